@@ -17,6 +17,7 @@ from reductions.core.arrays import (
     take_rows,
 )
 from reductions.core.bounds import Bound, E, M, R, k_minus_one, k_of, unless_one
+from reductions.core.candidates import Candidates
 from reductions.core.choices import (
     Binary,
     Choice,
@@ -42,8 +43,17 @@ from reductions.core.estimates import (
 from reductions.core.file_format import Examples, FileFormat, Source, TableBlock
 from reductions.core.finite import BestOracle
 from reductions.core.hypotheses import Hypothesis
+from reductions.core.interactions import Interactions
 from reductions.core.inverse import Decoded, InverseReduction
-from reductions.core.oracle import Oracle, Predictor, Query
+from reductions.core.oracle import (
+    Oracle,
+    Predictor,
+    Query,
+    Resumable,
+    Statistics,
+    Wrapping,
+    statistics_of,
+)
 from reductions.core.pointwise import Pointwise
 from reductions.core.problem import SETTING, Problem, Tally
 from reductions.core.reduction import Chain, Reduction, solve
@@ -58,6 +68,7 @@ __all__ = [
     "BestOracle",
     "Binary",
     "Bound",
+    "Candidates",
     "Chain",
     "ChainError",
     "Choice",
@@ -73,6 +84,7 @@ __all__ = [
     "FileFormat",
     "Hypothesis",
     "InputError",
+    "Interactions",
     "InverseReduction",
     "Labelled",
     "LearnerError",
@@ -90,10 +102,12 @@ __all__ = [
     "Reduction",
     "ReductionsWarning",
     "Regression",
+    "Resumable",
     "RowError",
     "Scalar",
     "Solution",
     "Source",
+    "Statistics",
     "TableBlock",
     "Tally",
     "Term",
@@ -101,6 +115,7 @@ __all__ = [
     "Weighted",
     "WeightedBinary",
     "WeightedMulticlass",
+    "Wrapping",
     "block_slices",
     "checks",
     "dense",
@@ -118,6 +133,7 @@ __all__ = [
     "settled",
     "solve",
     "sqrt",
+    "statistics_of",
     "subtask",
     "sum_by",
     "symbol",

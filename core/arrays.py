@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any type."""
 Features: TypeAlias = Any
-"""An array, a sparse matrix or a data frame. Only base learners look inside."""
+"""An array, a sparse matrix, a data frame or `Candidates`. Only base learners look inside."""
 
 
 def is_frame(X: Features) -> bool:
@@ -33,7 +33,8 @@ def take_rows(X: Features, rows: Array) -> Features:
     Returns:
         Those rows. If they are all the rows in order, this is ``X`` itself, so do not write to it.
     """
-    if len(rows) == X.shape[0] and np.array_equal(rows, np.arange(len(rows))):
+    is_built = not hasattr(X, "factors")  # Interactions are built by taking rows.
+    if len(rows) == X.shape[0] and is_built and np.array_equal(rows, np.arange(len(rows))):
         return X
     return gather(X, rows)
 

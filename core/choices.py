@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import converters, evolve, field, frozen
 
 from reductions.core.arrays import Array, Features, sum_by
 from reductions.core.checks import require, size
@@ -14,6 +14,8 @@ from reductions.core.distribution import Distribution, unit_corners, unit_values
 from reductions.core.errors import InputError
 from reductions.core.pointwise import Pointwise
 from reductions.core.problem import Kind, Problem
+
+_flags = converters.optional(lambda allowed: np.asarray(allowed, dtype=bool))
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -32,20 +34,23 @@ class CostSensitive(Choice):
     Args:
         costs: An array indexed ``[row, choice]``.
         largest_gap: How far apart two costs of a row could be, if that is more than the rows show.
+        allowed: Which choices each row could have made, if not all. The others' costs mean nothing.
     """
 
     kind = "cost-sensitive"
     costs: Array
     largest_gap: float = 0.0
+    allowed: Array | None = field(default=None, converter=_flags)
 
     def loss(self, answers: Array) -> Array:
         return np.asarray(self.costs[np.arange(len(self)), answers])
 
     def least_loss(self) -> Array:
-        return np.asarray(self.costs.min(axis=1))
+        where: Any = True if self.allowed is None else self.allowed
+        return np.asarray(self.costs.min(axis=1, where=where, initial=self.costs.max(initial=0)))
 
     def best(self, cell: Array, cells: int) -> Array:
-        return np.asarray(sum_by(cell, self.mass[:, None] * self.costs, cells).argmin(axis=1))
+        return _best(-sum_by(cell, self.mass[:, None] * self.costs, cells), cell, self.allowed)
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -76,7 +81,7 @@ class Labelled(Choice):
         return np.asarray(self.importance() * (answers != self.label))
 
     def best(self, cell: Array, cells: int) -> Array:
-        return _most_gain(cell, cells, self.label, self.k, self.mass * self.importance())
+        return _best(_gains(cell, cells, self.label, self.k, self.mass * self.importance()), cell)
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -208,6 +213,7 @@ class PartialLabel(Choice):
         time: A number that grows with each row's time. Splits then follow it, and are not random.
         estimated: Whether the propensities were estimated from the features, rather than logged.
         centred: Whether a baseline was taken off the rewards, so that a middling one is 0, not ½.
+        allowed: Which actions each row could have taken, if not all, indexed ``[row, action]``.
     """
 
     kind = "partial-label"
@@ -219,6 +225,14 @@ class PartialLabel(Choice):
     estimated: bool = False
     """Whether the propensities were estimated from the features, rather than logged."""
     centred: bool = False
+    allowed: Array | None = field(default=None, converter=_flags)
+
+    @property
+    def options(self) -> Array:
+        """How many actions each row could have taken."""
+        if self.allowed is None:
+            return np.broadcast_to(self.k, len(self))
+        return np.asarray(self.allowed.sum(axis=1))
 
     def loss(self, answers: Array) -> Array:
         # Summed over the actions that could have been logged, this is minus the true reward.
@@ -229,7 +243,7 @@ class PartialLabel(Choice):
 
     def best(self, cell: Array, cells: int) -> Array:
         gain = self.mass * self.reward / self.propensity
-        return _most_gain(cell, cells, self.action, self.k, gain)
+        return _best(_gains(cell, cells, self.action, self.k, gain), cell, self.allowed)
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -253,8 +267,9 @@ class PartialLabel(Choice):
         Args:
             distribution: Has the column ``rewards``, with every action's reward, and optionally
                 ``logging``, with every action's probability. By default, logging is uniform.
+                With ``allowed``, of 0 and 1, a context shares its probability among just those.
         """
-        columns = distribution.pick(cls.kind, ["rewards"], may=["logging"])
+        columns = distribution.pick(cls.kind, ["rewards"], may=["logging", "allowed"])
         rewards = columns["rewards"]
         logging = columns.get("logging", np.full(rewards.shape, 1 / rewards.shape[-1]))
         if rewards.ndim != 2 or logging.shape != rewards.shape:
@@ -266,10 +281,25 @@ class PartialLabel(Choice):
         same = abs(logging - logging[first]) < 1e-12
         require(same, logging, "logging", "it may depend on the context alone")
         outcome, action = np.indices(rewards.shape).reshape(2, -1)
-        p = logging.ravel()
-        logged = {"action": action, "reward": rewards.ravel(), "propensity": p}
+        logged = {"action": action, "reward": rewards.ravel()}
+        if (allowed := columns.get("allowed")) is not None:
+            if allowed.shape != rewards.shape:
+                raise InputError("allowed needs one row an outcome and one column an action")
+            flags = np.isin(allowed, [0, 1]) & allowed.any(axis=1, keepdims=True)
+            require(flags, allowed, "allowed", "it must be 0 or 1, with a 1 in every row")
+            require(allowed == allowed[first], allowed, "allowed", "it follows the context alone")
+            logging = logging * allowed / (logging * allowed).sum(axis=1, keepdims=True)
+            logged["allowed"] = allowed[outcome]
+        logged["propensity"] = p = logging.ravel()
         return cls._exact(distribution, outcome, p, **logged)
 
 
-def _most_gain(cell: Array, cells: int, choice: Array, k: int, gain: Array) -> Array:
-    return np.asarray(sum_by(cell * k + choice, gain, cells * k).reshape(cells, k).argmax(axis=1))
+def _gains(cell: Array, cells: int, choice: Array, k: int, gain: Array) -> Array:
+    return sum_by(cell * k + choice, gain, cells * k).reshape(cells, k)
+
+
+def _best(gains: Array, cell: Array, allowed: Array | None = None) -> Array:
+    """Each cell's first choice of most gain, among those that some row of it allows."""
+    if allowed is not None:
+        gains = np.where(sum_by(cell, allowed, len(gains)) > 0, gains, -np.inf)
+    return np.asarray(gains.argmax(axis=1))

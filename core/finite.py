@@ -42,6 +42,8 @@ class BestOracle(Oracle):
     on a small exact table.
     """
 
+    respects_allowed = True
+
     def train(self, problem: Problem, seed: int) -> Lookup:
         if not isinstance(problem, Pointwise):
             raise ChainError(f"a {problem.kind} problem has no best answer for each context")

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from reductions.core.answers import Answers, Solution
 from reductions.core.arrays import Array
+from reductions.core.candidates import Candidates
 from reductions.core.choices import Choice
 from reductions.core.errors import ChainError
 from reductions.core.oracle import Predictor, Query
@@ -36,7 +37,18 @@ class InverseReduction(Predictor):
 
     def answers(self, query: Query) -> Answers:
         """The oracle's answers about the rows of ``query``, before they are decoded."""
-        return Answers(query, self.k, self.solutions)
+        k = query.X.longest if isinstance(query.X, Candidates) else self.k
+        return Answers(query, k, self.solutions)
+
+    def _allowed(self, query: Query, answers: Array) -> Array:
+        """The answers, with the best ranked that is allowed in place of any that is not."""
+        if query.allowed is None:
+            return answers
+        answers, barred = answers.copy(), ~query.allowed[np.arange(len(query)), answers]
+        if barred.any():
+            part = query.take(barred)
+            answers[barred] = np.where(query.allowed[barred], self.scores(part), -np.inf).argmax(1)
+        return answers
 
 
 @frozen(eq=False)
@@ -44,7 +56,8 @@ class Decoded(InverseReduction):
     """An inverse reduction that passes the oracle's answers to ``Reduction.decode``."""
 
     def predict(self, query: Query) -> Array:
-        decoded = np.asarray(self.reduction.decode(self.answers(query)))
+        answers = self.answers(query)
+        decoded, k = np.asarray(self.reduction.decode(answers)), answers.k
         if decoded.shape[:1] != (len(query),):
             raise ChainError(f"{self.reduction} decoded {len(query)} rows to shape {decoded.shape}")
         kinds = self.reduction.kinds
@@ -52,12 +65,12 @@ class Decoded(InverseReduction):
             return decoded
         # NumPy would take -1 for the last choice, and True for a mask.
         whole = decoded.ndim == 1 and decoded.dtype.kind in "biu"
-        if not (whole and decoded.min(initial=0) >= 0 and decoded.max(initial=0) < self.k):
-            known: Any = answers_of(next(iter(kinds)), self.k)
+        if not (whole and decoded.min(initial=0) >= 0 and decoded.max(initial=0) < k):
+            known: Any = answers_of(next(iter(kinds)), k)
             if not (whole and np.isin(decoded, known).all()):
                 span = f"{known[0]} to {known[-1]}"
                 raise ChainError(f"{self.reduction} must decode each row to one of {span}")
-        return decoded.astype(np.intp, copy=False)
+        return self._allowed(query, decoded.astype(np.intp, copy=False))
 
     def scores(self, query: Query) -> Array:
         return self.reduction._checked_scores(self.answers(query))
@@ -78,7 +91,7 @@ class Unchanged(InverseReduction):
         return self.solutions[0].predictor
 
     def predict(self, query: Query) -> Array:
-        return self._inner.predict(query)
+        return self._allowed(query, self._inner.predict(query))
 
     def predict_grid(self, query: Query, offsets: Array) -> Array:
         return self._inner.predict_grid(query, offsets)

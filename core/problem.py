@@ -152,8 +152,9 @@ class Problem(ABC):
         shared = {each.name for each in fields(Problem)}
         own = [each for each in fields(cls) if each.name not in shared]
         settings = [e.name for e in own if e.metadata or isinstance(e.default, int | float | str)]
-        needed = [each.name for each in own if each.name not in settings]
-        columns: dict[str, Any] = distribution.pick(cls.kind, needed, may=settings)
+        optional = [e.name for e in own if e.name in settings or e.default is None]
+        needed = [each.name for each in own if each.name not in optional]
+        columns: dict[str, Any] = distribution.pick(cls.kind, needed, may=optional)
         for name, dtype in _whole_columns(cls, cls.size_of(distribution)).items():
             if (column := columns.get(name)) is not None:
                 columns[name] = column.astype(dtype)
@@ -200,7 +201,7 @@ class Problem(ABC):
     @property
     def query(self) -> Query:
         """The query that asks about every row, in its own task."""
-        return Query(self.X, self.rows, self.task)
+        return Query(self.X, self.rows, self.task, getattr(self, "allowed", None))
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -217,6 +218,18 @@ class Problem(ABC):
         if index.dtype == bool:
             index = np.flatnonzero(index)  # Once, rather than for every column.
         return evolve(self, **{name: column[index] for name, column in self.columns.items()})
+
+    def extremes(self, values: Array) -> Self:
+        """A summary: the rows where ``values``, or any column of them, is least or greatest.
+
+        It has no features, so it serves a ``settle`` that looks only at the targets.
+        """
+        ends = [values.argmin(axis=0), values.argmax(axis=0)] if len(self) else []
+        return self.take(np.unique(ends).astype(np.intp)).without_features()
+
+    def without_features(self) -> Self:
+        """The same targets and masses, all in one context."""
+        return evolve(self, X=np.zeros((1, 1)), rows=0 * self.rows)
 
     def flat(self) -> Self:
         """The same problem with a row of its own for every task."""

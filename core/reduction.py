@@ -16,7 +16,7 @@ from reductions.core.bounds import Bound
 from reductions.core.errors import ChainError
 from reductions.core.finite import BestOracle
 from reductions.core.inverse import Decoded, InverseReduction, Unchanged
-from reductions.core.oracle import Oracle, Predictor, best_first
+from reductions.core.oracle import Oracle, Predictor, Wrapping, best_first
 from reductions.core.problem import Kind, Problem
 from reductions.core.settling import Arguments
 from reductions.core.trace import Trace
@@ -44,6 +44,9 @@ class Reduction(ABC, Generic[S, T]):
 
     kinds: ClassVar[Mapping[Kind, Kind]] = {}
     """The target kind for each source kind. It is read from ``Reduction[Source, Target]``."""
+
+    respects_allowed: ClassVar[bool] = False
+    """Whether it heeds a problem's ``allowed``, or passes it on. If not, it needs ``Masking``."""
 
     __signature__ = Arguments()
 
@@ -122,6 +125,39 @@ class Reduction(ABC, Generic[S, T]):
         """
         return self
 
+    def summarise(self, problem: S) -> Any:
+        """What `settled_by` needs of one partition of the rows.
+
+        By default that is the whole partition, so override it along with `settle`.
+
+        Args:
+            problem: One partition or, to shorten them, several summaries joined.
+
+        Returns:
+            ``None`` if settling looks at no rows. Or a short table on which `settle` does as it
+            would on ``problem``: see ``Problem.extremes``. Or anything that adds up with ``+``.
+        """
+        return None if type(self).settle is Reduction.settle else problem
+
+    def settled_by(self, summary: Any, seed: int) -> Reduction[S, T]:
+        """As `settle` with that ``seed``, given the ``summary`` of all the partitions."""
+        return self.settle(summary, seed)
+
+    def opened(self) -> Reduction[S, T]:
+        """The reduction to settle in its place, on the first of several batches."""
+        return self
+
+    def resettle(self, problem: S, seed: int) -> Reduction[S, T]:
+        """What a settled reduction becomes on meeting a later batch. By default it stays.
+
+        It must leave true what the oracle has learned so far, or else raise.
+
+        Args:
+            problem: The batch. If the reduction ``keeps_answers``, ``k`` may have grown.
+            seed: The source of all randomness.
+        """
+        return self
+
     @property
     def keeps_answers(self) -> bool:
         """Whether the induced problem's answers are the source's, with nothing to decode."""
@@ -175,6 +211,7 @@ class Reduction(ABC, Generic[S, T]):
         """
         for kind in (type(problem), *problem.views):
             if kind in self.kinds:
+                _require_respect(self, problem)
                 flat = problem.flat()
                 return cast(S, flat if kind is type(problem) else flat.viewed_as(kind))
         raise ChainError(f"{self} takes {kind_names(self.sources)} problems, not {problem.kind}")
@@ -310,8 +347,15 @@ def solve(problem: Problem, induced: Problem, oracle: Oracle, seed: int) -> Solu
     Returns:
         An entry for the ``solutions`` of an ``InverseReduction``.
     """
+    _require_respect(oracle, induced)
     predictor = oracle.train(induced if oracle.shares_rows else induced.flat(), seed)
     return Solution(predictor, len(induced.tasks) // max(len(problem.tasks), 1))
+
+
+def _require_respect(solver: Reduction[Any, Any] | Oracle, problem: Problem) -> None:
+    if not solver.respects_allowed and getattr(problem, "allowed", None) is not None:
+        name = type(solver).__name__
+        raise ChainError(f"{name} does not heed allowed=; put Masking before it in the chain")
 
 
 def kind_names(kinds: Any) -> str:
@@ -323,22 +367,10 @@ def _plain(value: Any) -> Any:
 
 
 @frozen
-class _Reduced(Oracle):
+class _Reduced(Wrapping):
     link: Reduction[Any, Any]
     inner: Oracle
-    shares_rows = True
-
-    @property
-    def needs_numbers(self) -> bool:
-        return self.inner.needs_numbers
-
-    @property
-    def needs_scaling(self) -> bool:
-        return self.inner.needs_scaling
-
-    @property
-    def takes_sparse(self) -> bool:
-        return self.inner.takes_sparse
+    shares_rows = respects_allowed = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         accepted = self.link.accept(problem)

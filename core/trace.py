@@ -100,5 +100,7 @@ class Trace:
 class _Function(Oracle):
     function: Callable[[Problem, int], Predictor]
 
+    respects_allowed = True
+
     def train(self, problem: Problem, seed: int) -> Predictor:
         return self.function(problem, seed)

@@ -7,6 +7,7 @@ from .adversary import (
 )
 from .core import (
     Bound as Bound,
+    Candidates as Candidates,
     Chain as Chain,
     ChainError as ChainError,
     CodingMatrix as CodingMatrix,

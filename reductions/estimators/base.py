@@ -30,6 +30,7 @@ from reductions.core import (
 )
 from reductions.core.checks import numbers, require
 from reductions.core.reduction import kind_names
+from reductions.core.replay import resumable
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, values_of
 from reductions.data.fingerprint import fingerprint
@@ -137,7 +138,10 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         return parse(self._default_chain if self.chain is None else self.chain)
 
     def _oracle(self) -> Oracle:
-        return self.chain_(as_oracle("linear" if self.estimator is None else self.estimator))
+        return resumable(self.chain_, self._learner())
+
+    def _learner(self) -> Oracle:
+        return as_oracle("linear" if self.estimator is None else self.estimator)
 
     def _checked(self, y: Any) -> Any:
         """The outcomes in the one form that the other methods take."""

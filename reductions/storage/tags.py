@@ -16,7 +16,7 @@ TAGS = {
     **_tags("core", "core", "BestOracle Bound Chain Decoded InverseReduction Names Query"),
     **_tags("core", "core", "Binary Multiclass WeightedBinary WeightedMulticlass CostSensitive"),
     **_tags("core", "core", "PartialLabel Regression Quantile VectorRegression ClassProbability"),
-    **_tags("core", "core", "Solution Tally Term"),
+    **_tags("core", "core", "Resumable Solution Tally Term"),
     **_tags("core", "core.inverse", "Unchanged"),
     **_tags("core", "core.reduction", "_Reduced"),
     **_tags("core", "core.tasks", "Tasks"),
