@@ -40,6 +40,7 @@ from reductions.core.estimates import (
     Scalar,
     VectorRegression,
 )
+from reductions.core.explorer import Explorer
 from reductions.core.file_format import Examples, FileFormat, Source, TableBlock
 from reductions.core.finite import BestOracle
 from reductions.core.hypotheses import Hypothesis
@@ -80,6 +81,7 @@ __all__ = [
     "Distribution",
     "E",
     "Examples",
+    "Explorer",
     "Features",
     "FileFormat",
     "Hypothesis",

@@ -12,6 +12,7 @@ from .core import (
     ChainError as ChainError,
     CodingMatrix as CodingMatrix,
     Distribution as Distribution,
+    Explorer as Explorer,
     Hypothesis as Hypothesis,
     InputError as InputError,
     InverseReduction as InverseReduction,
@@ -37,6 +38,11 @@ from .plugins.costs import (
     CostRegression as CostRegression,
     FilterTree as FilterTree,
     WeightedAllPairs as WeightedAllPairs,
+)
+from .plugins.explorers import (
+    EpsilonGreedy as EpsilonGreedy,
+    InverseGapWeighting as InverseGapWeighting,
+    Softmax as Softmax,
 )
 from .plugins.learners import Rules as Rules, as_oracle as as_oracle
 from .plugins.multiclass import (

@@ -11,7 +11,15 @@ from typing import Any
 
 import pluggy
 
-from reductions.core import CodingMatrix, Decoder, FileFormat, Problem, Reduction, ReductionsWarning
+from reductions.core import (
+    CodingMatrix,
+    Decoder,
+    Explorer,
+    FileFormat,
+    Problem,
+    Reduction,
+    ReductionsWarning,
+)
 from reductions.registry import hooks
 from reductions.registry.catalogue import Catalogue
 
@@ -27,6 +35,7 @@ class Registry:
         kinds: The problem kinds that they take and make.
         codes: Coding matrices.
         decoders: Sparse decoders.
+        explorers: What turns scores into probabilities.
         learners: Functions that make a base learner.
         formats: File formats.
     """
@@ -36,6 +45,7 @@ class Registry:
         self.kinds: Catalogue[type[Problem]] = Catalogue("problem kind")
         self.codes: Catalogue[CodingMatrix] = Catalogue("code")
         self.decoders: Catalogue[Decoder] = Catalogue("decoder")
+        self.explorers: Catalogue[Explorer] = Catalogue("explorer")
         self.learners: Catalogue[Callable[[], object]] = Catalogue("learner")
         self.portfolio: Catalogue[Callable[[], object]] = Catalogue("portfolio member")
         self.formats: Catalogue[FileFormat] = Catalogue("file format")
@@ -89,6 +99,7 @@ class Registry:
         named: list[tuple[Catalogue[Any], list[Mapping[str, Any]], Any]] = [
             (self.codes, manager.hook.register_codes(), CodingMatrix),
             (self.decoders, manager.hook.register_decoders(), Decoder),
+            (self.explorers, manager.hook.register_explorers(), Explorer),
             (self.learners, manager.hook.register_learners(), Callable),
             (self.portfolio, manager.hook.register_portfolio(), Callable),
             (self.formats, manager.hook.register_formats(), FileFormat),

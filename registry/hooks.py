@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from reductions.core import CodingMatrix, Decoder, FileFormat, Reduction
+    from reductions.core import CodingMatrix, Decoder, Explorer, FileFormat, Reduction
 
 PROJECT = "reductions"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -35,6 +35,12 @@ def register_codes() -> Mapping[str, CodingMatrix]:
 @_hookspec
 def register_decoders() -> Mapping[str, Decoder]:
     """Sparse decoders, by the name that ``decoder=`` takes."""
+    return {}
+
+
+@_hookspec
+def register_explorers() -> Mapping[str, Explorer]:
+    """Explorers, by the name that ``explorer=`` takes."""
     return {}
 
 

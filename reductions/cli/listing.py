@@ -11,7 +11,7 @@ from reductions.cli.conventions import json_option, print_json
 @click.command("list")
 @json_option
 def listing(as_json: bool) -> None:
-    """List the installed reductions, codes, learners and formats."""
+    """List the installed reductions, codes, explorers, learners and formats."""
     from reductions._text import printable, table
     from reductions.core.reduction import kind_names
     from reductions.registry import installed

@@ -28,6 +28,7 @@ TAGS = {
     **_tags("costs", "plugins.costs", "CostGapAllPairs CostRegression FilterTree SECOC"),
     **_tags("costs", "plugins.costs", "WeightedAllPairs"),
     **_tags("decoders", "plugins.decoders", "BestFit Correlation Lasso OrthogonalMatchingPursuit"),
+    **_tags("explorers", "plugins.explorers", "EpsilonGreedy InverseGapWeighting Softmax"),
     **_tags("multiclass", "plugins.multiclass", "AllPairs ECOC OneAgainstAll OneHot PlainTree"),
     **_tags("multiclass", "plugins.multiclass", "ProbabilityTree Tournament"),
     **_tags("partial_label", "plugins.partial_label", "BinaryOffset OffsetTree PartialRegression"),

@@ -1,4 +1,4 @@
-"""Checks for plugin authors: the laws that a reduction, a coding matrix or a learner must obey.
+"""Checks for plugin authors: the laws that a reduction, code, explorer or learner must obey.
 
 ::
 
@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from reductions.core import CodingMatrix, InputError, Problem, Reduction
+from reductions.core import CodingMatrix, Explorer, InputError, Problem, Reduction
 from reductions.registry import installed
 from reductions.registry.search import default_reductions
-from reductions.testing import code_laws, learner_laws, reduction_laws
+from reductions.testing import code_laws, explorer_laws, learner_laws, reduction_laws
 
 __all__ = ["check", "checks_for", "parametrize_with_checks", "registered"]
 
@@ -23,7 +23,7 @@ def checks_for(subject: object) -> dict[str, Callable[[], None]]:
     """The laws that something must obey.
 
     Args:
-        subject: A reduction, a coding matrix, or a learner or its registered name.
+        subject: A reduction, a coding matrix, an explorer, or a learner or its registered name.
 
     Returns:
         For each law, by name, a function that raises ``AssertionError`` if it is broken.
@@ -39,7 +39,8 @@ def checks_for(subject: object) -> dict[str, Callable[[], None]]:
             for kind in reduction_laws.kinds_taken_by(link)
             for law in reduction_laws.LAWS
         }
-    laws: Any = code_laws.LAWS if isinstance(subject, CodingMatrix) else learner_laws.LAWS
+    by_type: dict[type, Any] = {CodingMatrix: code_laws.LAWS, Explorer: explorer_laws.LAWS}
+    laws = next((by_type[base] for base in by_type if isinstance(subject, base)), learner_laws.LAWS)
     name = subject if isinstance(subject, str) else type(subject).__name__
     return {f"{name}-{law.__name__}": partial(law, subject) for law in laws}
 
@@ -63,11 +64,12 @@ def parametrize_with_checks(subjects: Iterable[object]) -> Any:
 
 
 def registered(package: str) -> list[object]:
-    """What an installed ``package`` registers: reductions as by default, codes and learners."""
+    """What an installed ``package`` registers: default reductions, codes, explorers, learners."""
     registry = installed()
     found: list[tuple[Any, str, object]] = [
         *((registry.reductions, type(link).__name__, link) for link in default_reductions()),
         *((registry.codes, name, code) for name, code in registry.codes.items()),
+        *((registry.explorers, name, each) for name, each in registry.explorers.items()),
         *((registry.learners, name, name) for name in registry.learners),
     ]
     own = [subject for catalogue, name, subject in found if catalogue.package(name) == package]
