@@ -4,7 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from reductions.core import Array, Features, Predictor, Query, groups, take_rows
+from reductions.core import Array, Features, Interactions, Predictor, Query, groups, take_rows
+from reductions.plugins.learners.numerics.matrices import blocks
 
 
 class GroupedPredictor(Predictor):
@@ -19,6 +20,8 @@ class GroupedPredictor(Predictor):
         """One model's answers for some of its tasks, indexed ``[row, task]``."""
 
     def predict(self, query: Query) -> Array:
+        if parts := _parts(query):
+            return np.concatenate([self.predict(part) for part in parts])
         answers = self.constants[query.task]
         for model, asked in self._by_model(query.task):
             rows, row, tasks = query.rows[asked], np.arange(len(asked)), query.task[asked]
@@ -30,6 +33,8 @@ class GroupedPredictor(Predictor):
         return np.asarray(answers)
 
     def predict_grid(self, query: Query, offsets: Array) -> Array:
+        if parts := _parts(query):
+            return np.concatenate([self.predict_grid(part, offsets) for part in parts])
         answers = np.empty((len(query), len(offsets)), dtype=self.constants.dtype)
         for first, asked in groups(query.task):
             X, tasks = take_rows(query.X, query.rows[asked]), first + offsets
@@ -41,3 +46,11 @@ class GroupedPredictor(Predictor):
 
     def _by_model(self, tasks: Array) -> list[tuple[int, Array]]:
         return [(model - 1, places) for model, places in groups(self.model_of[tasks]) if model]
+
+
+def _parts(query: Query) -> list[Query]:
+    """The query in blocks, if it is about more interactions than should be built at once."""
+    if not isinstance(query.X, Interactions):
+        return []
+    parts = [query.take(block) for block in blocks(len(query), query.X.shape[1] // 8)]
+    return parts if len(parts) > 1 else []

@@ -40,18 +40,9 @@ class MarginOracle(SupervisedOracle):
         return cast(ThresholdReadout, self.train_supervised(problem, seed)).margins
 
     def train_supervised(self, problem: Problem, seed: int) -> Predictor:
-        table, X = supervised(problem, type(self).__name__), as_matrix(problem.X)
-        if isinstance(table, Regression):
-            targets = table.target.astype(float, copy=False).reshape(-1, table.width)
-            return self._fit(table, X, targets, 1, seed)
-        if table.k == 2:
-            signs = 2 * (table.label == 1).view(np.int8).reshape(-1, table.width) - 1
-            return ThresholdReadout(self._fit(table, X, signs, 1, seed))
-        table = table.flat()
-        signs = 2 * (table.label[:, None] == np.arange(table.k)).view(np.int8) - 1
-        seen = np.zeros((len(table.tasks), table.k), dtype=bool)
-        seen[table.task, table.label] = True
-        return ArgmaxReadout(self._fit(table, X, signs, table.k, seed), seen)
+        table, y, seen = encoded(supervised(problem, type(self).__name__))
+        per_task = 1 if seen.shape[1] in (0, 2) else table.k
+        return read_out(self._fit(table, as_matrix(problem.X), y, per_task, seed), seen)
 
     @abstractmethod
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
@@ -59,6 +50,29 @@ class MarginOracle(SupervisedOracle):
 
         For classes its entries are ±1.
         """
+
+
+def encoded(table: Any) -> tuple[Any, Array, Array]:
+    """The table, its targets for `MarginOracle._fit`, and flags indexed ``[task, class]``.
+
+    With more than two classes, the flags say which had rows.
+    """
+    is_numeric = isinstance(table, Regression)
+    seen = np.zeros((len(table.tasks), 0 if is_numeric else table.k), dtype=bool)
+    if is_numeric:
+        return table, table.target.astype(float, copy=False).reshape(-1, table.width), seen
+    if table.k == 2:
+        return table, 2 * (table.label == 1).view(np.int8).reshape(-1, table.width) - 1, seen
+    table = table.flat()
+    seen[table.task, table.label] = True
+    return table, 2 * (table.label[:, None] == np.arange(table.k)).view(np.int8) - 1, seen
+
+
+def read_out(margins: Predictor, seen: Array) -> Predictor:
+    """The answers that the functions give, to a problem with the flags ``seen``."""
+    if seen.shape[1] == 2:
+        return ThresholdReadout(margins)
+    return ArgmaxReadout(margins, seen) if seen.shape[1] else margins
 
 
 @frozen(eq=False)

@@ -64,7 +64,7 @@ class SupervisedOracle(core.Oracle):
             predictor = self.train_supervised(table, seed)
         else:
             scores = self.train_scores(table, asked.loss, seed)
-            predictor = _with_constants(scores, table.flat(), CERTAIN[asked.loss])
+            predictor = with_constants(scores, classes_seen(table.flat()), CERTAIN[asked.loss])
         return asked.readout(predictor) if asked.readout else predictor
 
     @abstractmethod
@@ -112,11 +112,14 @@ class FixedScores(Predictor):
         return np.where(self.is_fixed[task], self.constants[task], scores)
 
 
-def _with_constants(scores: Predictor, problem: Any, certain: float) -> Predictor:
-    """Learners stop at any score of the right sign where a task has one class, or none."""
+def classes_seen(problem: Any) -> Array:
+    """Whether each of two classes has any mass, indexed ``[task, class]``."""
     cell, tasks = 2 * problem.task + (problem.label == 1), len(problem.tasks)
-    mass = core.sum_by(cell, problem.mass * problem.importance(), 2 * tasks)
-    seen = mass.reshape(tasks, 2) > 0
+    return core.sum_by(cell, problem.mass * problem.importance(), 2 * tasks).reshape(tasks, 2) > 0
+
+
+def with_constants(scores: Predictor, seen: Array, certain: float) -> Predictor:
+    """Learners stop at any score of the right sign where a task has one class, or none."""
     if seen.all():
         return scores
     return FixedScores(scores, ~(seen[:, 0] & seen[:, 1]), seen @ np.array([-certain, certain]))

@@ -60,6 +60,9 @@ TAGS = {
     **_tags("learners", "plugins.learners", "SVM"),
     **_tags("learners", "plugins.learners.scikit.scores", "ClassifierScores"),
     **_tags("learners", "plugins.learners.supervision", "FixedScores"),
+    **_tags("learners", "plugins.learners.summaries", "Form Summary"),
+    **_tags("learners", "plugins.learners.linear.moments", "DenseMoments"),
+    **_tags("learners", "plugins.learners.linear.sparse_moments", "SparseMoments"),
     **_tags("learners", "plugins.learners.table", "TablePredictor"),
     # Estimators.
     **_tags("estimators", "data.encoder", "EncodedPredictor Encoder"),

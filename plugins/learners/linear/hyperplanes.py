@@ -1,12 +1,14 @@
 """A linear function for each task, as plain arrays."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from attrs import frozen
 
 from reductions import core
-from reductions.core import Array, Features, Query, gather, is_sparse
+from reductions.core import Array, Features, Interactions, Query, gather, is_sparse
+from reductions.plugins.learners.linear.factored import times
 from reductions.plugins.learners.numerics.matrices import as_matrix, blocks, cells_per_row
 
 _CELLS_WORTH_A_PRODUCT = 1 << 12
@@ -33,18 +35,29 @@ class Hyperplanes(core.Predictor):
     weights: Array
     intercepts: Array
 
+    @property
+    def table(self) -> Features:
+        """The weights, with a row for each task."""
+        return self.weights
+
     def predict(self, query: Query) -> Array:
         X, rows, task = as_matrix(query.X), query.rows, query.task
         if len(rows) == 1 and self.weights.ndim == 2 and not is_sparse(X):
             # Serving one row is all overhead, so it gets a path with none.
             return np.array([X[rows[0]].dot(self.weights[task[0]]) + self.intercepts[task[0]]])
         answers = self.intercepts.take(task)
+        if isinstance(X, Interactions):
+            for own, asked in core.groups(task):
+                answers[asked] += times(X, rows[asked], core.dense(self.table[[own]])[0])
+            return answers
         for block in blocks(len(rows), 8 * cells_per_row(X)):
             answers[block] += self._dots(gather(X, rows[block]), task[block])
         return answers
 
     def predict_grid(self, query: Query, offsets: Array) -> Array:
         X, firsts = as_matrix(query.X), np.count_nonzero(np.bincount(query.task))
+        if isinstance(X, Interactions):
+            return super().predict_grid(query, offsets)
         if firsts == 1 and len(offsets):
             return self._products(core.take_rows(X, query.rows), query.task[0] + offsets)
         if len(query) * len(offsets) * cells_per_row(X) <= firsts * _CELLS_WORTH_A_PRODUCT:
@@ -78,6 +91,14 @@ class SparseHyperplanes(Hyperplanes):
     cells: Array
     """``task·features + feature`` for each weight, ascending."""
     features: int
+
+    @property
+    def table(self) -> Features:
+        from scipy import sparse
+
+        shape = len(self.intercepts), self.features
+        ends = self.cells.searchsorted(np.arange(shape[0] + 1) * self.features)
+        return sparse.csr_array((self.weights, self.cells % self.features, ends), shape)
 
     def _dots(self, X: Features, task: Array) -> Array:
         from scipy import sparse
@@ -119,3 +140,31 @@ def assemble(fits: Sequence[Fit], count: int, features: int) -> Hyperplanes:
         if fit.features is None:
             weights[fit.outputs] = fit.weights.mT
     return Hyperplanes(weights, intercepts)
+
+
+def replaced(
+    old: Hyperplanes | None, count: int, functions: Array, weights: Features, intercepts: Array
+) -> Hyperplanes:
+    """``old``, or else ``count`` zero functions, with some ``functions`` replaced."""
+    every = np.zeros(count) if old is None else old.intercepts.copy()
+    every[functions], width = intercepts, weights.shape[1]
+    if is_sparse(weights) and count * width > _CELLS_WORTH_KEEPING_DENSE:
+        from scipy import sparse
+
+        new, kept = weights.tocoo(), sparse.coo_array((count, width) if old is None else old.table)
+        stays = ~np.isin(kept.row, functions)
+        task = np.concatenate([kept.row[stays], functions[new.row]], dtype=np.int64)
+        cell = task * width + np.append(kept.col[stays], new.col)
+        value, order = np.append(kept.data[stays], new.data), np.argsort(cell, kind="stable")
+        if count * width > 8 * len(cell):
+            if not len(cell):  # A search needs some cell to land on.
+                return SparseHyperplanes(np.zeros(1), every, np.zeros(1, dtype=np.int64), width)
+            return SparseHyperplanes(value[order], every, cell[order], width)
+    table = np.zeros((count, width)) if old is None else core.dense(old.table).copy()
+    table[functions] = core.dense(weights)
+    return Hyperplanes(table, every)
+
+
+def warn_unconverged(what: str) -> None:
+    message = f"the fit of {what} stopped before converging; rescale X or regularise more"
+    warnings.warn(message, core.ReductionsWarning, 3)

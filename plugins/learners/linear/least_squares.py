@@ -5,6 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from reductions.core import Array, Features
+from reductions.plugins.learners.linear.factored import Factored, is_wide
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
 from reductions.plugins.learners.numerics import systems
@@ -24,7 +25,12 @@ def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
     root = np.sqrt(stack.weight)[:, :, None]
     y *= root
     features, converged = None, True
-    if is_mostly_zeros(X):
+    if is_wide(X):
+        factors = Factored.of(X, stack.rows)
+        mean_x = factors.turned_back(factors.mT @ stack.share[:, :, None]).mT
+        weights, converged = _iterated(factors * root, root, y, alpha, tolerance=1e-7)
+        weights = factors.turned_back(weights)
+    elif is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)
         mean_x = (rows.mT @ (root**2 / (root.mT @ root))).mT
         limit = min(_WORTH_FACTORING * y.shape[2] ** 0.5, _LARGEST_FACTORED)
@@ -76,7 +82,9 @@ def _factored(Z: Any, root: Array, y: Array, alpha: float) -> tuple[Array, bool]
     return Z.mT @ _centred(systems.solve_penalised(gram, alpha, y), root), True
 
 
-def _iterated(Z: Any, root: Array, y: Array, alpha: float) -> tuple[Array, bool]:
+def _iterated(
+    Z: Any, root: Array, y: Array, alpha: float, tolerance: float = 1e-10
+) -> tuple[Array, bool]:
     spread = (Z**2).mT @ np.ones_like(root) - (Z.mT @ root) ** 2 / (root.mT @ root)
     diagonal = systems.require_finite(spread).clip(min=0) + alpha
 
@@ -84,7 +92,9 @@ def _iterated(Z: Any, root: Array, y: Array, alpha: float) -> tuple[Array, bool]
         return Z.mT @ _centred(Z @ w, root) + alpha * w
 
     solved = [
-        systems.conjugate_gradients(product, Z.mT @ y[:, :, block], lambda r: r / diagonal)
+        systems.conjugate_gradients(
+            product, Z.mT @ y[:, :, block], lambda r: r / diagonal, tolerance=tolerance
+        )
         for block in blocks(y.shape[2], max(Z.shape), at_least=16)
     ]
     return np.concatenate([weights for weights, _ in solved], axis=2), all(ok for _, ok in solved)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from reductions.core import Array, Features, divide
+from reductions.core import Array, Features, Interactions, divide
+from reductions.plugins.learners.linear.factored import Factored, is_wide
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Streamed
 from reductions.plugins.learners.linear.likelihood import Bernoulli, Softmax
@@ -34,6 +35,10 @@ def fit_linear(X: Features, stack: TaskStack, minimise: Callable[[Any, Array], F
     if is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)
         return evolve(minimise(rows, stack.outputs), features=features)
+    is_long = stack.rows.shape[1] * X.shape[1] > _CELLS_WORTH_COPYING
+    if is_wide(X) or (is_long and isinstance(X, Interactions)):
+        fit = minimise(factors := Factored.of(X, stack.rows), stack.outputs)
+        return evolve(fit, weights=factors.turned_back(fit.weights))
     Z, mean, axes = _rotated(X, stack)
     fit = minimise(Z, stack.outputs)
     weights = axes @ fit.weights

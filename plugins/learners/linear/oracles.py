@@ -1,6 +1,5 @@
 """Linear learners that fit all the tasks of a call together."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -10,18 +9,26 @@ from attrs import evolve, field, frozen
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Regression
 from reductions.plugins.learners.linear.hinge import fit_hinge
-from reductions.plugins.learners.linear.hyperplanes import Fit, Hyperplanes, assemble
+from reductions.plugins.learners.linear.hyperplanes import (
+    Fit,
+    Hyperplanes,
+    assemble,
+    warn_unconverged,
+)
 from reductions.plugins.learners.linear.least_squares import fit_ridge
+from reductions.plugins.learners.linear.moments import Moments
 from reductions.plugins.learners.linear.newton import fit_logistic
+from reductions.plugins.learners.linear.resuming import LinearOracle
 from reductions.plugins.learners.linear.sufficient_statistics import fit_grouped
 from reductions.plugins.learners.margins import MarginOracle, SigmoidReadout, positive
-from reductions.plugins.learners.numerics.matrices import blocks
+from reductions.plugins.learners.numerics.matrices import blocks, dense_rows
 from reductions.plugins.learners.numerics.stacks import TaskStack, stacks
 from reductions.plugins.learners.running.workers import run_threaded
+from reductions.plugins.learners.summaries import Form, Lesson
 
 
 @frozen
-class Ridge(MarginOracle):
+class Ridge(LinearOracle):
     """Ridge regression, which learns classes as targets of ±1.
 
     Each task gets the model of scikit-learn's ``Ridge(alpha)`` or ``RidgeClassifier(alpha)``.
@@ -44,6 +51,9 @@ class Ridge(MarginOracle):
         fits += run_threaded(partial(fit_ridge, alpha=self.alpha), X, jobs)
         return _hyperplanes(fits, problem, per_task)
 
+    def _solve(self, sums: Moments, form: Form, functions: Array, start: Any) -> Any:
+        return sums.solve(functions, sums.penalties(self.alpha), start)
+
 
 @frozen
 class Logistic(MarginOracle):
@@ -63,6 +73,7 @@ class Logistic(MarginOracle):
 
     C: float = field(default=1.0, validator=positive)
     minimises = "logistic"
+    needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         if not isinstance(problem, Regression):
@@ -94,6 +105,7 @@ class SVM(MarginOracle):
 
     C: float = field(default=1.0, validator=positive)
     minimises = "hinge"
+    needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         if isinstance(problem, Regression):
@@ -116,6 +128,7 @@ class Linear(MarginOracle):
     C: float = field(default=1.0, validator=positive)
     alpha: float = field(default=1.0, validator=positive)
     minimises = "logistic"
+    needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         oracle = Ridge(self.alpha) if isinstance(problem, Regression) else Logistic(self.C)
@@ -123,7 +136,7 @@ class Linear(MarginOracle):
 
 
 @frozen
-class PlainRidge(MarginOracle):
+class PlainRidge(LinearOracle):
     """Ridge regression as the PECOC note writes it: ``w = (mean(x·xᵀ) + penalty·I)⁻¹ mean(x·y)``.
 
     It has no intercept, fits even a constant target, and learns only regression problems.
@@ -135,15 +148,32 @@ class PlainRidge(MarginOracle):
     penalty: float = field(default=0.01, validator=positive)
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
+        self._require_numbers(problem)
+        width = X.shape[1]
+        core.checks.size(width**2, f"plain ridge's Gram matrix of {width:,} features")
+        weights = np.zeros((len(problem.tasks), width))
+        for task, members in core.groups(problem.task):
+            gram, moments = self.penalty * np.eye(width), np.zeros((width, problem.width))
+            share = problem.mass[members] / problem.mass[members].sum()
+            for block in blocks(len(members), width, at_least=1024):
+                Z = dense_rows(X, problem.rows[members[block]])
+                mean_of = Z.T * share[block]
+                gram += mean_of @ Z
+                moments += mean_of @ y[members[block]]
+            weights[task : task + problem.width] = np.linalg.solve(gram, moments).T
+        return Hyperplanes(weights, np.zeros(len(weights)))
+
+    def _measure(self, lesson: Lesson, current: Any) -> Moments:
+        self._require_numbers(lesson.table)
+        return super()._measure(lesson, current)
+
+    def _solve(self, sums: Moments, form: Form, functions: Array, start: Any) -> Any:
+        return sums.solve(functions, np.full(len(sums.sizes), self.penalty), start, intercept=False)
+
+    @staticmethod
+    def _require_numbers(problem: Problem) -> None:
         if not isinstance(problem, Regression):
             raise core.ChainError(f"plain ridge learns regression problems, not {problem.kind}")
-        weights = np.zeros((len(problem.tasks), X.shape[1]))
-        for task, members in core.groups(problem.task):
-            Z = core.dense(core.take_rows(X, problem.rows[members]))
-            mean_of = Z.T * (problem.mass[members] / problem.mass[members].sum())
-            gram = mean_of @ Z + self.penalty * np.eye(X.shape[1])
-            weights[task : task + problem.width] = np.linalg.solve(gram, mean_of @ y[members]).T
-        return Hyperplanes(weights, np.zeros(len(weights)))
 
 
 def _narrow_stacks(problem: Problem, X: Features, y: Array, per_task: int) -> list[TaskStack]:
@@ -158,8 +188,7 @@ def _narrow_stacks(problem: Problem, X: Features, y: Array, per_task: int) -> li
 def _hyperplanes(fits: list[Fit], problem: Problem, per_task: int) -> Predictor:
     if stalled := next((fit for fit in fits if not fit.converged), None):
         name = problem.tasks.name(stalled.outputs[0, 0] // per_task)
-        message = f"the fit of task {name!r}, or of one batched with it, stopped before converging"
-        warnings.warn(f"{message}; rescale X or regularise more", core.ReductionsWarning, 2)
+        warn_unconverged(f"task {name!r}, or of one batched with it,")
     return assemble(fits, len(problem.tasks) * per_task, np.shape(problem.X)[1])
 
 

@@ -5,11 +5,13 @@ tasks, but has only ``k`` groups.
 """
 
 from functools import partial
+from math import isqrt
 
 import numpy as np
 from attrs import evolve
 
 from reductions.core import Array, Features, Problem
+from reductions.plugins.learners.linear.factored import is_wide
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.least_squares import centred_moments
 from reductions.plugins.learners.numerics.matrices import dense_rows, is_mostly_zeros
@@ -22,7 +24,15 @@ _ROWS_WORTH_GROUPING = 32
 
 
 def fit_grouped(problem: Problem, X: Features, y: Array, per_task: int, alpha: float) -> list[Fit]:
-    """Every task's fit, or none if groups save no work or take more room than the rows.
+    """Every task's fit, or none if the rows are not worth grouping."""
+    found = None if is_wide(X) else grouped(problem, X, y, per_task)
+    return run_threaded(partial(_fit, alpha=alpha), *found) if found else []
+
+
+def grouped(
+    problem: Problem, X: Features, y: Array, per_task: int
+) -> tuple[Array, list[TaskStack]] | None:
+    """The groups' statistics and the tasks over them, unless that saves no work or takes more room.
 
     A row's copies are taken to be a run of the table, as ``Problem.branch`` leaves them.
     """
@@ -31,12 +41,12 @@ def fit_grouped(problem: Problem, X: Features, y: Array, per_task: int, alpha: f
     runs = np.count_nonzero(is_start)
     most_groups = runs // max(_ROWS_WORTH_GROUPING, X.shape[1])
     if is_mostly_zeros(X) or not most_groups or len(problem) < _TASKS_WORTH_GROUPING * runs:
-        return []
+        return None
     starts = np.flatnonzero(is_start)
     lengths, prints = np.diff(starts, append=len(problem)), _fingerprints(problem.task, y, starts)
     _, first, group = np.unique(prints, return_index=True, return_inverse=True)
     if len(first) > most_groups or not _runs_match(starts, lengths, first[group], problem.task, y):
-        return []
+        return None
     members, first = evolve(problem.take(starts), task=group), np.sort(first)
     jobs = [*stacks(members, X, np.zeros((runs, 1), dtype=bool), per_task=1)]
     order = np.argsort(np.concatenate([job.outputs[:, 0] for job in jobs]))
@@ -45,8 +55,7 @@ def fit_grouped(problem: Problem, X: Features, y: Array, per_task: int, alpha: f
     kept = np.flatnonzero(np.repeat(np.isin(np.arange(runs), first), lengths))
     rows = np.repeat(group[first], lengths[first])
     table = evolve(problem.take(kept), rows=rows, mass=np.bincount(group, members.mass)[rows])
-    fit = partial(_fit, alpha=alpha, features=X.shape[1])
-    return run_threaded(fit, statistics, [*stacks(table, statistics, y[kept], per_task)])
+    return statistics, [*stacks(table, statistics, y[kept], per_task)]
 
 
 def _statistics(X: Features, stack: TaskStack) -> Array:
@@ -56,8 +65,9 @@ def _statistics(X: Features, stack: TaskStack) -> Array:
     return np.hstack([size, mean[:, 0], gram.reshape(len(size), -1) / size])
 
 
-def _fit(statistics: Array, stack: TaskStack, alpha: float, features: int) -> Fit:
-    """``fit_ridge`` where each row stands for a group."""
+def pooled_moments(statistics: Array, stack: TaskStack) -> tuple[Array, ...]:
+    """Centred ``XᵀX`` and ``Xᵀy``, both means and the weight, where each row stands for a group."""
+    features = isqrt(statistics.shape[1] - 1)
     size, centres, covariance = np.split(dense_rows(statistics, stack.rows), [1, 1 + features], 2)
     weight = (stack.weight[:, None] > 0) @ size * stack.share[:, None]
     (y, mean_y), mean_x = stack.centred_targets(), stack.mean(centres)
@@ -65,7 +75,12 @@ def _fit(statistics: Array, stack: TaskStack, alpha: float, features: int) -> Fi
     weighted = Z.mT * weight
     gram = weighted @ Z
     gram += (weight @ covariance).reshape(gram.shape)
-    weights = solve_penalised(gram, alpha, weighted @ y)
+    return gram, weighted @ y, mean_x, mean_y, weight.sum(axis=2, keepdims=True)
+
+
+def _fit(statistics: Array, stack: TaskStack, alpha: float) -> Fit:
+    gram, moments, mean_x, mean_y, _ = pooled_moments(statistics, stack)
+    weights = solve_penalised(gram, alpha, moments)
     return Fit(stack.outputs, weights, mean_y - (mean_x @ weights)[:, 0])
 
 

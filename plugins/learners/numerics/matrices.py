@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reductions.core import Array, Features, InputError, dense, gather, is_sparse
+from reductions.core import Array, Features, InputError, Interactions, dense, gather, is_sparse
 
 _CELLS_PER_BLOCK = 1 << 18
 """Enough numbers to make Python's share of the work small, and few enough to stay in cache."""
@@ -13,8 +13,8 @@ ADVICE = "this learner takes only finite numbers; encode text and fill gaps firs
 
 
 def as_matrix(X: Features) -> Features:
-    """An array or CSR matrix of numbers. One that already is, is not copied."""
-    if type(X) is np.ndarray and X.dtype.kind == "f":
+    """An array, CSR matrix or `Interactions`. One that already is, is not copied."""
+    if (type(X) is np.ndarray and X.dtype.kind == "f") or isinstance(X, Interactions):
         return X
     if is_sparse(X):
         return X.tocsr()

@@ -47,6 +47,7 @@ def conjugate_gradients(
     dot: Callable[[Array, Array], Array] = column_dots,
     tolerance: float = 1e-10,
     steps: int = 5000,
+    start: Array | None = None,
 ) -> tuple[Array, bool]:
     """Solve ``times(x) = right``, and say whether every residual shrank by ``tolerance``.
 
@@ -56,6 +57,11 @@ def conjugate_gradients(
     direction = precondition(residual)
     size = dot(residual, direction)
     goal = size * tolerance**2
+    if start is not None:
+        solution = start * (size > 0)
+        residual -= times(solution)
+        direction = precondition(residual)
+        size = dot(residual, direction)
     for _ in range(steps):
         unsolved = size > goal
         if not unsolved.any():

@@ -96,6 +96,9 @@ class Fitter:
             warnings.warn(message, core.ReductionsWarning, 2)
 
     def _fit(self, X: Features, job: _Job) -> TaskModel:
+        if isinstance(X, core.Interactions):
+            what = f"the context × action features for {type(self.template.unfitted).__name__}"
+            core.checks.size(len(job.rows) * X.shape[1], f'{what} ("ridge" never builds them)')
         try:
             # Always a copy, as some estimators write to what they are given.
             return self._model(gather(X, job.rows), job)

@@ -48,6 +48,10 @@ class ScikitLearn(SupervisedOracle):
         given = [each for each in (self.estimator, self.regressor) if each is not None]
         return all(hasattr(e, "__sklearn_tags__") and get_tags(e).input_tags.sparse for e in given)
 
+    @property
+    def needs_interactions(self) -> bool:
+        return all(_is_linear(e) for e in (self.estimator, self.regressor) if e is not None)
+
     def train_scores(self, problem: Problem, loss: str, seed: int) -> Predictor:
         if not gives_scores(self.estimator, loss):
             raise refusal(type(self.estimator).__name__, loss)
@@ -71,3 +75,16 @@ class ScikitLearn(SupervisedOracle):
 
         regressor = self.estimator if self.regressor is None else self.regressor
         return Fitter(self.estimator, False, self._kept), Fitter(regressor, True, self._kept)
+
+
+def _is_linear(estimator: Any) -> bool:
+    """Whether it is a linear model, or a pipeline or search that ends in one."""
+    families = {(cls.__module__, cls.__name__) for cls in type(estimator).__mro__}
+    names = {name for module, name in families if module.startswith("sklearn.")}
+    if "Pipeline" in names:
+        return _is_linear(estimator.steps[-1][1])
+    if "BaseSearchCV" in names:
+        return _is_linear(estimator.estimator)
+    if names & {"SVC", "SVR", "NuSVC", "NuSVR"}:
+        return bool(estimator.kernel == "linear")
+    return any(module.startswith("sklearn.linear_model") for module, _ in families)

@@ -1,0 +1,76 @@
+"""How the linear learners go on from the moments of their earlier rows."""
+
+from abc import abstractmethod
+from typing import Any, cast
+
+import numpy as np
+
+from reductions.core import Array, Features, Predictor, Problem, Statistics, statistics_of
+from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
+from reductions.plugins.learners.linear.measuring import entries, measure
+from reductions.plugins.learners.linear.moments import Moments, picked
+from reductions.plugins.learners.numerics.matrices import is_mostly_zeros
+from reductions.plugins.learners.running.blas import one_blas_thread
+from reductions.plugins.learners.summaries import (
+    MOST_KEPT,
+    Form,
+    Lesson,
+    SummarisingOracle,
+    Summary,
+)
+
+
+class LinearOracle(SummarisingOracle):
+    """A linear learner whose loss on any rows is a quadratic, which their moments describe."""
+
+    needs_interactions = True
+
+    def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
+        lesson = self._lesson(problem)
+        return Summary(self._measure(lesson, current), lesson.form)
+
+    def finish(self, total: Statistics) -> Predictor:
+        total = cast(Summary, total)
+        return total.form.answering(self._margins(total))
+
+    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
+        lesson = self._lesson(problem)
+        table, X, y, _ = lesson.parts
+        if entries(table, X, y) > MOST_KEPT:
+            return lesson.form.answering(self._fit(*lesson.parts, seed))
+        total = Summary(self._measure(lesson, None), lesson.form)
+        # With fewer rows than features, or sparse ones, the rows give the quicker solve.
+        if is_mostly_zeros(X) or len(table) < len(total.sums.sizes) * X.shape[1]:
+            return self._resumable(total, self._fit(*lesson.parts, seed))
+        return self._resumable(total, self._margins(total))
+
+    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        new = self.statistics(problem, None)
+        if fitted is None:
+            return self._resumable(new, self._margins(new))
+        old = cast(Summary, statistics_of(fitted))
+        total = old + new
+        is_current = old.is_solved and total.margins is not None
+        changed = new.fitting(total.form).sums.group >= 0 if is_current else None
+        return self._resumable(total, self._margins(total, changed))
+
+    def _measure(self, lesson: Lesson, current: Any) -> Moments:
+        return measure(*lesson.parts)
+
+    @abstractmethod
+    def _solve(
+        self, sums: Moments, form: Form, functions: Array, start: Any
+    ) -> tuple[Features, Array]:
+        """As `Moments.solve`, with this learner's penalty."""
+
+    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+        """Solve for the ``changed`` functions, or for all."""
+        sums, old = total.sums, total.margins
+        functions = np.flatnonzero(sums.group >= 0 if changed is None else changed)
+        weights, intercepts = picked(sums.cross, functions[:0]), np.zeros(0)
+        if len(functions):
+            start = None if old is None else picked(old.table, functions)
+            with one_blas_thread():
+                weights, intercepts = self._solve(sums, total.form, functions, start)
+        kept = None if changed is None else old
+        return replaced(kept, len(sums.group), functions, weights, intercepts)

@@ -1,0 +1,199 @@
+"""Moments of sparse rows, with an entry only for the features that occur together."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from attrs import evolve, frozen
+from scipy import sparse
+
+from reductions.core import Array, Features, checks, gather, groups
+from reductions.plugins.learners.linear.hyperplanes import warn_unconverged
+from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
+from reductions.plugins.learners.linear.moments import DenseMoments, Moments, picked
+from reductions.plugins.learners.numerics import systems
+from reductions.plugins.learners.numerics.matrices import blocks
+from reductions.plugins.learners.numerics.stacks import TaskStack
+
+_LARGE_OFFSET = 100.0
+_WORTH_FACTORING = 400
+_SMALL = 1 << 16
+"""Up to this many numbers, dense moments are quicker."""
+
+
+@frozen(eq=False)
+class SparseMoments(Moments):
+    """Every table is a CSR matrix. A row of ``products`` is a group's mean ``x·xᵀ``, flattened.
+
+    Centring would fill it in. So ``x`` is measured from an ``origin`` instead, which is 0 except
+    in features that are always large.
+    """
+
+    origin: Features
+    """One row."""
+
+    @classmethod
+    def of_dense(cls, dense: Moments) -> Self:
+        variances = np.einsum("gii->gi", dense.products)
+        is_far = dense.mean_x**2 > _LARGE_OFFSET**2 * np.maximum(variances, 1)
+        origin = dense.mean_x[:1] * is_far.all(axis=0)
+        mean = dense.mean_x - origin
+        products = (dense.products + mean[:, :, None] * mean[:, None]).reshape(len(mean), -1)
+        mean, products, cross, origin = map(sparse.csr_array, (mean, products, dense.cross, origin))
+        return cls(dense.group, dense.sizes, mean, products, dense.mean_y, cross, origin)
+
+    def compact(self) -> Moments:
+        """These, or the same as dense moments if those are small or no larger."""
+        count, width = self.mean_x.shape
+        if count * width**2 > max(_SMALL, self.products.nnz) or not count:
+            return self
+        mean = self.mean_x.toarray()
+        products = self.products.toarray().reshape(-1, width, width)
+        products -= mean[:, :, None] * mean[:, None]
+        mean += self.origin.toarray()
+        cross = self.cross.toarray()
+        return DenseMoments(self.group, self.sizes, mean, products, self.mean_y, cross)
+
+    def widened(self, columns: Array, width: int) -> Self:
+        def moved(table: Any, to: Array, width: int) -> Any:
+            return sparse.csr_array((table.data, to, table.indptr), (table.shape[0], width))
+
+        first, second = np.divmod(self.products.indices, len(columns))
+        products = moved(self.products, columns[first] * width + columns[second], width**2)
+        tables = {"mean_x": self.mean_x, "cross": self.cross, "origin": self.origin}
+        tables = {name: moved(t, columns[t.indices], width) for name, t in tables.items()}
+        return evolve(self, products=products, **tables)
+
+    def beside(self, other: Moments) -> tuple[Moments, Moments]:
+        other = other if isinstance(other, SparseMoments) else self.of_dense(other)
+        # A feature that is sometimes 0 varies as much as it is large, and needs no origin.
+        origin = self.origin.multiply(other.origin != 0).tocsr()
+        return self._from(origin), other._from(origin)
+
+    def _from(self, origin: Features) -> Self:
+        step = self.origin - origin
+        if not step.nnz:
+            return self
+        mean = self.mean_x + picked(step, np.zeros(len(self.sizes), dtype=np.intp))
+        products = self.products + _outer(self.mean_x, step, flipped=False)
+        products = products + _outer(mean, step, flipped=True)
+        return evolve(self, mean_x=mean, products=products, origin=origin)
+
+    def _merged_products(self, own: Array, other: Any, its: Array, share: Array, step: Any) -> Any:
+        entries = picked(np.diff(self.products.indptr), own).sum() + other.products.nnz
+        checks.size(entries, "the statistics of these sparse features")
+        return picked(self.products, own, 1 - share) + picked(other.products, its, share)
+
+    def solve(
+        self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
+    ) -> tuple[Features, Array]:
+        if not intercept and self.origin.nnz:
+            return self._from(0 * self.origin).solve(functions, penalty, start, intercept)
+        start = None if start is None else sparse.csr_array(start)
+        intercepts, parts, places = self.mean_y[functions] * intercept, [], []
+        for group, members in groups(self.group[functions]):
+            used, gram = self._gram(group)
+            tables = (self.mean_x, [group]), (self.origin, [0]), (self.cross, functions[members])
+            mean, origin, cross = (_at(table, rows, used) for table, rows in tables)
+            if not intercept:
+                mean, cross = 0 * mean, cross + self.mean_y[functions[members], None] * mean
+            guess = 0 * cross if start is None else _at(start, members, used)
+            weights = _solved(gram, mean.T, penalty[group], cross.T, guess.T).T
+            intercepts[members] -= weights @ (mean + origin)[0]
+            parts.append(weights.ravel())
+            places.append([np.repeat(members, len(used)), np.tile(used, len(members))])
+        cells = np.concatenate(parts), tuple(np.concatenate(places, axis=1))
+        return sparse.csr_array(cells, shape=(len(functions), self.cross.shape[1])), intercepts
+
+    def _gram(self, group: int) -> tuple[Array, Any]:
+        """The features that a group uses, and its products of those."""
+        span = slice(*self.products.indptr[group : group + 2])
+        first, second = np.divmod(self.products.indices[span], self.cross.shape[1])
+        used = first[first == second]
+        values, column = self.products.data[span], used.searchsorted(second)
+        # Rounding can cancel a feature's square and leave dust in its other products.
+        values = values * (np.append(used, -1)[column] == second)
+        is_row = np.append(used, -1)[used.searchsorted(first)] == first
+        parts = values[is_row], column[is_row].clip(max=len(used) - 1)
+        ends = np.append(first[is_row].searchsorted(used), len(parts[0]))
+        return used, sparse.csr_array((*parts, ends), shape=(len(used), len(used)))
+
+
+def offsets(X: Features) -> Features:
+    """An origin for the rows of ``X``."""
+    large = X.indices[abs(X.data) > _LARGE_OFFSET]
+    features, counts = np.unique(large, return_counts=True)
+    features = features[counts == X.shape[0]]
+    parts = _at(X, [0], features)[0] if len(features) else [], features, [0, len(features)]
+    return sparse.csr_array(parts, shape=(1, X.shape[1]), dtype=float)
+
+
+def stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
+    """The tables of `SparseMoments`, with a row for each task of a stack or each function."""
+    rows, features = BlockDiagonal.of(X, stack.rows)
+    (y, mean_y), share = stack.centred_targets(), stack.share[:, :, None]
+    weighted, width = (rows * share).mT, X.shape[1]
+
+    def spread(values: Array) -> Any:
+        """From ``[task, place, column]`` to a row for each task and column."""
+        task, column, place = np.nonzero(values.mT)
+        cells = (
+            values[task, place, column],
+            (task * values.shape[2] + column, features[task, place]),
+        )
+        return sparse.csr_array(cells, shape=(len(values) * values.shape[2], width))
+
+    gram = weighted.matrix.tocsr() @ rows.matrix
+    gram.sort_indices()
+    feature = features.ravel()
+    cells = np.repeat(feature * width, np.diff(gram.indptr)) + feature[gram.indices]
+    parts = gram.data, cells, gram.indptr[:: features.shape[1]]
+    products = sparse.csr_array(parts, shape=(len(features), width**2))
+    return spread(weighted @ np.ones_like(share)), products, mean_y.ravel(), spread(weighted @ y)
+
+
+def measured_from(origin: Features, X: Features) -> Features:
+    return X - gather(origin, np.zeros(X.shape[0], dtype=np.intp)) if origin.nnz else X
+
+
+def _outer(rows: Any, vector: Any, flipped: bool) -> Any:
+    """Each row's outer product with one ``vector``, flattened."""
+    width, cells = rows.shape[1], rows.tocoo()
+    pair = cells.col.astype(np.int64)[:, None], vector.indices.astype(np.int64)
+    first, second = pair[::-1] if flipped else pair
+    places = np.repeat(cells.row, vector.nnz), (first * width + second).ravel()
+    values = np.outer(cells.data, vector.data).ravel()
+    return sparse.csr_array((values, places), shape=(rows.shape[0], width**2))
+
+
+def _at(table: Any, rows: Any, columns: Array) -> Array:
+    """A dense part of a CSR matrix, in time that does not depend on its width."""
+    part = np.zeros((len(rows), len(columns)))
+    for into, row in zip(part, rows, strict=True):
+        span = slice(*table.indptr[row : row + 2])
+        place = columns.searchsorted(table.indices[span])
+        found = np.append(columns, -1)[place] == table.indices[span]
+        into[place[found]] = table.data[span][found]
+    return part
+
+
+def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Array) -> Array:
+    """Solve ``(products − mean·meanᵀ + penalty·I)·w = right``."""
+    if len(mean) <= _WORTH_FACTORING:
+        gram = products.toarray() - mean * mean.T
+        return np.asarray(systems.solve_penalised(gram[None], penalty, right[None])[0])
+    spread = systems.require_finite(products.diagonal()[:, None] - mean**2)
+    diagonal = spread.clip(min=0) + penalty
+
+    def product(w: Array) -> Array:
+        return np.asarray(products @ w[0] - mean * (mean.T @ w) + penalty * w)
+
+    for block in blocks(right.shape[1], len(mean), at_least=16):
+        weights, converged = systems.conjugate_gradients(
+            product, right[None, :, block], lambda r: r / diagonal, start=guess[None, :, block]
+        )
+        guess[:, block] = weights[0]
+        if not converged:
+            warn_unconverged("a task")
+    return guess
