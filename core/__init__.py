@@ -41,7 +41,7 @@ from reductions.core.estimates import (
     VectorRegression,
 )
 from reductions.core.explorer import Explorer
-from reductions.core.file_format import Examples, FileFormat, Source, TableBlock
+from reductions.core.file_format import Examples, FileFormat, Offers, Source, TableBlock
 from reductions.core.finite import BestOracle
 from reductions.core.hypotheses import Hypothesis
 from reductions.core.interactions import Interactions
@@ -93,6 +93,7 @@ __all__ = [
     "M",
     "Multiclass",
     "Names",
+    "Offers",
     "Oracle",
     "PartialLabel",
     "Pointwise",

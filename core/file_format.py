@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from scipy.sparse import csr_matrix
 
-__all__ = ["Examples", "FileFormat", "Source", "TableBlock"]
+__all__ = ["Examples", "FileFormat", "Offers", "Source", "TableBlock"]
 
 
 @attrs.frozen
@@ -28,6 +28,7 @@ class Source:
         header_line: The line that holds the column names, counting from 1.
         expected: Names of columns that the caller will ask for, which help to find the header.
         sheet: The sheet to read, in a workbook.
+        candidates: Whether rows are to be events that offer candidates, as in training.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Source:
     header_line: int | None = None
     expected: tuple[str, ...] = ()
     sheet: str | None = None
+    candidates: bool | None = None
 
 
 @attrs.frozen(eq=False)
@@ -72,6 +74,8 @@ class Examples:
         values: One row an example. Repeated entries add up.
         labels: Each row's label in Vowpal Wabbit's syntax, or empty.
         tags: Each row's identifier, or empty.
+        offers: The candidates, if the rows are events. Then ``values`` is what those share.
+        weights: How much each row counts. One that counts 0 is only to be predicted.
     """
 
     lines: NDArray[np.int64]
@@ -79,6 +83,31 @@ class Examples:
     values: csr_matrix[np.float64]
     labels: Sequence[str]
     tags: Sequence[str]
+    offers: Offers | None = None
+    weights: NDArray[np.float64] | None = None
+
+
+@attrs.frozen(eq=False)
+class Offers:
+    """The candidates of consecutive events.
+
+    Args:
+        actions: A row for each distinct candidate, with its features and its tag.
+        keys: For each of those, bytes that are equal only for the same candidate, in any block.
+        sizes: How many candidates each event has.
+        items: Those of all events end to end, as rows of ``actions``. They may repeat.
+        labelled: The places in ``items`` that have a label, in rising order.
+        labels: Those labels: ``action:cost:probability`` or ``action:cost``.
+        lines: Where each label is in the file.
+    """
+
+    actions: Examples
+    keys: Sequence[bytes]
+    sizes: NDArray[np.intp]
+    items: NDArray[np.integer[Any]]
+    labelled: NDArray[np.intp]
+    labels: Sequence[str]
+    lines: NDArray[np.int64]
 
 
 class FileFormat(ABC):

@@ -13,6 +13,9 @@ from reductions.registry import hookimpl
 
 __all__ = ["register_formats"]
 
+_JSON = ".jsonl", ".ndjson", ".json"
+_VW_JSON = r'(?:.*+\n)*?[ \t]*+\{.*"(?:_multi|_slots|_labelIndex|_label_(?i:cost|ca))"\s*:'
+
 
 @attrs.frozen
 class _Deferred(FileFormat):
@@ -22,8 +25,10 @@ class _Deferred(FileFormat):
     suffixes: tuple[str, ...]
     signature: str | None = None
     unit: str = "line"
+    candidates: bool = False
 
     def read(self, source: Source) -> Iterator[TableBlock] | Iterator[Examples]:
+        source = attrs.evolve(source, candidates=True) if self.candidates else source
         return cast(FileFormat, import_module(f"{__name__}.{self.module}")).read(source)
 
 
@@ -36,7 +41,8 @@ def register_formats() -> Mapping[str, FileFormat]:
         "xlsx": _Deferred(
             "excel", (".xlsx", ".xlsm", ".xls", ".ods"), r"PK\x03\x04|\x11.?\x1a", unit="row"
         ),
-        "jsonl": _Deferred("json_lines", (".jsonl", ".ndjson", ".json"), r'\s*(\[\s*)?\{\s*"'),
+        "jsonl": _Deferred("json_lines", _JSON, rf'(?!{_VW_JSON})\s*(\[\s*)?\{{\s*"'),
+        "dsjson": _Deferred("vw_json", (".dsjson", *_JSON), _VW_JSON),
         "svmlight": _Deferred(
             "svmlight",
             (".svm", ".svmlight", ".libsvm"),
@@ -49,4 +55,5 @@ def register_formats() -> Mapping[str, FileFormat]:
             # A bar with a space beside it, or one that a tag after a label touches.
             r"\s*+([^|\n]*[ \t]\||\||[^|\n]*\|[ \t]|(([-+.,\d]+|\S+:[-+.\d]+) )+[^|\s]+\|)",
         ),
+        "ldf": _Deferred("vw", (".ldf", ".adf"), candidates=True),
     }

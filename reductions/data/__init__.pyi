@@ -8,11 +8,9 @@ from .reading import FileOptions, read, read_chunks
 from .schema import Schema
 from .targets import Classes, Costs, Feedback, LabelSets, Targets
 from .text import in_threads, line_blocks
-from .tokens import Tokens, canonical, parsed_blocks, tokenize
-from .vw_labels import MULTI_LINE
+from .tokens import Tokens, canonical, filled_blocks, parsed_blocks, tokenize
 
 __all__ = [
-    "MULTI_LINE",
     "PLAIN",
     "Classes",
     "Costs",
@@ -28,6 +26,7 @@ __all__ = [
     "Tokens",
     "canonical",
     "column_names",
+    "filled_blocks",
     "find_header",
     "in_threads",
     "limits",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,11 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from reductions.core import InputError, ReductionsWarning
+from reductions.core import Array, Candidates, InputError, ReductionsWarning, take_rows
 from reductions.data import limits
 from reductions.data.cells import concatenated, is_gap
 from reductions.data.column_types import column_type, unit_of
 from reductions.data.columns import Columns
+from reductions.data.events import EventLabels
+from reductions.data.lists import Lists, as_mask, split
 from reductions.data.messages import Origin, quoted
 from reductions.data.numerals import looks_numeric
 from reductions.data.schema import Schema
@@ -26,7 +28,7 @@ from reductions.data.vw_labels import LabelColumn
 
 __all__ = ["Dataset", "Features"]
 
-Features: TypeAlias = "pd.DataFrame | csr_matrix[np.float64] | NDArray[np.float64]"
+Features: TypeAlias = "pd.DataFrame | csr_matrix[np.float64] | NDArray[np.float64] | Candidates"
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -37,19 +39,20 @@ class Dataset:
     carry their own: see `labels` and `tags`.
 
     Attributes:
-        X: The features, in the order of ``schema.features``.
+        X: The features, in the order of ``schema.features``; `Candidates` if rows offer those.
         schema: How they were read. Save it with the model.
         unseen: How often each sparse feature that the schema lacks occurred, and was left out.
 
-    Only `read` and `read_chunks` make one: its ``origin`` and ``outcomes`` are private.
+    Only `read` and `read_chunks` make one: ``origin``, ``outcomes`` and ``rows`` are private.
     """
 
     X: Features
     schema: Schema
     _origin: Origin
-    _outcomes: Sequence[Columns] | LabelColumn
+    _outcomes: Sequence[Columns] | LabelColumn | EventLabels
     _labels: Labels | None = None
     unseen: dict[str, int] = attrs.field(factory=dict)
+    _rows: Array | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -107,23 +110,80 @@ class Dataset:
             return self.numbers(column, allow_missing=True)
         return np.concatenate([part.times(column, kind) for part in parts])
 
+    def lists(self, column: str, known: Collection[str] = ()) -> list[list[str]]:
+        """A ``column`` of lists, stored as such or spelled out. ``known`` names stay whole."""
+        known = set(known)
+        by_blanks = not any(" " in name for name in known)
+        names_in = cache(partial(split, known=known, by_blanks=by_blanks))
+        found: list[list[str]] = []
+        for part in self._parts(column):
+            stored = [part.text(name) for name in part.names.inside(column)]
+            is_spelled = column in part.names or not stored
+            spelled = part.text(column) if is_spelled else [""] * len(part.origin.lines)
+            for cell, *items in zip(spelled, *stored, strict=True):
+                found.append(names_in(cell) if cell else [*dict.fromkeys(filter(None, items))])
+        if [] in found:
+            raise self._origin.error(found.index([]), f"column {quoted(column)} lists nothing.")
+        return found
+
     @cached_property
     def labels(self) -> Labels:
-        """The labels of a VW or svmlight file. A row without one is an error."""
-        column = self._label_column()
-        return self._labels or column.parse(self.schema.labels or column.kind())
+        """The labels of a VW or svmlight file. A row without one is an error; see `labelled`."""
+        if self._labels:
+            return self._labels
+        rows, labels = self._label_column().labelled(self.schema.labels, self.schema.label_names)
+        counts = np.bincount(rows, minlength=len(self))
+        if labels is None or (counts != 1).any():
+            problem = "the event has no label, or several. Take the labels of labelled()."
+            raise self._origin.error(int((counts != 1).argmax()), problem)
+        return labels
+
+    def labelled(self) -> Dataset:
+        """The rows to learn from or to evaluate on, which may be none.
+
+        Events that are skipped or have no label are left out, with a warning. An event with a cost
+        for every candidate becomes a row for each. A table is returned as it is.
+        """
+        if self._labels or self.schema.layout == "table":
+            return self
+        rows, labels = self._label_column().labelled(self.schema.labels, self.schema.label_names)
+        if (left := np.flatnonzero(np.bincount(rows, minlength=len(self)) == 0)).size:
+            warnings.warn(
+                f"{len(left):,} of {len(self):,} events are skipped or have no label, and are left "
+                f"out. The first is at {self.where(left[0])}.",
+                ReductionsWarning,
+                stacklevel=2,
+            )
+        X, origin = take_rows(self.X, rows), self._origin.take(rows)
+        return attrs.evolve(self, X=X, origin=origin, labels=labels, rows=rows)
 
     @property
     def tags(self) -> NDArray[np.object_]:
         """Each row's VW tag or svmlight ``qid``, empty if it has none."""
-        return np.array(self._label_column().tags, dtype=object)
+        tags = np.array(self._label_column().tags, dtype=object)
+        return tags if self._rows is None else tags[self._rows]
+
+    @property
+    def action_tags(self) -> NDArray[np.object_] | None:
+        """Where a VW file has candidates, the tag of each row of ``X.actions``, or empty text."""
+        return self._outcomes.action_tags if isinstance(self._outcomes, EventLabels) else None
+
+    @property
+    def allowed(self) -> pd.DataFrame | None:
+        """If lines of VW text list actions, which ones each row allows: a column for each."""
+        if not isinstance(self._outcomes, LabelColumn):
+            return None
+        known = self.schema.label_names
+        lists: Lists | None = self._outcomes.allowed(self.schema.labels, known)
+        mask = None if lists is None else as_mask(lists, known, self._origin.file)
+        return mask if mask is None or self._rows is None else mask.iloc[self._rows]
 
     def _parts(self, wanted: str) -> Sequence[Columns]:
-        if not isinstance(self._outcomes, LabelColumn):
+        if isinstance(self._outcomes, Sequence):
             return self._outcomes
         raise InputError(f"{self._origin.file} is not a table, so has no column {quoted(wanted)}.")
 
-    def _label_column(self) -> LabelColumn:
-        if isinstance(self._outcomes, LabelColumn):
+    def _label_column(self) -> LabelColumn | EventLabels:
+        if not isinstance(self._outcomes, Sequence):
             return self._outcomes
         raise InputError(f"{self._origin.file} is a table: name the columns with its outcomes.")

@@ -58,6 +58,13 @@ class Origin:
         lines = np.concatenate([part.lines for part in parts])
         return cls(file, lines, parts[0].unit, parts if others else ())
 
+    def take(self, rows: NDArray[np.intp]) -> Origin:
+        """The origin of only those ``rows``, which are in order."""
+        starts = np.cumsum([0, *(len(part.lines) for part in self.parts)])
+        pieces = np.split(rows, np.searchsorted(rows, starts[1:]))
+        parts = [p.take(r - s) for p, r, s in zip(self.parts, pieces, starts, strict=False)]
+        return attrs.evolve(self, lines=self.lines[rows], parts=parts)
+
     def where(self, row: int) -> str:
         """The place of a ``row``, such as ``log.csv, line 7``."""
         for part in self.parts:

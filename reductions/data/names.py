@@ -50,9 +50,12 @@ class ColumnNames:
     def within(self, wanted: Iterable[str]) -> Iterator[str]:
         """The columns that are named, or nested in one that is, as ``user.age`` is in ``user``."""
         for name in wanted:
-            start = f"{folded(name)}."
-            inner = name not in self and [n for n in self._names if folded(n).startswith(start)]
-            yield from inner or [self.find(name)]
+            yield from (name not in self and self.inside(name)) or [self.find(name)]
+
+    def inside(self, name: str) -> list[str]:
+        """The columns that are nested in this one."""
+        start = f"{folded(name)}."
+        return [each for each in self._names if folded(each).startswith(start)]
 
     def find(self, wanted: str) -> str:
         """The file's own spelling of a name. An exact match comes before a tolerant one."""

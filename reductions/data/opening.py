@@ -82,12 +82,12 @@ def opened(path: str) -> Iterator[tuple[bytes, BinaryIO]]:
 
 
 def choose_format(formats: Mapping[str, FileFormat], path: str, head: bytes) -> FileFormat:
-    """The format that claims the suffix, or else the first bytes, or else CSV."""
+    """The format that claims the suffix. The first bytes decide if several do, or none."""
     # Signatures are ASCII, which this leaves the same in UTF-8, UTF-16 and UTF-32.
     start = head.replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
-    named = (each for each in formats.values() if _suffix(path) in each.suffixes)
-    shown = (f for f in formats.values() if f.signature and re.match(f.signature, start))
-    return next(named, None) or next(shown, formats["csv"])
+    named = [each for each in formats.values() if _suffix(path) in each.suffixes]
+    shown = (f for f in named or formats.values() if f.signature and re.match(f.signature, start))
+    return next(shown, named[0] if named else formats["csv"])
 
 
 def _suffix(path: str) -> str:

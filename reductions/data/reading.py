@@ -15,6 +15,7 @@ from reductions.data import limits, tables, vocabulary
 from reductions.data.cells import Cells, as_cells, blank, concatenated, spread
 from reductions.data.columns import Columns
 from reductions.data.dataset import Dataset
+from reductions.data.events import Catalogue
 from reductions.data.messages import Origin, listed, quoted
 from reductions.data.names import ColumnNames, folded
 from reductions.data.numerals import Mark
@@ -76,7 +77,8 @@ def read(
         options: See `FileOptions`.
 
     Returns:
-        The features, the outcomes, and the schema by which to read later files.
+        The features, the outcomes, and the schema by which to read later files. Without a
+        ``schema``, a file of events with any labels gives its `Dataset.labelled` rows.
 
     Raises:
         InputError: A file cannot be read, or could be read in more than one way.
@@ -94,14 +96,17 @@ def read(
     asked = _Request(
         outcomes, schema.features if schema else features, ignore, text, schema, labels
     )
-    by_file = [list(blocks) for blocks in _files(path, asked, options)]
+    catalogue = Catalogue()
+    by_file = [
+        [(catalogue.added(b) if isinstance(b, Examples) else b, at) for b, at in blocks]
+        for blocks in _files(path, asked, options)
+    ]
     blocks, origins = zip(*chain.from_iterable(by_file), strict=True)
     if isinstance(blocks[0], Examples):
-        origin = Origin.joined(origins)
         if schema:
-            return next(vocabulary.apply_vocabulary([(blocks, origin)], schema))
+            return next(vocabulary.apply_vocabulary([(blocks, origins)], schema))
         return vocabulary.learn_vocabulary(
-            blocks, origin, features=features, ignore=ignore, kind=labels
+            blocks, origins, features=features, ignore=ignore, kind=labels
         )
     parts = [_columns(blocks, options) for blocks in by_file]
     # A key of JSON Lines need not be in every file.
@@ -111,8 +116,7 @@ def read(
         for part, blocks in zip(parts, by_file, strict=True)
     ]
     for part in parts:
-        for name in outcomes:
-            part.names.find(name)
+        list(part.names.within(outcomes))
     if schema:
         schema = tables.typed(parts, schema)
         return tables.apply_schema([tables.settled(part, schema) for part in parts], schema)
@@ -138,7 +142,7 @@ def read_chunks(
     asked = _Request(_names(outcomes), schema.features, schema=schema)
     by_file = _files(path, asked, options)
     if schema.layout != "table":
-        chunks = (([block], origin) for block, origin in chain.from_iterable(by_file))
+        chunks = (([Catalogue().added(b)], [at]) for b, at in chain.from_iterable(by_file))
         yield from vocabulary.apply_vocabulary(chunks, schema)
         return
     seen: dict[str, None] = {}
@@ -149,13 +153,13 @@ def read_chunks(
             rows = attrs.evolve(_columns([block], options), **shown)
             seen |= dict.fromkeys(rows.cells)
             rows = rows if block[0].complete else _padded(rows, wanted)
-            for name in asked.outcomes:
-                rows.names.find(name)
+            list(rows.names.within(asked.outcomes))
             schema = tables.typed([rows], schema)
             rows = tables.settled(rows, schema)
             shown = {"decimal": rows.decimal, "day_first": rows.day_first}
             yield tables.apply_schema([rows], schema)
-    list(map(ColumnNames(seen, rows.origin.file).find, wanted))
+    names = ColumnNames(seen, rows.origin.file)
+    list(chain(map(names.find, schema.features), names.within(asked.outcomes)))
 
 
 @attrs.frozen
@@ -223,6 +227,7 @@ def _blocks(
     with opened(path) as (head, stream):
         file_format = formats[stated] if stated else choose_format(formats, path, head)
         told: Any = {k: options.get(k) for k in ("encoding", "delimiter", "header_line", "sheet")}
+        told["candidates"] = asked.schema and asked.schema.actions is not None
         for block in file_format.read(Source(name, stream, expected=asked.named, **told)):
             if isinstance(block, TableBlock):
                 block = _flat(block, keys, asked.uses, name)

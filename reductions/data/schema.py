@@ -46,6 +46,7 @@ class Schema:
         day_first: Whether dates such as 01/02/2024 had the day first, if any showed it.
         delimiter: That of a CSV file. A later one with another may be from another locale.
         typed: False if the types are unknown, so that the first rows that are read decide them.
+        actions: The schema of the candidates' own features, if rows offer candidates.
     """
 
     features: tuple[str, ...] = attrs.field(converter=_tuple, validator=_NAMES)
@@ -65,6 +66,7 @@ class Schema:
     day_first: bool | None = attrs.field(default=None, validator=in_((None, True, False)))
     delimiter: str | None = attrs.field(default=None, validator=optional(instance_of(str)))
     typed: bool = attrs.field(default=True, validator=instance_of(bool))
+    actions: Schema | None = None
 
     @classmethod
     def of_types(cls, types: Mapping[str, str], **fields: Any) -> Schema:
@@ -83,12 +85,14 @@ class Schema:
         """Plain lists and strings, ready for `json.dumps`."""
         fields = attrs.asdict(self, recurse=False).items()
         plain = {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
-        return plain | {"units": dict(self.units)}
+        nested = {"actions": actions.to_json()} if (actions := plain.pop("actions")) else {}
+        return plain | {"units": dict(self.units)} | nested
 
     @classmethod
     def from_json(cls, fields: Any) -> Schema:
         """The schema whose ``fields`` `to_json` gave."""
         try:
-            return cls(**fields)
+            actions = cls.from_json(fields["actions"]) if "actions" in fields else None
+            return cls(**{**fields, "actions": actions})
         except (TypeError, ValueError) as error:
             raise InputError("The saved schema is damaged, or from a later version.") from error

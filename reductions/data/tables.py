@@ -155,7 +155,8 @@ def _chosen(
         known = ColumnNames(spellings, where)
         spellings |= dict.fromkeys(name for name in file.cells if name not in known)
     names = ColumnNames(spellings, where)
-    outcomes, ignore = [*map(names.find, outcomes)], [*names.within(ignore)]
+    places = [n for name in outcomes for n in names.inside(name) if n.split(".")[-1].isdecimal()]
+    outcomes, ignore = [*names.within(outcomes), *places], [*names.within(ignore)]
     if features is not None:
         chosen = [name for name in dict.fromkeys(names.within(features)) if name not in ignore]
         if leaked := [name for name in chosen if name in outcomes]:

@@ -64,11 +64,15 @@ class Feedback(Targets):
     """Logged decisions.
 
     Attributes:
-        action: The one of ``names`` that each row took.
+        action: The one of ``names`` that each row took. Without ``names``, it is a label of the
+            row's `Candidates`, or a number if there is a ``density``.
         reward: What it earned: minus the cost, where a file gives that.
         propensity: The probability that it had, for each row or one for all, or ``"estimate"``.
         group: Each row's user, if that is known.
         time: When each row happened, if that is known.
+        allowed: A column for each of ``names``: True where a row could have had it.
+        density: In place of ``propensity``, where the action is a number.
+        action_range: The least and the greatest such number, if they were stated.
     """
 
     kind, about, noun = "feedback", "logged feedback", "actions"
@@ -78,10 +82,19 @@ class Feedback(Targets):
     propensity: Any
     group: Array | None = None
     time: Array | None = None
+    allowed: Array | None = None
+    density: Any = None
+    action_range: tuple[float, float] | None = None
 
     @property
     def y(self) -> Array:
-        return feedback(self.action, self.reward, self.propensity, group=self.group, time=self.time)
+        others = {
+            name: getattr(self, name) for name in ("group", "time", "density", "action_range")
+        }
+        if self.allowed is not None:
+            others["allowed"] = pd.DataFrame(self.allowed, columns=list(self.names))
+        given = {name: value for name, value in others.items() if value is not None}
+        return feedback(self.action, self.reward, self.propensity, **given)
 
 
 @attrs.frozen(eq=False)

@@ -18,7 +18,7 @@ from reductions.data.messages import Origin, quoted
 from reductions.data.numerals import PLAIN
 from reductions.data.text import in_threads, line_blocks
 
-__all__ = ["Tokens", "canonical", "parsed_blocks", "tokenize"]
+__all__ = ["Tokens", "canonical", "filled_blocks", "parsed_blocks", "tokenize"]
 
 _TOKEN = re.compile(rf"[^:]*(?::({PLAIN}))?".encode())
 
@@ -98,15 +98,18 @@ def parsed_blocks(
     Returns:
         What ``parse`` gives for each block, in order.
     """
+    return in_threads(lambda block: parse(*block), filled_blocks(source, comment))
 
-    def filled() -> Iterator[tuple[list[bytes], Origin]]:
-        for first, lines in line_blocks(source):
-            if comment:
-                lines = [line.partition(comment)[0] for line in lines]
-            if rows := [i for i, line in enumerate(lines) if line and not line.isspace()]:
-                yield [lines[i] for i in rows], Origin(source.name, first + np.array(rows))
 
-    return in_threads(lambda block: parse(*block), filled())
+def filled_blocks(
+    source: Source, comment: bytes | None = None
+) -> Iterator[tuple[list[bytes], Origin]]:
+    """The lines of a ``source`` that hold anything before a ``comment`` mark, block by block."""
+    for first, lines in line_blocks(source):
+        if comment:
+            lines = [line.partition(comment)[0] for line in lines]
+        if rows := [i for i, line in enumerate(lines) if line and not line.isspace()]:
+            yield [lines[i] for i in rows], Origin(source.name, first + np.array(rows))
 
 
 def _first_fault(rows: Sequence[bytes], origin: Origin) -> InputError:

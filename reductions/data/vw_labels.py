@@ -8,12 +8,14 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+import attrs
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from reductions.core import InputError, ReductionsWarning
+from reductions.core import Array, InputError, ReductionsWarning
 from reductions.data import limits
+from reductions.data.lists import Lists, as_mask
 from reductions.data.messages import Origin, listed, quoted
 from reductions.data.names import numbers_first
 from reductions.data.numerals import PLAIN
@@ -26,24 +28,30 @@ from reductions.data.targets import (
     LabelSets,
 )
 
-__all__ = ["MULTI_LINE", "LabelColumn"]
+__all__ = ["LabelColumn"]
 
-MULTI_LINE = "Vowpal Wabbit's multi-line format (--cb_adf, --csoaa_ldf) is not supported."
-"""The sentence with which to refuse that format."""
+_BLOCKS = "If its examples are blocks of candidates, state the format 'ldf'."
 _TAG_RULE = "A token that touches the first | is a tag, and any other tag must start with '."
 _NUMBER = re.compile(PLAIN)
 _COST = re.compile(rf"[0-9]+:{PLAIN}")
+_ROUNDING = 1e-6
 _Parsed = TypeVar("_Parsed")
 
 
 class LabelColumn:
     """The label text of some rows. Each distinct text is parsed once."""
 
-    def __init__(self, labels: Sequence[str], tags: Sequence[str], origin: Origin) -> None:
+    def __init__(
+        self,
+        labels: Sequence[str],
+        tags: Sequence[str],
+        origin: Origin,
+        weights: Array | None = None,
+    ) -> None:
         self._codes, texts = pd.factorize(np.array(labels, dtype=object))
         self._texts: list[str] = texts.tolist()
         self._origin = origin
-        self.tags = tags
+        self.tags, self.weights = tags, weights
 
     @property
     def is_empty(self) -> bool:
@@ -58,7 +66,6 @@ class LabelColumn:
             return "label_sets" if "," in text else "classes"
         if " " in text:
             return "costs"
-        self._refuse_blocks()
         row = self._first_row(next(i for i, label in enumerate(self._texts) if ":" in label))
         raise self._origin.error(
             row,
@@ -66,51 +73,77 @@ class LabelColumn:
             "lacks its probability. Add the probabilities, or state that the labels are costs.",
         )
 
-    def parse(self, kind: LabelKind) -> Labels:
+    def labelled(self, kind: LabelKind | None, known: Sequence[str]) -> tuple[Array, Labels | None]:
+        """The rows that count, and their labels. ``known`` are the actions of training."""
+        if self.weights is None:
+            return np.arange(len(self._codes)), self._parse(kind or self.kind(), known)
+        rows = np.flatnonzero(self.weights)
+        if not len(rows):
+            return rows, None
+        texts, tags = [self._texts[c] for c in self._codes[rows]], [self.tags[r] for r in rows]
+        _, found = LabelColumn(texts, tags, self._origin.take(rows)).labelled(kind, known)
+        if found is None or (self.weights[rows] == 1).all():
+            return rows, found
+        own = 1 if found.weight is None else found.weight
+        return rows, attrs.evolve(found, weight=own * self.weights[rows])
+
+    def of_candidates(self) -> tuple[Array, Array]:
+        """The cost and the probability in each candidate's label, or NaN."""
+        cost, probability = np.array(self._each(_of_candidate)).reshape(-1, 2)[self._codes].T
+        return cost, probability
+
+    def allowed(self, kind: LabelKind | None, known: Sequence[str]) -> Lists | None:
+        """The actions that each row lists, or ``None`` if no row does."""
+        if kind not in ("feedback", "costs"):
+            return None
+        # A word that is no action anywhere is more likely a tag that lacks its quote.
+        actions = {*known, *re.findall(r"(?<!\S)([^\s:]+):", " ".join(self._texts))}
+
+        def listed_in(label: str) -> list[str] | None:
+            tokens = [token.partition(":") for token in label.split()]
+            bare = [name for name, _, cost in tokens if not cost]
+            # Beside a cost, a bare class only has an unknown one.
+            if not bare or _is_continuous(label) or (kind == "costs" and len(bare) < len(tokens)):
+                return None
+            if strange := [name for name in bare if name not in actions and not name.isdecimal()]:
+                raise ValueError(
+                    f"{quoted(strange[0])} reads as an allowed action, but no row takes it. "
+                    + _TAG_RULE
+                )
+            return [name for name, _, _ in tokens]
+
+        lists = self._each(listed_in)
+        return [lists[code] for code in self._codes.tolist()] if any(lists) else None
+
+    def _parse(self, kind: LabelKind, known: Sequence[str]) -> Labels:
         parsers: dict[LabelKind, Callable[[], Labels]] = {
-            "feedback": self._feedback,
+            "feedback": lambda: self._feedback(known),
             "costs": self._costs,
             "classes": self._classes,
             "label_sets": self._label_sets,
         }
-        if kind not in parsers:
-            raise InputError(f"Labels are one of {listed(parsers)}, not {quoted(str(kind))}.")
         if "" in self._texts:
             self._check_unlabelled(allowed=kind == "label_sets")
         return parsers[kind]()
 
-    def refuse_short_lists(self, actions: Iterable[str], kind: LabelKind) -> None:
-        """Refuse a row that allows only some actions, as a prediction would not respect it."""
-        everything = set(actions)
-
-        def check(label: str) -> None:
-            tokens = [token.partition(":") for token in label.split()]
-            bare = [name for name, _, cost in tokens if not cost]
-            # Beside a cost, a bare class only has an unknown one.
-            is_list = bare and (kind == "feedback" or len(bare) == len(tokens))
-            if is_list and {name for name, _, _ in tokens} != everything:
-                raise ValueError(
-                    f"{quoted(bare[0])} reads as an allowed action, and rows that allow only some "
-                    f"actions are not supported. {_TAG_RULE}"
-                )
-
-        self._each(check)
-
-    def _feedback(self) -> Feedback:
-        action, cost, propensity = zip(*self._each(_logged), strict=True)
-        names = self._names(action)
-        if any(" " in text for text in self._texts):
-            self.refuse_short_lists(names, "feedback")
+    def _feedback(self, known: Sequence[str]) -> Feedback:
+        if _is_continuous(self._texts[0]):
+            number, cost, density = np.array(self._each(_continuous))[self._codes].T
+            return Feedback((), number, 0.0 - cost, None, density=density)
+        action, costs, propensity = zip(*self._each(_logged), strict=True)
+        names, allowed = self._names(action), None
+        if any(" " in text for text in self._texts) and (lists := self.allowed("feedback", known)):
+            names = self._names([*known, *action, *(a for each in lists for a in each or ())])
+            allowed = as_mask(lists, names, self._origin.file).to_numpy()
         return Feedback(
             names,
             np.array(action, dtype=object)[self._codes],
-            0.0 - np.array(cost)[self._codes],  # unlike negation, never gives -0.0
+            0.0 - np.array(costs)[self._codes],  # unlike negation, never gives -0.0
             np.array(propensity)[self._codes],
+            allowed=allowed,
         )
 
     def _costs(self) -> Costs:
-        if not any(" " in text for text in self._texts):
-            self._refuse_blocks()
         self._refuse_costs_in_tags()
         rows = self._each(_costs_by_class)
         names = self._names(name for row in rows for name in row)
@@ -174,7 +207,7 @@ class LabelColumn:
         if self.tags[row]:
             problem = f"no label, only the tag {quoted(self.tags[row])}. {_TAG_RULE}"
             raise self._origin.error(row, problem)
-        hint = f" {MULTI_LINE}" if self._has_blank_lines() else ""
+        hint = f" {_BLOCKS}" if self._has_blank_lines() else ""
         raise self._origin.error(row, f"the example has no label.{hint}")
 
     def _refuse_costs_in_tags(self) -> None:
@@ -183,10 +216,6 @@ class LabelColumn:
                 problem = f"the cost {quoted(tag)} is read as a tag. {_TAG_RULE}"
                 raise self._origin.error(row, problem)
 
-    def _refuse_blocks(self) -> None:
-        if self._has_blank_lines():
-            raise self._origin.error(0, f"blocks of lines with one cost each. {MULTI_LINE}")
-
     def _has_blank_lines(self) -> bool:
         return bool((np.diff(self._origin.lines) > 1).any())
 
@@ -194,7 +223,30 @@ class LabelColumn:
         return int(np.argmax(self._codes == code))
 
 
+def _is_continuous(label: str) -> bool:
+    return label.partition(" ")[0] == "ca"
+
+
+def _continuous(label: str) -> tuple[float, ...]:
+    numbers = label.removeprefix("ca ").split(":")
+    if not _is_continuous(label) or len(numbers) != 3:
+        raise ValueError("there must be 'ca' and one action:cost:density, as on the first line.")
+    return tuple(map(_finite, numbers, ("action", "cost", "density")))
+
+
+def _of_candidate(label: str) -> tuple[float, float]:
+    name, *numbers = label.split(":")
+    if " " in label or len(numbers) > 2 or not (numbers or name.isdecimal()):
+        raise ValueError(f"there must be one action:cost:probability, or action:cost. {_TAG_RULE}")
+    cost, probability, *_ = *map(_finite, numbers, ("cost", "probability")), math.nan, math.nan
+    if probability <= 0 or probability > 1 + _ROUNDING:
+        raise ValueError("the probability must be above 0 and at most 1.")
+    return cost, probability
+
+
 def _logged(label: str) -> tuple[str, float, float]:
+    if _is_continuous(label):
+        raise ValueError("the action is continuous, unlike that of the first line.")
     logged = [token.split(":") for token in label.split() if ":" in token]
     if len(logged) != 1 or len(logged[0]) != 3 or not logged[0][0]:
         raise ValueError("there must be exactly one action:cost:probability.")

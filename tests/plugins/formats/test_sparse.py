@@ -91,7 +91,7 @@ def test_label_sets(file):
         ("1:1:0.5 id7 | a", "'id7' reads as an allowed action.* must start with '"),
         ("| a", "no label"),
         ("1:1:0.5 a b", "has no |"),
-        ("shared | a", "multi-line format"),
+        ("ca 1:1:0.5 | a", "continuous, unlike"),
         *(
             (f"1:1:0.5 | a {token} b", f"cannot read '{token}'")
             for token in ["t:12:30", "a:1,5", "c:red", "a:nan", "a:inf", "a:1e999", "a:", ":"]
@@ -112,8 +112,8 @@ def test_bad_vw_is_refused_by_line(file, line, message):
         ("1:0 2:1 | a\n1:0 2:1| a\n", "line 2: the cost '2:1' is read as a tag"),
         ("1:0 2:1 id7 | a\n", "line 1: .*'id7' is not class:cost"),
         ("1,2 | a\n1,2| a\n", "line 2: no label, only the tag"),
-        ("0:1:0.5 | a\n| b\n\n| a\n0:1:0.5 | b\n", "multi-line format"),
-        ("1:0 | a\n2:1 | b\n\n1:1 | a\n2:0 | b\n", "multi-line format"),
+        ("1:0 | a\n| b\n\n1:1 | a\n2:0 | b\n", "line 1: .* every candidate of its event a cost"),
+        ("ca 1:0:1 | a\n1:0:1 | a\n", "line 2: .* must be 'ca'"),
         ("1 -2 | a\n", "weight is negative"),
         ("1 | a\n+1 | a\n", "spelled in two ways"),
     ],
@@ -124,11 +124,11 @@ def test_doubtful_labels_are_refused(file, content, message):
 
 
 @pytest.mark.parametrize("training", ["1:0:0.5 | a\n3:1:0.5 | b\n", "1:0 3:1 | a\n"])
-def test_a_row_may_list_every_action_but_not_only_some(file, training):
+def test_a_row_may_list_its_actions(file, training):
     schema = read(file("a.vw", training)).schema
-    assert len(read(file("b.vw", "1 3 | a\n| a\n"), schema=schema)) == 2
-    with pytest.raises(InputError, match=r"line 2: .* allow only some actions"):
-        list(read_chunks(file("c.vw", "| a\n3 | a\n"), schema))
+    assert read(file("b.vw", "| a\n"), schema=schema).allowed is None
+    [chunk] = read_chunks(file("c.vw", "| a\n3 | a\n"), schema)
+    assert chunk.allowed.to_dict("list") == {"1": [True, False], "3": [True, True]}
 
 
 def test_the_vocabulary_is_kept_and_unseen_features_are_counted(file, small_blocks):
