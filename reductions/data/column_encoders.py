@@ -10,12 +10,12 @@ from array import array
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, field, frozen
 from scipy import sparse
 
 from reductions.core import Array, InputError, ReductionsWarning
@@ -23,22 +23,29 @@ from reductions.data import frames
 from reductions.data.column_types import ColumnType
 from reductions.data.labels import by_likeness, likeness, spelling
 from reductions.data.messages import listed
+from reductions.data.summaries import Span
 from reductions.data.times import to_date
 
 __all__ = [
     "FEW_VALUES",
     "Categorical",
+    "Census",
     "ColumnEncoder",
     "Dates",
     "Meaning",
     "Numeric",
     "Terms",
     "Words",
+    "encoders_for",
 ]
 
 FEW_VALUES = 256
 """Up to this many categories, a column's flags are dense."""
 _MOST_SINGLES = 10_000
+_MOST_COUNTED = 2**19
+# A learner that needs an array gets about this many cells for all many-valued columns together.
+_DENSE_CELLS = 2**25
+_MOST_DENSE_TERMS = 2048
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 _NUMBERS = float, int, np.floating, np.bool_, np.int64, np.int32
@@ -79,8 +86,8 @@ class Numeric:
     type: ColumnType | None = None
 
     @classmethod
-    def of(cls, column: pd.Series[Any], kind: ColumnType) -> Numeric:
-        return cls(*_mean_and_gaps(cls(0, False, kind)._values(column)), kind)
+    def of(cls, column: Census) -> Numeric:
+        return cls(column.mean, column.has_gaps, column.type)
 
     def meanings(self, column: int) -> list[Meaning]:
         unit, fill = "days" * (self.type == "duration"), self.mean if self.flags_gaps else None
@@ -121,13 +128,10 @@ class Dates:
     day_first: bool | None
 
     @classmethod
-    def of(cls, column: pd.Series[Any]) -> Dates:
-        days = frames.days(column, "date")
-        known = days[~np.isnan(days)]
-        span = float(np.ptp(known)) if len(known) else 0.0
-        has_hours = bool(span > 1 and np.ptp(known % 1) > 1e-6)
-        day_first = frames.as_columns(column).shown_day_first([str(column.name)])
-        return cls(*_mean_and_gaps(days), has_hours, span >= 7, span > 366, day_first)
+    def of(cls, column: Census) -> Dates:
+        span = column.days.width
+        has_hours = span > 1 and column.times_of_day.width > 1e-6
+        return cls(column.mean, column.has_gaps, has_hours, span >= 7, span > 366, column.day_first)
 
     def meanings(self, column: int) -> list[Meaning]:
         mean, zero = (self.mean, 0.0) if self.flags_gaps else (None, None)
@@ -220,16 +224,15 @@ class Categorical(Terms):
     tolerant: bool = False
 
     @classmethod
-    def of(cls, column: pd.Series[Any], most: int | None) -> Categorical:
-        counts = _counts(column)
-        has_gaps = counts.total() < len(column)
-        if len(counts) <= FEW_VALUES and column.dtype != "category":
+    def of(cls, column: Census, most: int | None) -> Categorical:
+        counts = column.counts
+        if len(counts) <= FEW_VALUES and not column.is_category:
             alike = Counter(map(likeness, counts))
             if twins := sorted(name for name in counts if alike[likeness(name)] > 1):
                 _warn(column, f"has {listed(twins)}, which are spelled nearly alike but differ")
-        elif len(counts) > FEW_VALUES and 2 * _singles(counts) > len(column):
+        elif len(counts) > FEW_VALUES and 2 * _singles(counts) > column.rows:
             _warn(column, f"has {len(counts):,} distinct values; leave it out if it is an id")
-        return cls(_kept(counts, column, most, len(column) // 2), has_gaps, tolerant=True)
+        return cls(_kept(column, most, column.rows // 2), column.has_gaps, tolerant=True)
 
     @property
     def width(self) -> int:
@@ -268,12 +271,10 @@ class Words(Terms):
     rarity: Array
 
     @classmethod
-    def of(cls, column: pd.Series[Any], most: int | None) -> Words:
-        rows: Counter[str] = Counter()
-        for text, count in _counts(column).items():
-            rows.update(set(_words(text)) if count == 1 else dict.fromkeys(_words(text), count))
-        words = _kept(rows, column, most, _MOST_SINGLES)
-        return cls(words, 1 + np.log((1 + len(column)) / (1 + np.array([rows[w] for w in words]))))
+    def of(cls, column: Census, most: int | None) -> Words:
+        words = _kept(column, most, _MOST_SINGLES)
+        rows = np.array([column.counts[word] for word in words])
+        return cls(words, 1 + np.log((1 + column.rows) / (1 + rows)))
 
     @property
     def width(self) -> int:
@@ -298,9 +299,80 @@ class Words(Terms):
 ColumnEncoder = Numeric | Dates | Categorical | Words
 
 
-def _mean_and_gaps(values: Array) -> tuple[float, bool]:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else 0.0, len(known) < len(values)
+@frozen(eq=False)
+class Census:
+    """All that a column's encoder is made from. Those of the parts of a column add up."""
+
+    name: Any
+    type: ColumnType
+    rows: int
+    filled: int
+    total: float = 0.0
+    days: Span = field(factory=Span)
+    times_of_day: Span = field(factory=Span)
+    day_first: bool | None = None
+    counts: Counter[str] = field(factory=Counter)
+    """How many rows have each category or word."""
+    distinct: int = 0
+    """At least how many different cells of text there are."""
+    is_category: bool = False
+    is_cut: bool = False
+    """Whether there were too many categories or words to go on counting the rarest."""
+
+    @classmethod
+    def of(cls, column: pd.Series[Any], kind: ColumnType, day_first: bool | None = None) -> Census:
+        made = partial(cls, column.name, kind, len(column))
+        if "text" in kind:
+            cells = counts = _counts(column)
+            if kind == "free text":
+                counts = Counter()
+                for text, n in cells.items():
+                    counts.update(set(_words(text)) if n == 1 else dict.fromkeys(_words(text), n))
+            is_category = column.dtype == "category"
+            return made(cells.total(), counts=counts, distinct=len(cells), is_category=is_category)
+        if kind != "date":
+            known = _known(Numeric(0, False, kind)._values(column))
+            return made(len(known), float(known.sum()))
+        known = _known(frames.days(column, kind, day_first))
+        if day_first is None:
+            day_first = frames.as_columns(column).shown_day_first([str(column.name)])
+        return made(len(known), float(known.sum()), Span.of(known), Span.of(known % 1), day_first)
+
+    def __add__(self, other: Census) -> Census:
+        added = "rows", "filled", "total", "days", "times_of_day", "counts"
+        sums = {name: getattr(self, name) + getattr(other, name) for name in added}
+        distinct = max(self.distinct, other.distinct, len(sums["counts"]) * (self.type == "text"))
+        if is_cut := len(sums["counts"]) > _MOST_COUNTED:
+            sums["counts"] = Counter(dict(sums["counts"].most_common(_MOST_COUNTED // 2)))
+        return evolve(self, **sums, distinct=distinct, is_cut=is_cut or self.is_cut or other.is_cut)
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.filled if self.filled else 0.0
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.filled < self.rows
+
+
+def encoders_for(columns: Sequence[Census], takes_sparse: bool) -> tuple[ColumnEncoder, ...]:
+    """One for each column of a frame, given whether the learner ``takes_sparse`` features."""
+    most = None
+    if not takes_sparse:
+        wide = sum(column.distinct > FEW_VALUES for column in columns)
+        room = max(_DENSE_CELLS // columns[0].rows, FEW_VALUES)
+        most = min(room, _MOST_DENSE_TERMS) // (wide or 1) or 1
+
+    def encoder(column: Census) -> ColumnEncoder:
+        if "text" in column.type:
+            return (Categorical if column.type == "text" else Words).of(column, most)
+        return (Dates if column.type == "date" else Numeric).of(column)
+
+    return tuple(map(encoder, columns))
+
+
+def _known(values: Array) -> Array:
+    return values[~np.isnan(values)]
 
 
 def _is_gap(value: Any, blank_too: bool) -> bool:
@@ -328,11 +400,12 @@ def _singles(counts: Counter[str]) -> int:
     return sum(count == 1 for count in counts.values())
 
 
-def _kept(
-    counts: Counter[str], column: pd.Series[Any], most: int | None, most_singles: int
-) -> tuple[str, ...]:
+def _kept(column: Census, most: int | None, most_singles: int) -> tuple[str, ...]:
     """The values that get a feature. Those seen once get none if there are very many of them."""
-    kept = sorted(counts)
+    kept = sorted(counts := column.counts)
+    if column.is_cut:
+        many = f"over {_MOST_COUNTED:,} distinct values or words"
+        _warn(column, f"has {many}, so rare ones may be lost; leave it out if it is an id")
     if len(kept) > FEW_VALUES and _singles(counts) > min(most_singles, _MOST_SINGLES):
         kept = [value for value in kept if counts[value] > 1]
     if most and len(kept) > most and len(counts) > FEW_VALUES:
@@ -345,5 +418,5 @@ def _kept(
     return tuple(kept)
 
 
-def _warn(column: pd.Series[Any], doubt: str) -> None:
+def _warn(column: Census, doubt: str) -> None:
     warnings.warn(f"column {column.name!r} {doubt}", ReductionsWarning, stacklevel=3)

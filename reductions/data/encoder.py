@@ -25,21 +25,15 @@ from reductions.core import (
 )
 from reductions.data.column_encoders import (
     FEW_VALUES,
-    Categorical,
+    Census,
     ColumnEncoder,
-    Dates,
     Meaning,
-    Numeric,
     Terms,
-    Words,
+    encoders_for,
 )
 from reductions.data.features import as_features, as_numbers
 from reductions.data.frames import type_of
 from reductions.data.scaling import Scaler
-
-# A learner that needs an array gets about this many cells for all many-valued columns together.
-_DENSE_CELLS = 2**25
-_MOST_DENSE_TERMS = 2048
 
 
 @frozen
@@ -69,12 +63,24 @@ class Encoder:
         """
         encoder = cls()
         if is_frame(X):
-            columns = _learn(X, takes_sparse)
-            wide = (isinstance(each, Terms) and each.width > FEW_VALUES + 1 for each in columns)
-            encoder = cls(columns, sparse=takes_sparse and any(wide))
+            encoder = cls.of(
+                [Census.of(each, type_of(each)) for _, each in X.items()], takes_sparse
+            )
         numbers, terms = encoder._parts(X)
         encoder = evolve(encoder, scaler=Scaler.of(numbers) if scaled else None)
         return encoder, encoder._joined(numbers, terms)
+
+    @classmethod
+    def of(cls, counted: Sequence[Census], takes_sparse: bool) -> Encoder:
+        """The encoder for a frame, without a scaler.
+
+        Args:
+            counted: The census of each column.
+            takes_sparse: As in `fit`.
+        """
+        columns = encoders_for(counted, takes_sparse)
+        wide = (isinstance(each, Terms) and each.width > FEW_VALUES + 1 for each in columns)
+        return cls(columns, sparse=takes_sparse and any(wide))
 
     def transform(self, X: Features) -> Features:
         """The features ``X`` as numbers. Its columns must be in the order of training."""
@@ -186,18 +192,3 @@ def _table(X: Features) -> Features:
     if isinstance(X, np.ndarray) and (X.dtype.kind not in "biuf" or np.isnan(X.sum())):
         return pd.DataFrame(X)
     return X
-
-
-def _learn(X: pd.DataFrame, takes_sparse: bool) -> tuple[ColumnEncoder, ...]:
-    typed = [(column, type_of(column)) for _, column in X.items()]
-    most = None
-    if not takes_sparse:
-        wide = sum("text" in kind and column.nunique() > FEW_VALUES for column, kind in typed)
-        most = min(max(_DENSE_CELLS // len(X), FEW_VALUES), _MOST_DENSE_TERMS) // (wide or 1) or 1
-
-    def learn(column: pd.Series[Any], kind: Any) -> ColumnEncoder:
-        if "text" in kind:
-            return (Categorical if kind == "text" else Words).of(column, most)
-        return Dates.of(column) if kind == "date" else Numeric.of(column, kind)
-
-    return tuple(learn(*each) for each in typed)

@@ -1,0 +1,180 @@
+"""Dask's frames and arrays as `Partitions`. Dask is imported only once one of them is met."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import attrs
+import numpy as np
+
+from reductions.core import InputError, is_frame, is_sparse
+from reductions.data.features import as_features, as_pandas
+from reductions.data.partitions import PART_CELLS, Part, Partitions
+from reductions.data.summaries import stacked
+from reductions.data.targets import Targets, unpacked
+
+
+def is_dask(table: Any) -> bool:
+    return hasattr(type(table), "__dask_graph__") and hasattr(type(table), "to_delayed")
+
+
+def is_partitioned(X: Any, y: Any = None) -> bool:
+    """Whether the rows come in parts. Where the features fit in memory, so do the outcomes."""
+    return isinstance(X, Partitions) or is_dask(y if X is None else X)
+
+
+def as_partitions(X: Any, y: Any, sample_weight: Any = None, **others: Any) -> Partitions:
+    """Tables with the same rows in the same order, cut where the first is cut.
+
+    The others may be partitioned in another way, or be in memory.
+    """
+    if isinstance(X, Partitions):
+        return X
+    if isinstance(y, Targets):
+        y, sample_weight = unpacked(y, sample_weight)
+    given = {"X": X, "y": y, "sample_weight": sample_weight, **others}
+    tables = {name: table for name, table in given.items() if table is not None}
+    return Partitions(_aligned(tables), _parts_of, on_dask=True)
+
+
+def lazily(method: Callable[..., Any], X: Any, like: Any, **others: Any) -> Any:
+    """A Dask array of ``method(X, **others)``, whose rows are ``like`` those of that result."""
+    import dask.array as da
+    from dask.delayed import delayed
+
+    pieces = _aligned({"X": X, **others}) if others else _pieces({"X": _blocks(X)})
+    shared = delayed(_Answering(method, like[:0]), traverse=False)
+    known = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(pieces)
+    answers = (delayed(_Answering.of)(shared, piece) for piece in pieces)
+    blocks = [
+        da.from_delayed(answer, (rows, *like.shape[1:]), meta=like[:0])  # type: ignore[no-untyped-call]
+        for answer, rows in zip(answers, known, strict=True)
+    ]
+    return da.concatenate(blocks, allow_unknown_chunksizes=True)  # type: ignore[no-untyped-call]
+
+
+@attrs.frozen(eq=False)
+class _Answering:
+    method: Callable[..., Any]
+    empty: Any
+
+    def of(self, piece: Any) -> Any:
+        answers = [
+            part.put_to(lambda part: self.method(part.X, **part.others))
+            for part in _parts_of(piece)
+        ]
+        return stacked(answers or [self.empty])
+
+
+def _aligned(tables: Mapping[str, Any]) -> list[Any]:
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    blocks = {name: _blocks(table) for name, table in tables.items() if is_dask(table)}
+    [counted] = compute(  # type: ignore[no-untyped-call]
+        {name: _lengths(tables[name], each) for name, each in blocks.items()}, optimize_graph=False
+    )
+    first = next(iter(blocks))
+    cuts = np.cumsum([0, *counted[first]])
+    if not cuts[-1]:
+        raise InputError(f"{first} has no rows")
+    for name, table in tables.items():
+        table = table if name in blocks else _sliceable(table)
+        own = np.cumsum([0, *counted.get(name, np.shape(table)[:1] if name not in blocks else ())])
+        if own[-1] != cuts[-1]:
+            raise InputError(f"{first} has {cuts[-1]} rows, but {name} has {own[-1]}")
+        spans = list(pairwise(cuts))
+        if name not in blocks:
+            blocks[name] = [delayed(_Held(_rows(table, *s)), traverse=False).table for s in spans]
+        elif not np.array_equal(own, cuts):
+            blocks[name] = [_recut(blocks[name], own, *span) for span in spans]
+    return _pieces(blocks)
+
+
+@attrs.frozen(eq=False)
+class _Held:
+    """Keeps Dask from looking inside a table."""
+
+    table: Any
+
+
+def _pieces(blocks: Mapping[str, list[Any]]) -> list[Any]:
+    rows = zip(*blocks.values(), strict=True)
+    return [[number, dict(zip(blocks, each, strict=True))] for number, each in enumerate(rows)]
+
+
+def _blocks(table: Any) -> list[Any]:
+    """One delayed table for each partition.
+
+    Optimised apart, ``df[features]`` and ``df[label]`` would each read and shuffle ``df`` anew,
+    and might not get its rows in the same order.
+    """
+    if hasattr(table, "chunks"):
+        table = table.rechunk(dict.fromkeys(range(1, table.ndim), -1))
+    blocks = table.to_delayed(optimize_graph=False)
+    return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
+
+
+def _lengths(table: Any, blocks: list[Any]) -> list[Any]:
+    stated = getattr(table, "chunks", [[np.nan]])[0]
+    return [block.shape[0] for block in blocks] if np.isnan(stated).any() else list(stated)
+
+
+def _recut(blocks: list[Any], cuts: Any, start: int, stop: int) -> Any:
+    from dask.delayed import delayed
+
+    inside = np.flatnonzero((cuts[:-1] < stop) & (cuts[1:] > start)).tolist() or [0]
+    slices = [delayed(_rows)(blocks[n], max(start - cuts[n], 0), stop - cuts[n]) for n in inside]
+    return delayed(stacked)(slices) if start < stop else delayed(_rows)(blocks[0], 0, 0)
+
+
+def _sliceable(table: Any) -> Any:
+    if is_sparse(table):
+        return table.tocsr()
+    if hasattr(table := as_pandas(table), "iloc") or isinstance(table, np.ndarray):
+        return table
+    array = np.asarray(table)
+    return np.asarray(table, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _rows(table: Any, start: int, stop: int) -> Any:
+    table = _sliceable(table)
+    return getattr(table, "iloc", table)[start:stop]
+
+
+def _parts_of(piece: Any) -> Iterator[Part]:
+    number, tables = piece
+    (first, leader), *others = tables.items()
+    rows = leader.shape[0]
+    for name, table in others:
+        if table.shape[0] != rows:
+            raise InputError(
+                f"partition {number}: {first} has {rows} rows, but {name} has {table.shape[0]}"
+            )
+        if _is_reordered(leader, table):
+            raise InputError(
+                f"partition {number}: the index shows that {first} and {name} have the same rows "
+                "in different orders; take both from one frame"
+            )
+    cells = leader.nnz if is_sparse(leader) else np.prod(leader.shape)
+    step = max(rows // (1 + cells // PART_CELLS) + 1, 1)
+    for start in range(0, rows, step):
+        cut = {name: _rows(table, start, start + step) for name, table in tables.items()}
+        X = np.zeros((min(step, rows - start), 1)) if first != "X" else as_features(cut.pop("X"))
+        where = partial(_where, number, start)
+        yield Part(X, cut.pop("y", None), where, cut.pop("sample_weight", None), cut)
+
+
+def _is_reordered(one: Any, other: Any) -> bool:
+    if not (is_frame(one) and hasattr(other, "iloc")) or one.index.equals(other.index):
+        return False
+    # Rows that are only numbered, as those of a new series are, say nothing of their order.
+    is_numbered = any(hasattr(index, "step") for index in (one.index, other.index))
+    return not is_numbered and one.index.is_unique and bool(one.index.isin(other.index).all())
+
+
+def _where(number: int, start: int, row: int) -> str:
+    return f"partition {number}, row {start + row}"

@@ -1,0 +1,114 @@
+"""Rows that are never all in memory: a function is mapped over their parts and summed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, TypeVar, cast
+
+import attrs
+
+from reductions.core import Features, InputError, RowError
+
+T = TypeVar("T")
+
+PART_CELLS = 2**21
+"""About how many numbers a part holds: 17 MB, of which a pass makes a few copies."""
+_FAN_IN = 4
+_PARTS_IN_A_PIECE = 2**24
+
+
+@attrs.frozen(eq=False)
+class Part:
+    """Some consecutive rows, at least one.
+
+    Attributes:
+        X: Their features.
+        y: Their outcomes.
+        where: Gives the place of a row, for a message.
+        weight: How much each counts, if not all count alike.
+        others: Anything else that has an entry for each row, by name.
+        number: Tells it from the other parts, and is the same in every pass.
+    """
+
+    X: Features
+    y: Any
+    where: Callable[[int], str]
+    weight: Any = None
+    others: Mapping[str, Any] = attrs.field(factory=dict)
+    number: int = 0
+
+    def put_to(self, function: Callable[[Part], T]) -> T:
+        """What ``function`` makes of it. A complaint about a row says where that row is."""
+        try:
+            return function(self)
+        except RowError as error:
+            column = "" if error.column is None else f", column {error.column!r}"
+            raise InputError(f"{self.where(error.row)}{column}: {error.cause}") from error
+
+
+@attrs.frozen(eq=False)
+class Partitions:
+    """Data in pieces that can be read apart from each other, and again for every pass.
+
+    Attributes:
+        pieces: Such as files, or Dask's delayed partitions.
+        parts_of: Reads one piece.
+        on_dask: Whether Dask runs the passes, on its current cluster if it has one.
+        watch: Is told how many rows this process has read, and 0 at the start of each pass.
+    """
+
+    pieces: Sequence[Any]
+    parts_of: Callable[[Any], Iterable[Part]]
+    on_dask: bool = False
+    watch: Callable[[int], object] = lambda _: None
+
+    def total(self, function: Callable[[Part], T]) -> T:
+        """One pass: the sum, by ``+`` and in the rows' order, of ``function`` of every part."""
+        self.watch(0)
+        job = _Pass(self.parts_of, function)
+        return cast(T, self._on_dask(job) if self.on_dask else _sum(self._here(job)))
+
+    def _here(self, job: _Pass) -> Iterator[Any]:
+        rows = 0
+        for number, piece in enumerate(self.pieces):
+            for part in job.parts(piece, number):
+                yield part.put_to(job.function)
+                self.watch(rows := rows + part.X.shape[0])
+
+    def _on_dask(self, job: _Pass) -> Any:
+        from dask.delayed import delayed
+
+        shared = delayed(job, traverse=False)  # Sent once, since it may hold a model.
+        sums = [delayed(_Pass.over)(shared, piece, n) for n, piece in enumerate(self.pieces)]
+        while len(sums) > 1:
+            sums = [delayed(_sum)(sums[at : at + _FAN_IN]) for at in range(0, len(sums), _FAN_IN)]
+        return sums[0].compute(optimize_graph=False)
+
+
+@attrs.frozen(eq=False)
+class _Pass:
+    parts_of: Callable[[Any], Iterable[Part]]
+    function: Callable[[Part], Any]
+
+    def parts(self, piece: Any, number: int) -> Iterator[Part]:
+        for place, part in enumerate(self.parts_of(piece)):
+            yield attrs.evolve(part, number=number + place * _PARTS_IN_A_PIECE)
+
+    def over(self, piece: Any, number: int) -> Any:
+        return _sum(part.put_to(self.function) for part in self.parts(piece, number))
+
+
+class Sums(dict[Any, Any]):
+    """Several figures that add up, each under its name. One that is absent adds nothing."""
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums({name: _plus(self.get(name), other.get(name)) for name in self | other})
+
+
+def _plus(one: Any, other: Any) -> Any:
+    return other if one is None else one if other is None else one + other
+
+
+def _sum(values: Iterable[Any]) -> Any:
+    return reduce(_plus, values, None)
