@@ -32,6 +32,15 @@ from .estimators import (
     ReductionRegressor as ReductionRegressor,
 )
 from .evaluation import diagnose as diagnose, evaluate as evaluate, policy_scorer as policy_scorer
+from .plugins.candidates import (
+    CandidatePairs as CandidatePairs,
+    CandidateRegression as CandidateRegression,
+)
+from .plugins.continuous import (
+    ActionRegression as ActionRegression,
+    SmoothedOffsetTree as SmoothedOffsetTree,
+    Smoothing as Smoothing,
+)
 from .plugins.costs import (
     SECOC as SECOC,
     CostGapAllPairs as CostGapAllPairs,
@@ -60,6 +69,7 @@ from .plugins.partial_label import (
     DoublyRobust as DoublyRobust,
     ImportanceWeighting as ImportanceWeighting,
     InversePropensity as InversePropensity,
+    Masking as Masking,
     OffsetTree as OffsetTree,
     PartialRegression as PartialRegression,
 )

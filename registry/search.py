@@ -69,7 +69,7 @@ def _paths(
         elif reached is not None and reached not in visited:
             # A link that views its input as another kind has visited that kind too.
             viewed = [kind for kind in visited[-1].views if visited[-1] not in link.kinds]
-            if not any(kind in visited for kind in viewed):
+            if not any(kind in (*visited, reached) for kind in viewed):
                 yield from (
                     link @ rest for rest in _paths(links, (*visited, *viewed, reached), goal)
                 )

@@ -25,8 +25,11 @@ class CostRegression(Reduction[CostSensitive, Regression]):
     Tree for Learning with Partial Labels*, appendix, Theorem 3.1.
     """
 
+    respects_allowed = True
+
     def encode(self, problem: CostSensitive, seed: int) -> Regression:
-        return problem.branch(Regression, Names(problem.k, problem.name), target=problem.costs)
+        names = Names(problem.k, problem.name)
+        return problem.branch(Regression, names, where=problem.allowed, target=problem.costs)
 
     def scores(self, answers: Answers) -> Array:
         return -answers.all()

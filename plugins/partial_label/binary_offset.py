@@ -1,6 +1,6 @@
 """The Binary Offset algorithm."""
 
-from typing import Self
+from typing import Any, Self
 
 from attrs import evolve, field, frozen
 
@@ -31,6 +31,9 @@ class BinaryOffset(Reduction[PartialLabel, WeightedBinary]):
         if problem.k != 2:
             raise InputError(f"BinaryOffset takes 2 actions, not {problem.k}; use OffsetTree")
         return evolve(self, offset=offsets.settle_offset(self.offset, problem))
+
+    def summarise(self, problem: PartialLabel) -> Any:
+        return offsets.summarise_offset(self.offset, problem)
 
     def encode(self, problem: PartialLabel, seed: int) -> WeightedBinary:
         gain = (problem.reward - float(self.offset)) / problem.propensity

@@ -114,7 +114,7 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     )
     baseline: Baseline | None = settled()
 
-    keeps_answers = True
+    keeps_answers = respects_allowed = True
 
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         return evolve(self, baseline=self._baseline(problem, seed))
@@ -128,7 +128,7 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
         return Decoded(self, problem.k, (solve(problem, centred, oracle, derive_seed(seed, 1)),))
 
     def decode(self, answers: Answers) -> Array:
-        return answers.at(0)
+        return answers.solutions[0].predictor.predict(answers.query)
 
     def top(self, answers: Answers, n: int) -> Array:
         return answers.solutions[0].predictor.top(answers.query, n)

@@ -55,7 +55,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
     limits: tuple[float, float] | None = settled()
     """The range of the training rewards."""
 
-    keeps_answers = True
+    keeps_answers = respects_allowed = True
 
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         if checks.is_finite(self.model) or self.rewards is not None:

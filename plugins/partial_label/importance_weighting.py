@@ -38,6 +38,9 @@ class ImportanceWeighting(Reduction[PartialLabel, WeightedMulticlass]):
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         return evolve(self, least=self._least(problem))
 
+    def summarise(self, problem: PartialLabel) -> PartialLabel:
+        return problem.extremes(problem.reward)
+
     def encode(self, problem: PartialLabel, seed: int) -> WeightedMulticlass:
         gain = (problem.reward - self._least(problem)) / problem.propensity
         if (gain >= 0).all():

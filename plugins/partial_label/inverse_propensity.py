@@ -15,7 +15,7 @@ class InversePropensity(Reduction[PartialLabel, CostSensitive]):
     ``DoublyRobust`` usually gives costs of lower variance.
     """
 
-    keeps_answers = True
+    keeps_answers = respects_allowed = True
 
     def encode(self, problem: PartialLabel, seed: int) -> CostSensitive:
         return unbiased_costs(problem, np.zeros((len(problem), problem.k)))
@@ -33,4 +33,4 @@ def unbiased_costs(problem: PartialLabel, guess: Array) -> CostSensitive:
     costs = 0.0 - guess
     logged = np.arange(len(problem)), problem.action
     costs[logged] -= (problem.reward - guess[logged]) / problem.propensity
-    return problem.recast(CostSensitive, costs=costs)
+    return problem.recast(CostSensitive, costs=costs, allowed=problem.allowed)

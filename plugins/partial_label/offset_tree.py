@@ -1,6 +1,6 @@
 """The Offset Tree."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -51,6 +51,9 @@ class OffsetTree(TreeReduction[PartialLabel, WeightedBinary]):
 
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         return evolve(self, offset=offsets.settle_offset(self.offset, problem))
+
+    def summarise(self, problem: PartialLabel) -> Any:
+        return offsets.summarise_offset(self.offset, problem)
 
     def train(self, problem: PartialLabel, oracle: Oracle, seed: int) -> Decoded:
         tree = self.shape(problem.k)

@@ -22,8 +22,6 @@ from reductions.core import (
 )
 from reductions.plugins.partial_label.action_features import with_action
 
-_UNCONFOUNDED = "logging depends on the features alone; weighted=True does without this"
-
 
 @frozen
 class PartialRegression(Reduction[PartialLabel, Regression]):
@@ -43,6 +41,8 @@ class PartialRegression(Reduction[PartialLabel, Regression]):
     weighted: bool = field(default=False, validator=checks.flag)
     single: bool = field(default=False, validator=checks.flag)
 
+    respects_allowed = True  # An action's rows are those that allowed it.
+
     def encode(self, problem: PartialLabel, seed: int) -> Regression:
         mass = problem.mass / problem.propensity if self.weighted else problem.mass
         logged = problem.recast(Regression, target=problem.reward, mass=mass)
@@ -55,9 +55,15 @@ class PartialRegression(Reduction[PartialLabel, Regression]):
     def scores(self, answers: Answers) -> Array:
         if not self.single:
             return answers.all()
-        X, k = take_rows(answers.query.X, answers.query.rows), answers.k
-        each = (with_action(X, np.full(len(answers), action), k) for action in range(k))
-        return np.stack([answers.about(features).at(0) for features in each], axis=1)
+        each = (np.full(len(answers), action) for action in range(answers.k))
+        return np.stack([self.estimates(answers, actions) for actions in each], axis=1)
+
+    def estimates(self, answers: Answers, actions: Array) -> Array:
+        """The estimated reward of each row of ``answers``, if it took its one of ``actions``."""
+        if not self.single:
+            return answers.at(actions)
+        X = take_rows(answers.query.X, answers.query.rows)
+        return answers.about(with_action(X, actions, answers.k)).at(0)
 
     def bound(self, problem: PartialLabel) -> Bound:
         source = "Beygelzimer and Langford, Offset Tree appendix, Theorem 3.1"
@@ -76,7 +82,7 @@ class PartialRegression(Reduction[PartialLabel, Regression]):
             regret=sqrt(2 * rarity * M * R),
             conditions="uniform logging; otherwise 1/p_min takes the place of k",
             source=source,
-            assumes=Hypothesis(_UNCONFOUNDED, _logging_follows_features),
+            assumes=UNCONFOUNDED,
         )
 
 
@@ -85,3 +91,10 @@ def _logging_follows_features(problem: PartialLabel) -> bool:
     key = problem.cells()[0] * problem.k + problem.action
     _, first, same = np.unique(key, return_index=True, return_inverse=True)
     return bool(np.allclose(problem.propensity, problem.propensity[first][same], 1e-9, 0))
+
+
+UNCONFOUNDED = Hypothesis(
+    "logging depends on the features alone; weighted=True does without this",
+    _logging_follows_features,
+)
+"""What a regression on unweighted rows assumes of a log."""

@@ -18,6 +18,8 @@ from reductions.core import (
     WeightedBinary,
     WeightedMulticlass,
 )
+from reductions.plugins.candidates import CandidateLabel
+from reductions.plugins.continuous import ContinuousAction
 
 MOST_OUTCOMES = 96
 _MOST_IN_A_CONTEXT = 16
@@ -99,10 +101,13 @@ def _logging(logging: Array, context: Array, rng: np.random.Generator) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
+_LOG = {"rewards": _values, "logging": _logging}
 # Any other kind is attacked with just the values that its own ``draw`` gives.
 _WIDENINGS: dict[type[Problem], dict[str, Callable[[Array, Array, np.random.Generator], Array]]] = {
     CostSensitive: {"costs": _values},
-    PartialLabel: {"rewards": _values, "logging": _logging},
+    CandidateLabel: _LOG,
+    ContinuousAction: _LOG,
+    PartialLabel: _LOG,
     Quantile: {"target": _values},
     Regression: {"target": _values},
     VectorRegression: {"vector": _values},

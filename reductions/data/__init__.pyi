@@ -2,6 +2,7 @@ from . import limits
 from .dataset import Dataset
 from .encoder import Encoded, Encoder
 from .header import column_names, find_header
+from .joining import beside
 from .messages import Origin, line_error, listed, quoted
 from .numerals import PLAIN
 from .reading import FileOptions, read, read_chunks
@@ -24,6 +25,7 @@ __all__ = [
     "Schema",
     "Targets",
     "Tokens",
+    "beside",
     "canonical",
     "column_names",
     "filled_blocks",

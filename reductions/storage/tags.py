@@ -22,6 +22,9 @@ TAGS = {
     **_tags("core", "core.tasks", "Tasks"),
     **_tags("core", "core.terms", "Symbol _Applied"),
     # Reductions, and what they settle.
+    **_tags("candidates", "plugins.candidates", "CandidatePairs CandidateRegression"),
+    **_tags("candidates", "plugins.candidates.features", "Layout"),
+    **_tags("continuous", "plugins.continuous", "ActionRegression SmoothedOffsetTree Smoothing"),
     **_tags("codes", "plugins.codes", "Exhaustive Hadamard Identity RandomBinary"),
     **_tags("codes", "plugins.codes", "RandomOrthonormal SingularVectors SubsampledHadamard"),
     **_tags("codes", "plugins.codes.plain", "Given"),
@@ -33,7 +36,7 @@ TAGS = {
     **_tags("multiclass", "plugins.multiclass", "ProbabilityTree Tournament"),
     **_tags("partial_label", "plugins.partial_label", "BinaryOffset OffsetTree PartialRegression"),
     **_tags("partial_label", "plugins.partial_label", "DoublyRobust InversePropensity"),
-    **_tags("partial_label", "plugins.partial_label", "ImportanceWeighting"),
+    **_tags("partial_label", "plugins.partial_label", "ImportanceWeighting Masking"),
     **_tags("partial_label", "plugins.partial_label.doubly_robust", "PredictedRewards"),
     **_tags("partial_label", "plugins.partial_label.centering", "Baseline Centering"),
     **_tags("real_values", "plugins.real_values", "Grid Probing Quanting"),

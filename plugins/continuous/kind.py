@@ -1,0 +1,116 @@
+"""Logged decisions whose action is a number."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from attrs import field, frozen
+
+from reductions.core import SETTING, Array, Distribution, PartialLabel, Pointwise, sum_by
+
+_POINTS = 129
+"""The answers among which a sample's best is sought."""
+
+
+@frozen(eq=False, kw_only=True, repr=False)
+class ContinuousAction(Pointwise):
+    """Logged decisions among the numbers from ``low`` to ``high``.
+
+    No log shows the reward of one exact number. So an answer is valued as a uniform draw from its
+    *window*: the numbers in the range that are within ``bandwidth`` of it. If the reward's slope is
+    at most ``L``, that is within ``L·bandwidth/2`` of its own reward.
+
+    Its distributions cut [0, 1] into ``k`` equal cells, with the columns of a ``PartialLabel``.
+    Rewards and densities are constant on a cell, which makes every regret exact.
+
+    Args:
+        action: The number taken in each row.
+        reward: The reward that followed.
+        propensity: The logging policy's density at that number.
+        low: The least action.
+        high: The greatest.
+        bandwidth: Half the width of a window. A reduction sets its own.
+        centres: The answers that regret is measured against. By default, all in the range.
+        spread: A row stands for actions spread evenly up to this far from its own.
+        group: As in ``PartialLabel``.
+        time: Likewise.
+    """
+
+    kind = "continuous-action"
+
+    action: Array
+    reward: Array
+    propensity: Array
+    low: float = 0.0
+    high: float = 1.0
+    bandwidth: float = 0.1
+    centres: tuple[float, ...] = field(default=(), metadata=SETTING)
+    spread: float = 0.0
+    group: Array | None = None
+    time: Array | None = None
+
+    centred: ClassVar[bool] = False
+
+    def window(self, answers: Array) -> tuple[Array, Array]:
+        """Where the window of each of ``answers`` starts and ends."""
+        centre = np.clip(answers, self.low, self.high)
+        return (centre - self.bandwidth).clip(self.low), (centre + self.bandwidth).clip(
+            max=self.high
+        )
+
+    def within(self, answers: Array) -> Array:
+        """The share of each row that is in a window.
+
+        Args:
+            answers: One for each row or, in two dimensions, several.
+        """
+        (start, end), action = (
+            self.window(answers),
+            self.action.reshape(-1, *[1] * (answers.ndim - 1)),
+        )
+        if not self.spread:
+            slack = 1e-12 * max(abs(self.low), abs(self.high))  # Windows that touch leave no gap.
+            return np.asarray((start - slack <= action) & (action <= end + slack), dtype=float)
+        shared = np.minimum(end, action + self.spread) - np.maximum(start, action - self.spread)
+        return np.asarray(np.where(shared > 1e-12 * self.spread, shared, 0) / (2 * self.spread))
+
+    def weights(self, answers: Array) -> Array:
+        """The importance weight of each row for playing ``answers``, shaped as in `within`."""
+        start, end = self.window(answers)
+        return np.asarray((self.within(answers).T / self.propensity).T / (end - start))
+
+    def loss(self, answers: Array) -> Array:
+        return np.asarray(-self.reward * self.weights(answers))
+
+    def least_loss(self) -> Array:
+        narrowest = min(self.bandwidth, self.high - self.low)
+        return np.asarray((-self.reward / self.propensity / narrowest).clip(max=0))
+
+    def best(self, cell: Array, cells: int) -> Array:
+        answers, h = np.array(self.centres), self.bandwidth
+        if not len(answers):
+            # A window's mean is monotone until one of its ends meets the edge of a cell.
+            edges = np.linspace(self.low, self.high, self.k + 1 if self.spread else _POINTS)
+            answers = np.unique(np.concatenate([edges - h, edges + h]).clip(self.low, self.high))
+        gains = (self.mass * self.reward)[:, None] * self.weights(answers[None])
+        return np.asarray(answers[sum_by(cell, gains, cells).argmax(axis=1)])
+
+    @classmethod
+    def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Any]:
+        return PartialLabel.draw(context, k, rng)
+
+    @classmethod
+    def typical(cls, k: int) -> Distribution:
+        return PartialLabel.typical(k)
+
+    @classmethod
+    def from_distribution(cls, distribution: Distribution) -> Self:
+        distribution.pick(cls.kind, ["rewards"], may=["logging"])
+        log = PartialLabel.from_distribution(distribution)
+        return log.recast(
+            cls,
+            action=(log.action + 0.5) / log.k,
+            reward=log.reward,
+            propensity=log.propensity * log.k,
+            spread=0.5 / log.k,
+        )

@@ -1,0 +1,220 @@
+"""A continuous action as a choice among windows."""
+
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from attrs import evolve, field, frozen, validators
+
+from reductions.core import (
+    Answers,
+    Array,
+    Bound,
+    CostSensitive,
+    Decoded,
+    InputError,
+    M,
+    Names,
+    Oracle,
+    PartialLabel,
+    Problem,
+    R,
+    Reduction,
+    Term,
+    WeightedBinary,
+    checks,
+    minimum,
+    settled,
+    symbol,
+    unless_one,
+)
+from reductions.plugins.continuous.kind import ContinuousAction
+from reductions.plugins.costs import FilterTree
+from reductions.plugins.partial_label import offsets
+
+T = TypeVar("T", bound=Problem)
+
+_USUAL_SHARE = 0.1
+several = checks.argument("2 or more", lambda n: checks.is_count(n) and n > 1)
+_positive = validators.optional(checks.argument("above 0", lambda h: checks.is_finite(h) and h > 0))
+
+
+@frozen
+class Windowing(Reduction[ContinuousAction, T]):
+    """The base of reductions that choose one of a few windows, and answer with its centre."""
+
+    centres: Any = settled()
+    reach: float = settled(0.0)
+    """The bandwidth, once the range is known."""
+
+    def _bandwidth(self, extent: float) -> float:
+        raise NotImplementedError
+
+    def _centres(self, problem: ContinuousAction) -> Array:
+        raise NotImplementedError
+
+    def accept(self, problem: Problem) -> ContinuousAction:
+        log = super().accept(problem)
+        return evolve(log, bandwidth=self._bandwidth(log.high - log.low))
+
+    def settle(self, problem: ContinuousAction, seed: int) -> Self:
+        return evolve(self, centres=self._centres(problem), reach=problem.bandwidth)
+
+    def summarise(self, problem: ContinuousAction) -> Any:
+        return None  # The range is part of the problem.
+
+    def _symbols(self, problem: ContinuousAction) -> tuple[Term, Term]:
+        share = problem.bandwidth / (problem.high - problem.low)
+        K = symbol("K", len(self._centres(problem)), "the number of windows")
+        return K, symbol("h", share, "the bandwidth, as a share of the range")
+
+
+def midpoints(problem: ContinuousAction, count: int) -> Array:
+    return problem.low + (problem.high - problem.low) * (np.arange(count) + 0.5) / count
+
+
+def window_names(centres: Array) -> Names:
+    return Names(len(centres), lambda i: f"{centres[i]:.4g}")
+
+
+def among_windows(problem: ContinuousAction, centres: Array) -> PartialLabel:
+    """The log in which a row took one of the windows that hold its action, drawn at random."""
+    checks.size(len(problem) * len(centres), f"{len(centres):,} windows")
+    within, (start, end) = problem.within(centres[None]), problem.window(centres)
+    row, window = np.nonzero(within)
+    log, count = problem.take(row), within.sum(axis=1)[row]
+    return log.recast(
+        PartialLabel,
+        k=len(centres),
+        names=window_names(centres),
+        mass=log.mass * within[row, window] / count,
+        action=window,
+        reward=log.reward,
+        propensity=(end - start)[window] * log.propensity / count,
+        group=log.group,
+        time=log.time,
+    )
+
+
+@frozen
+class Smoothing(Windowing[PartialLabel]):
+    """Turns a continuous action into a choice among windows, for any chain for logs.
+
+    A logged row counts for each window that holds its action, which makes every window's estimated
+    reward unbiased. The answer is the centre of the chosen window.
+
+    For rewards in [0, 1], ``reg ≤ r + 1/(2Kh)`` against the best window anywhere, where ``h`` is
+    the bandwidth as a share of the range. The bound is derived here.
+
+    Args:
+        windows: ``K``. Their centres are the midpoints of equal steps across the range.
+        bandwidth: Half a window's width, in the action's own units. By default, a tenth of the
+            range. A wider one needs fewer rows, but blurs a sharp optimum.
+
+    Examples:
+        >>> import reductions as rd
+        >>> dose = np.linspace(0, 8, 400)
+        >>> y = rd.feedback(dose, reward=-abs(dose - 3), density=1 / 8)
+        >>> policy = rd.PolicyLearner(Smoothing(4, bandwidth=1) @ rd.PartialRegression(), "ridge")
+        >>> policy.fit(np.zeros((400, 1)), y).predict([[0]]).tolist()
+        [3.0]
+    """
+
+    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: PartialLabel}
+
+    windows: int = field(default=16, validator=several)
+    bandwidth: float | None = field(default=None, validator=_positive)
+
+    def _bandwidth(self, extent: float) -> float:
+        least = extent / (2 * self.windows)
+        if (self.bandwidth or least) < least * (1 - 1e-12):
+            raise InputError(
+                f"{self} leaves gaps between its windows on a range of {extent:g}; use more "
+                f"windows, or a bandwidth of at least {least:g}"
+            )
+        return self.bandwidth or max(_USUAL_SHARE * extent, least)
+
+    def _centres(self, problem: ContinuousAction) -> Array:
+        return midpoints(problem, self.windows)
+
+    def encode(self, problem: ContinuousAction, seed: int) -> PartialLabel:
+        return among_windows(problem, self._centres(problem))
+
+    def decode(self, answers: Answers) -> Array:
+        return np.asarray(self.centres[answers.at(0)])
+
+    def bound(self, problem: ContinuousAction) -> Bound:
+        K, h = self._symbols(problem)
+        extent = problem.reward.max(initial=1) - problem.reward.min(initial=0)
+        return Bound(
+            regret=R + unless_one("Δ", extent, "the range of the rewards") * M / (2 * K * h),
+            conditions="the density is positive on the whole range",
+            source="a window's mean reward has a slope of at most 1/h; derived here",
+        )
+
+
+@frozen
+class SmoothedOffsetTree(Windowing[WeightedBinary]):
+    """A tree of weighted classifiers over windows of a continuous action.
+
+    It is ``Smoothing ∘ OffsetTree``, except that a row in both of two rival windows sits that match
+    out. Neighbours overlap so much that the constant grows only with the tree's depth: for rewards
+    in [0, 1] and offset ½, ``reg ≤ min(K−1, (2·log₂K − 1)/(4h))·r`` against the best of the windows.
+    Vowpal Wabbit calls such a tree CATS. The constant is derived here.
+
+    Args:
+        windows: ``K``, a power of two. They are evenly spaced, and lie wholly within the range.
+        bandwidth: Half a window's width, in the action's own units. By default, a tenth of the
+            range.
+        offset: The reward that votes for neither side: a number, or ``"mean"``.
+    """
+
+    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: WeightedBinary}
+
+    windows: int = field(
+        default=16,
+        validator=[several, checks.argument("a power of two", lambda n: not n & (n - 1))],
+    )
+    bandwidth: float | None = field(default=None, validator=_positive)
+    offset: float | str = field(default=0.5, validator=offsets.valid_offset)
+
+    def _bandwidth(self, extent: float) -> float:
+        if (self.bandwidth or 0) >= extent / 2:
+            raise InputError(f"{self} has windows as wide as the whole range, {extent:g}")
+        return self.bandwidth or _USUAL_SHARE * extent
+
+    def _centres(self, problem: ContinuousAction) -> Array:
+        h = problem.bandwidth
+        return np.linspace(problem.low + h, problem.high - h, self.windows)
+
+    def accept(self, problem: Problem) -> ContinuousAction:
+        log = super().accept(problem)
+        return evolve(log, centres=tuple(self._centres(log)))
+
+    def settle(self, problem: ContinuousAction, seed: int) -> Self:
+        offset = offsets.settle_offset(self.offset, problem)
+        return evolve(super().settle(problem, seed), offset=offset)
+
+    def summarise(self, problem: ContinuousAction) -> Any:
+        return offsets.summarise_offset(self.offset, problem)
+
+    def train(self, problem: ContinuousAction, oracle: Oracle, seed: int) -> Decoded:
+        checks.size(2 * len(problem) * self.windows, str(self))
+        costs = (float(self.offset) - problem.reward)[:, None] * problem.weights(self.centres[None])
+        names = window_names(self.centres)
+        table = problem.recast(CostSensitive, k=self.windows, names=names, costs=costs)
+        return Decoded(self, problem.k, FilterTree().train(table, oracle, seed).solutions)
+
+    def decode(self, answers: Answers) -> Array:
+        return np.asarray(self.centres[FilterTree().decode(evolve(answers, k=self.windows))])
+
+    def bound(self, problem: ContinuousAction) -> Bound:
+        h, K = self._symbols(problem)[1], self.windows
+        nodes = symbol("(K−1)", K - 1, "one less than the number of windows")
+        levels = symbol("(2·log₂K−1)", 2 * np.log2(K) - 1, "from the depth of the tree")
+        return Bound(
+            regret=R,
+            mass=minimum(nodes, levels / (4 * h))
+            * offsets.largest_node_weight(self.offset, problem),
+            conditions=("regret is against the best of its windows", *offsets.CONDITIONS[1:]),
+            source="the Filter Tree's argument, with weight only where windows differ; derived here",
+        )
