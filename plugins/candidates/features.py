@@ -54,7 +54,7 @@ class Layout:
         """A row for each of ``rows`` with its ``item``, or with that set against a ``rival``."""
         if _widths(X) != self.widths[-1]:
             raise InputError(
-                f"contexts and actions have {_widths(X)} columns, but training had {self.widths[-1]}"
+                f"contexts and actions have {_widths(X)} columns, not training's {self.widths[-1]}"
             )
         if not self.crossed:
             return self._plain(X, rows, item, rival)

@@ -1,6 +1,6 @@
 """Regression on the context and a continuous action."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -21,7 +21,13 @@ from reductions.core import (
 )
 from reductions.plugins.candidates import CandidateLabel, CandidateRegression
 from reductions.plugins.continuous.kind import ContinuousAction
-from reductions.plugins.continuous.smoothing import Windowing, among_windows, midpoints, several
+from reductions.plugins.continuous.smoothing import (
+    Windowing,
+    among_windows,
+    midpoints,
+    several,
+    window_names,
+)
 from reductions.plugins.partial_label import UNCONFOUNDED
 
 _BUMPS = 8
@@ -68,12 +74,20 @@ class ActionRegression(Windowing[Regression]):
 
     def among_cells(self, problem: ContinuousAction) -> CandidateLabel:
         """``problem`` as a log whose candidates are the cells."""
-        problem = self.accept(problem)
-        log = among_windows(problem, self._centres(problem))
+        log: Any = (problem := self.accept(problem))
+        if problem.spread:
+            log = among_windows(problem, self._centres(problem))
+        else:  # Each row is in just one.
+            width = 2 * problem.bandwidth
+            cell = ((log.action - log.low) // width).astype(np.intp).clip(0, self.cells - 1)
+            log = evolve(log, action=cell, propensity=width * log.propensity)
         own = {
             name: getattr(log, name) for name in ("action", "reward", "propensity", "group", "time")
         }
-        return log.recast(CandidateLabel, X=self._candidates(log.X), **own)
+        names, X = window_names(self._centres(problem)), self._candidates(log.X)
+        return cast(
+            CandidateLabel, log.recast(CandidateLabel, X=X, k=self.cells, names=names, **own)
+        )
 
     def _candidates(self, X: Features) -> Candidates:
         place = (np.arange(self.cells)[:, None] + 0.5) / self.cells

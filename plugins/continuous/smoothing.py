@@ -158,7 +158,7 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
 
     It is ``Smoothing ∘ OffsetTree``, except that a row in both of two rival windows sits that match
     out. Neighbours overlap so much that the constant grows only with the tree's depth: for rewards
-    in [0, 1] and offset ½, ``reg ≤ min(K−1, (2·log₂K − 1)/(4h))·r`` against the best of the windows.
+    in [0, 1] and offset ½, ``reg ≤ min(K−1, (2·log₂K − 1)/(4h))·r`` against its best window.
     Vowpal Wabbit calls such a tree CATS. The constant is derived here.
 
     Args:
@@ -216,5 +216,5 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
             mass=minimum(nodes, levels / (4 * h))
             * offsets.largest_node_weight(self.offset, problem),
             conditions=("regret is against the best of its windows", *offsets.CONDITIONS[1:]),
-            source="the Filter Tree's argument, with weight only where windows differ; derived here",
+            source="the Filter Tree's argument, weighing only where windows differ; derived here",
         )

@@ -12,6 +12,7 @@ from reductions.plugins.learners.cross_fitting import (
 )
 from reductions.plugins.learners.kernel.oracle import Kernel
 from reductions.plugins.learners.linear.oracles import SVM, Linear, Logistic, PlainRidge, Ridge
+from reductions.plugins.learners.network import Network
 from reductions.plugins.learners.running.cluster import arrived, with_broadcast
 from reductions.plugins.learners.scikit.oracle import ScikitLearn
 from reductions.plugins.learners.scikit.template import Template
@@ -30,6 +31,7 @@ __all__ = [
     "Kernel",
     "Linear",
     "Logistic",
+    "Network",
     "OutOfFold",
     "PlainRidge",
     "Ridge",

@@ -5,8 +5,9 @@ It is plain data rather than a scikit-learn pipeline, so that a saved model outl
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from scipy import sparse as sp
 
 from reductions.core import (
     Array,
+    Candidates,
     Features,
+    InputError,
     Oracle,
     Predictor,
     Problem,
     Query,
+    RowError,
     is_frame,
 )
 from reductions.data.column_encoders import (
@@ -33,6 +37,7 @@ from reductions.data.column_encoders import (
 )
 from reductions.data.features import as_features, as_numbers
 from reductions.data.frames import type_of
+from reductions.data.joining import beside
 from reductions.data.scaling import Scaler
 
 
@@ -44,11 +49,15 @@ class Encoder:
         columns: How to encode each column, if training had a frame.
         scaler: What puts the features on one scale. It leaves out those that ``sparse`` adds.
         sparse: Whether the result is a sparse matrix, with all categories and words at its end.
+        actions: For `Candidates`, the encoder of their actions. This one is then the contexts'.
+        added: The categories that later rows brought, each with its column. They come last of all.
     """
 
     columns: tuple[ColumnEncoder, ...] | None = None
     scaler: Scaler | None = None
     sparse: bool = False
+    actions: Encoder | None = None
+    added: tuple[tuple[int, Categorical], ...] = ()
 
     @classmethod
     def fit(
@@ -57,10 +66,16 @@ class Encoder:
         """The encoder for the features ``X``, and those features encoded.
 
         Args:
-            X: A pandas frame, an array or a sparse matrix.
+            X: A pandas frame, an array, a sparse matrix, or `Candidates`.
             scaled: Whether to put the features on one scale.
             takes_sparse: Whether many-valued categories and free text may make the result sparse.
         """
+        if isinstance(X, Candidates):
+            fit = partial(cls.fit, scaled=scaled, takes_sparse=takes_sparse)
+            with _about_actions(X):
+                of_actions, actions = fit(X.actions)
+            encoder, contexts = fit(X.contexts)
+            return evolve(encoder, actions=of_actions), X.with_features(contexts, actions)
         encoder = cls()
         if is_frame(X):
             encoder = cls.of(
@@ -84,10 +99,36 @@ class Encoder:
 
     def transform(self, X: Features) -> Features:
         """The features ``X`` as numbers. Its columns must be in the order of training."""
-        return self._joined(*self._parts(X))
+        if self.actions is not None and isinstance(X, Candidates):
+            with _about_actions(X):
+                actions = self.actions.transform(X.actions)
+            return X.with_features(self.transform(X.contexts), actions)
+        encoded = self._joined(*self._parts(X))
+        if not self.added:
+            return encoded
+        flags = sp.hstack([each.matrix(pd.DataFrame(X).iloc[:, j]) for j, each in self.added])
+        is_wide = self.sparse or flags.shape[1] > FEW_VALUES
+        return as_features(beside({"old": encoded, "new": flags if is_wide else flags.toarray()}))
+
+    def grown(self, X: Features) -> Encoder:
+        """The encoder that also tells apart the categories that are new in ``X``."""
+        if self.actions is not None and isinstance(X, Candidates):
+            return evolve(self.grown(X.contexts), actions=self.actions.grown(X.actions))
+        added = list(self.added)
+        for j, first in enumerate(self.columns or ()):
+            if isinstance(first, Categorical):
+                column, known = pd.DataFrame(X).iloc[:, j], [e for i, e in added if i == j]
+                is_new = sum(each.matrix(column).getnnz(axis=1) for each in [first, *known]) == 0
+                if is_new.any() and (new := Categorical.of(column[is_new], None)).width:
+                    if added and added[-1][0] == j and not added[-1][1].flags_gaps:
+                        new = evolve(new, categories=added.pop()[1].categories + new.categories)
+                    added.append((j, new))
+        return evolve(self, added=tuple(added))
 
     def transform_row(self, values: Sequence[Any]) -> Features | None:
         """Like `transform` for one row's ``values``, but quick. ``None`` if they are not plain."""
+        if self.added:
+            return None
         numbers: list[float] = []
         for place, encode_one in self._dense_steps:
             part = encode_one(values[place])
@@ -116,7 +157,11 @@ class Encoder:
         if self.columns is None:
             return [Meaning(column) for column in range(width)]
         in_order = sorted(enumerate(self.columns), key=lambda pair: self._is_last(pair[1]))
-        return [meaning for column, each in in_order for meaning in each.meanings(column)]
+        return [
+            meaning
+            for column, each in (*in_order, *self.added)
+            for meaning in each.meanings(column)
+        ]
 
     @cached_property
     def _dense_steps(self) -> list[tuple[int, Any]]:
@@ -189,6 +234,19 @@ def standardised(X: Any) -> Features:
 
 def _table(X: Features) -> Features:
     """An array with text or gaps as a frame, whose columns can be encoded."""
+    if isinstance(X, Candidates):
+        return X.with_features(_table(X.contexts), _table(X.actions))
     if isinstance(X, np.ndarray) and (X.dtype.kind not in "biuf" or np.isnan(X.sum())):
         return pd.DataFrame(X)
     return X
+
+
+@contextmanager
+def _about_actions(X: Candidates) -> Iterator[None]:
+    """A row of the table of actions must not be taken for one of the log."""
+    try:
+        yield
+    except RowError as error:
+        column = "" if error.column is None else f", column {error.column!r}"
+        action = X.labels[[error.row]].tolist()[0]
+        raise InputError(f"action {action!r}{column}: {error.cause}") from error

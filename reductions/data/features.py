@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Features, InputError, RowError, is_sparse
+from reductions.core import Candidates, Features, InputError, RowError, is_sparse
 from reductions.core.checks import require
 from reductions.data.names import ColumnNames
 
@@ -35,7 +35,10 @@ def values_of(row: Mapping[Any, Any], columns: Sequence[str] | None) -> list[Any
 
 
 def as_features(X: Any) -> Features:
-    """A frame, a CSR matrix or an array, with at least one row and column."""
+    """A frame, a CSR matrix or an array, with at least one row and column, or two as candidates."""
+    if isinstance(X, Candidates):
+        X = X.trimmed()
+        return X.with_features(as_features(X.contexts), as_features(X.actions))
     if is_sparse(X := X if type(X) is np.ndarray else as_pandas(X)):
         X = X.tocsr()
         X = X if X.has_canonical_format else X.copy()  # SciPy would tidy the caller's in place.
@@ -53,6 +56,10 @@ def as_features(X: Any) -> Features:
         what = "sample" if X.shape[0] == 0 else "feature"
         raise InputError(f"X has 0 {what}(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
+
+
+def contexts_of(X: Features) -> Features:
+    return X.contexts if isinstance(X, Candidates) else X
 
 
 def column_names(width: int, given: Any = None) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reductions.core import Array, Features, is_frame, is_sparse, take_rows
+from reductions.data.features import contexts_of
 from reductions.data.logs import is_feedback
 
 _PROBES = 256
@@ -18,7 +19,7 @@ _SAME_OUTCOMES = 0.9
 def fingerprint(X: Features, y: Any) -> Array:
     """The hashes of some evenly spaced rows: of their features, and of the whole rows."""
     rows = np.unique(np.linspace(0, X.shape[0] - 1, _PROBES).astype(np.intp))
-    return _hashes(take_rows(X, rows), y[rows] if is_feedback(y) else None)
+    return _hashes(take_rows(contexts_of(X), rows), y[rows] if is_feedback(y) else None)
 
 
 def overlaps(probes: Array, X: Features, y: Any) -> bool:
@@ -27,7 +28,7 @@ def overlaps(probes: Array, X: Features, y: Any) -> bool:
     Rows with few distinct values recur in any sample. A training row is then as likely to be among
     new rows as one of those is to be among the others, which gives the rate to beat.
     """
-    excess = []
+    X, excess = contexts_of(X), []
     for known, hashes in zip(probes, _hashes(X, y if is_feedback(y) else None), strict=True):
         counts = np.unique(hashes, return_counts=True)[1]
         chance = counts[counts > 1].sum() / len(hashes)

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from reductions.core import Array, InputError, ReductionsWarning, is_frame
-from reductions.core.checks import numbers, require
+from reductions.core.checks import is_finite, numbers, require
 from reductions.data.features import as_pandas
 from reductions.data.labels import as_labels
+from reductions.data.masks import as_column
 
 _ESTIMATE = "estimate"
 _PROBABILITY = "it must be a probability above 0 and at most 1"
@@ -28,6 +29,9 @@ def feedback(
     cost: Any = None,
     group: Any = None,
     time: Any = None,
+    allowed: Any = None,
+    density: Any = None,
+    action_range: tuple[float, float] | None = None,
 ) -> Array:
     """Pack logged decisions into one array, to pass as ``y``.
 
@@ -41,9 +45,17 @@ def feedback(
             together in every split, and counts as one draw in every interval.
         time: When each row happened, as numbers, dates or ISO 8601 text. Policies are then
             compared on rows later than those that they learned from.
+        allowed: The actions that each row could have taken, if not all: a list of them for each
+            row, or a table of True and False. A frame's columns name the actions, and an array's
+            follow their sorted order, or the policy's ``actions``.
+        density: In place of ``propensity``, where the action is a real number: the logging
+            policy's probability density at it, for each row or one for all.
+        action_range: With ``density``, the least and the greatest action that is possible. By
+            default, those in the log.
 
     Returns:
-        A structured array of ``action``, ``reward``, ``propensity`` and the optional columns given.
+        A structured array of ``action``, ``reward``, ``propensity`` or ``density``, and the
+        optional columns given.
 
     Example:
         >>> y = feedback(["mail", "none"], [1, 0], 0.5, group=["ann", "bo"])
@@ -54,25 +66,77 @@ def feedback(
     if (reward is None) == (cost is None):
         raise InputError("give either reward, where higher is better, or cost, where lower is")
     rewards = numbers(reward, "the reward") if cost is None else 0.0 - numbers(cost, "the cost")
-    propensities = _propensities(propensity)
-    if np.ndim(propensity) == 0:
-        propensities = np.broadcast_to(propensities, len(actions))
-    columns = {"action": actions, "reward": rewards, "propensity": propensities}
+    if density is None and action_range is None:
+        columns = {"action": actions, "reward": rewards, "propensity": _propensities(propensity)}
+    elif propensity is not None or allowed is not None:
+        raise InputError("a continuous action has a density, and no propensity or allowed")
+    else:
+        columns = _continuous(numbers(actions, "the action"), rewards, density, action_range)
+    if np.ndim(propensity) == np.ndim(density) == 0:
+        chance = [*columns][2]
+        columns[chance] = np.broadcast_to(columns[chance], len(actions))
     for name, given in {"group": group, "time": time}.items():
         if given is not None:
             columns[name] = _OPTIONAL[name](given, f"the {name}")
-    packed = np.empty(len(actions), [(name, column.dtype) for name, column in columns.items()])
+    if allowed is not None:
+        columns["allowed"] = as_column(allowed)
     for name, column in columns.items():
-        if column.shape != actions.shape:
+        if column.shape[: 1 if name == "allowed" else None] != actions.shape:
             raise InputError(
                 f"there are {len(actions)} actions, but {name} has shape {column.shape}"
             )
+    packed = np.empty(
+        len(actions), [(n, each.dtype, each.shape[1:]) for n, each in columns.items()]
+    )
+    for name, column in columns.items():
         packed[name] = column
     return packed
 
 
+def _continuous(action: Array, reward: Array, density: Any, limits: Any) -> dict[str, Array]:
+    if density is None or _asks_for_estimates(density):
+        raise InputError("give the density that each logged action had; it cannot be estimated")
+    density = numbers(density, "the density")
+    require(density > 0, density, "the density", "it must be above 0")
+    columns = {"action": action, "reward": reward, "density": density}
+    if limits is not None:
+        columns["low"], columns["high"] = (np.full(len(action), end) for end in as_range(limits))
+        check_range(action, as_range(limits))
+    return columns
+
+
+def as_range(limits: Any) -> tuple[float, float]:
+    if np.shape(limits) != (2,) or not all(map(is_finite, limits)) or limits[0] >= limits[1]:
+        raise InputError(
+            f"the range of actions must be two numbers, the lower first, not {limits!r}"
+        )
+    return float(limits[0]), float(limits[1])
+
+
+def check_range(action: Array, limits: tuple[float, float], name: str = "the action") -> None:
+    low, high = limits
+    rule = f"the actions run from {low:g} to {high:g}; action_range= in rd.feedback can widen that"
+    require((low <= action) & (action <= high), action, name, rule)
+
+
+def is_continuous(log: Any) -> bool:
+    """Whether the log's actions are real numbers, with densities."""
+    return "propensity" not in (names := _column_names(log)) and "density" in names
+
+
+def has_masks(log: Any) -> bool:
+    return "allowed" in _column_names(log)
+
+
+def stated_range(log: Any) -> tuple[float, float] | None:
+    if is_frame(log) or "low" not in _column_names(log) or not len(log):
+        return None
+    return float(log["low"].min()), float(log["high"].max())
+
+
 def is_feedback(y: Any) -> bool:
-    return {"action", "reward", "propensity"} <= _column_names(as_pandas(y))
+    names = _column_names(as_pandas(y))
+    return {"action", "reward"} <= names and bool(names & {"propensity", "density"})
 
 
 def as_feedback(y: Any) -> Array:
@@ -84,7 +148,14 @@ def as_feedback(y: Any) -> Array:
         message = f"y's columns {[*optional]} are not used; to use them, give them to rd.feedback"
         warnings.warn(message, ReductionsWarning, stacklevel=2)
         optional = {}
-    return feedback(y["action"], y["reward"], y["propensity"], **optional)
+    if is_continuous(y):
+        optional |= {"density": y["density"], "action_range": stated_range(y)}
+    else:
+        optional |= {
+            "propensity": y["propensity"],
+            "allowed": y["allowed"] if has_masks(y) else None,
+        }
+    return feedback(y["action"], y["reward"], **optional)
 
 
 def optional_columns(log: Any) -> dict[str, Any]:
@@ -106,7 +177,7 @@ def rounding_of(probabilities: Array) -> float:
 
 
 def lacks_propensities(log: Array) -> bool:
-    return bool(log["propensity"].dtype.kind == "U")
+    return not is_continuous(log) and log["propensity"].dtype.kind == "U"
 
 
 def digest(log: Array) -> int:
@@ -140,7 +211,7 @@ def _propensities(given: Any) -> Array:
     if given is None:
         raise InputError(
             "give the propensity: the probability that each logged action had, "
-            f"or {_ESTIMATE!r} if it was not logged"
+            f"or {_ESTIMATE!r} if it was not logged; for a real-valued action, give density="
         )
     if _asks_for_estimates(given):
         return np.full(np.shape(given), _ESTIMATE)

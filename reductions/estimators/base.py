@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from reductions.core import (
     Array,
+    Candidates,
     ChainError,
     Features,
     InputError,
@@ -32,7 +33,7 @@ from reductions.core.checks import numbers, require
 from reductions.core.reduction import kind_names
 from reductions.core.replay import resumable
 from reductions.data.encoder import Encoder
-from reductions.data.features import as_features, values_of
+from reductions.data.features import as_features, contexts_of, values_of
 from reductions.data.fingerprint import fingerprint
 from reductions.data.frames import Kept, restored
 from reductions.data.targets import unpacked
@@ -61,6 +62,7 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         "n_features_in_",
         "fingerprint_",
         "columns_",
+        "action_columns_",
     )
 
     def __init__(
@@ -101,23 +103,35 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
             )
         for stale in (*self._fitted, *self._sometimes_fitted):
             self.__dict__.pop(stale, None)
+        X, (y, sample_weight) = as_features(X), unpacked(y, sample_weight)
         self.chain_ = self._chain()
-        oracle, X = self._oracle(), as_features(X)
-        validate_data(self, X, skip_check_array=True)
-        self.encoder_, given = None, X
+        self._learn_targets(y := self._checked(y))
+        self._adapt(X, y)
+        oracle, encoded = self._oracle(), self._learn_features(X)
+        with workers(self.n_jobs):
+            problem = self._problem(encoded, y, sample_weight)
+            problem = problem if problem.mass.all() else problem.take(problem.mass > 0)
+            self.fingerprint_, y = fingerprint(X, y), None  # The checked copy can go now.
+            self._keep(oracle.train(problem, seed_from(self.random_state)))
+        return self
+
+    def _adapt(self, X: Features, y: Any) -> None:
+        """Suit ``chain_`` to the first rows."""
+        if isinstance(X, Candidates):
+            raise InputError(f"Candidates are for a PolicyLearner, not a {type(self).__name__}")
+
+    def _learn_features(self, X: Features) -> Features:
+        """Remember the columns and how to encode them, and return them encoded."""
+        oracle, self.encoder_ = self._oracle(), None
+        validate_data(self, contexts_of(X), skip_check_array=True)
+        if isinstance(X, Candidates):
+            self.action_columns_ = _columns_of(X.actions)
         if oracle.needs_numbers:
             scaled, takes_sparse = oracle.needs_scaling, oracle.takes_sparse
             self.encoder_, X = Encoder.fit(X, scaled=scaled, takes_sparse=takes_sparse)
         elif is_frame(X):
             self.columns_ = tuple(Kept.of(column) for _, column in X.items())
-        y, sample_weight = unpacked(y, sample_weight)
-        self._learn_targets(y := self._checked(y))
-        with workers(self.n_jobs):
-            problem = self._problem(X, y, sample_weight)
-            problem = problem if problem.mass.all() else problem.take(problem.mass > 0)
-            self._keep(oracle.train(problem, seed_from(self.random_state)))
-        self.fingerprint_ = fingerprint(given, y)
-        return self
+        return X
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as in scikit-learn.
@@ -151,6 +165,8 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         self.predictor_: Any = predictor
 
     def _features(self, X: Any) -> Features:
+        if hasattr(self, "action_columns_") or isinstance(X, Candidates):
+            return self._candidates(X)
         if isinstance(X, Mapping) and not is_sparse(X):  # SciPy's DOK matrices are dicts.
             names = getattr(self, "feature_names_in_", None)
             values = values_of(X, None if names is None else names.tolist())
@@ -166,6 +182,21 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         if self.encoder_ is not None:
             return self.encoder_.transform(X)
         return restored(X, getattr(self, "columns_", ())) if is_frame(X) else X
+
+    def _candidates(self, X: Any) -> Features:
+        if not hasattr(self, "action_columns_"):
+            raise InputError("X is a Candidates, but the model was fitted on fixed actions")
+        if not isinstance(X, Candidates):
+            raise InputError("the model was fitted on candidates, so X must be an rd.Candidates")
+        X, known = as_features(X), self.action_columns_
+        validate_data(self, X.contexts, reset=False, skip_check_array=True)
+        if (given := _columns_of(X.actions)) != known:
+            if not (isinstance(given, tuple) and isinstance(known, tuple) and {*known} <= {*given}):
+                raise InputError(
+                    f"the actions' columns are {given}, but in training they were {known}"
+                )
+            X = X.with_features(X.contexts, X.actions[[*known]])
+        return self.encoder_.transform(X) if self.encoder_ else X
 
     def _query(self, X: Any) -> Query:
         if not hasattr(self, "predictor_"):  # The check itself takes as long as one prediction.
@@ -208,6 +239,12 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
+
+
+def _columns_of(table: Features) -> tuple[str, ...] | int:
+    """Their names if they have any, or else how many there are."""
+    names = tuple(getattr(table, "columns", [0]))
+    return names if all(isinstance(name, str) for name in names) else int(table.shape[1])
 
 
 def seed_from(random_state: Any) -> int:

@@ -3,12 +3,19 @@
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from reductions.core import Array, InputError, Names, Query, RowError, is_frame
-from reductions.core.checks import is_count, require
+from reductions.core import (
+    Array,
+    Candidates,
+    InputError,
+    Names,
+    Query,
+    block_slices,
+)
+from reductions.core.checks import is_count
 from reductions.core.oracle import best_first
-from reductions.data.features import as_pandas
-from reductions.data.labels import in_column_order
+from reductions.data.masks import as_mask
 from reductions.estimators.base import ReductionEstimator
 
 
@@ -23,14 +30,14 @@ class Chooser(ReductionEstimator):
 
         Args:
             X: Features, with the columns that ``fit`` had.
-            allowed: A table of True and False, with a row for each row of ``X`` and a column for
+            allowed: A list of choices for each row, or a table of True and False with a column for
                 each of ``classes_``. A row's choice is then the best ranked that it allows.
 
         Returns:
             One of ``classes_`` for each row.
         """
-        chosen = self._chosen(X, allowed)
-        return np.asarray(self.classes_[chosen])
+        query = self._asked(X, allowed)
+        return self._labels(query, self.predictor_.predict(query))
 
     def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
         """Rank the best choices for each row.
@@ -38,16 +45,26 @@ class Chooser(ReductionEstimator):
         Args:
             X: Features, with the columns that ``fit`` had.
             n: How many choices to give.
-            allowed: As in ``predict``. Every row must allow at least ``n``.
+            allowed: As in ``predict``.
 
         Returns:
-            ``n`` of ``classes_`` for each row, best first.
+            ``n`` of ``classes_`` for each row, best first. If some rows have fewer choices than
+            that, the result is instead an array with a list for each row, and theirs are shorter.
         """
-        query = self._query(X)
-        check_top(n, len(self.classes_))
-        if allowed is None:
-            return np.asarray(self.classes_[self.predictor_.top(query, n)])
-        return np.asarray(self.classes_[best_first(self._masked_scores(query, allowed, n), n)])
+        query = self._asked(X, allowed)
+        has_lists = isinstance(query.X, Candidates)
+        check_top(n, np.inf if has_lists else len(self.classes_))
+        if query.allowed is None and not has_lists:
+            return self._labels(query, self.predictor_.top(query, n))
+        width = query.X.longest if has_lists else len(self.classes_)
+        tops = (best_first(self._scores(query.take(b)), n) for b in block_slices(len(query), width))
+        top = np.concatenate([each.copy() for each in tops])
+        counts = query.X.sizes if query.allowed is None else query.allowed.sum(axis=1)
+        labels = self._labels(query, np.where(np.arange(top.shape[1]) < counts[:, None], top, 0))
+        if counts.min() >= n:
+            return labels
+        rows = zip(labels.tolist(), counts.tolist(), strict=True)
+        return np.fromiter((row[:count] for row, count in rows), dtype=object)
 
     def decision_function(self, X: Any) -> Array:
         """A score for each row of ``X`` and each of ``classes_``. The first highest is predicted.
@@ -57,38 +74,28 @@ class Chooser(ReductionEstimator):
         query = self._query(X)
         return np.asarray(self.predictor_.scores(query))
 
-    def _chosen(self, X: Any, allowed: Any) -> Array:
-        """Each row's choice, as a place in ``classes_``."""
+    def _asked(self, X: Any, allowed: Any) -> Query:
         query = self._query(X)
         if allowed is None:
-            return np.asarray(self.predictor_.predict(query))
-        return np.asarray(self._masked_scores(query, allowed, 1).argmax(axis=1))
+            return query
+        return evolve(query, allowed=as_mask(allowed, len(query), self.classes_))
 
-    def _masked_scores(self, query: Query, allowed: Any, needed: int) -> Array:
-        mask = as_mask(allowed, len(query), self.classes_, needed)
-        return np.where(mask, self.predictor_.scores(query), -np.inf)
+    def _scores(self, query: Query) -> Array:
+        """With −∞ for a choice that a row cannot make."""
+        scores = self.predictor_.scores(query)
+        return np.asarray(
+            scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
+        )
+
+    def _labels(self, query: Query, chosen: Array) -> Array:
+        """What the caller calls each row's choice, or its several."""
+        return np.asarray(self.classes_[chosen])
 
     def _choices(self) -> dict[str, Any]:
         classes = self.classes_
         return {"k": len(classes), "names": Names(len(classes), lambda i: str(classes[i]))}
 
 
-def check_top(n: int, k: int) -> None:
+def check_top(n: int, k: float) -> None:
     if not is_count(n) or n > k:
         raise InputError(f"n must be a whole number from 1 to {k}, not {n!r}")
-
-
-def as_mask(allowed: Any, rows: int, classes: Array, needed: int = 1) -> Array:
-    try:
-        table = table if is_frame(table := as_pandas(allowed)) else np.asarray(allowed)
-    except ValueError:
-        raise InputError("allowed is a table of True and False, not lists of choices") from None
-    mask = np.asarray(in_column_order(table, classes, "allowed"))
-    if len(mask) != rows:
-        raise InputError(f"X has {rows} rows, but allowed has {len(mask)}")
-    require(np.isin(mask, [0, 1]), mask, "allowed", "it must be True or False")
-    counts = mask.astype(bool).sum(axis=1)
-    if (counts < needed).any():
-        row = int(np.argmax(counts < needed))
-        raise RowError(f"{counts[row]} choices are allowed, but {needed} must be made", row)
-    return mask.astype(bool)

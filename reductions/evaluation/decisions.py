@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
-from reductions.core import Array, InputError, is_frame, sum_by
+from reductions.core import Array, Candidates, InputError, RowError, is_frame, sum_by
 from reductions.core.checks import numbers, require
 from reductions.data.features import as_pandas
 from reductions.data.labels import (
@@ -19,7 +20,18 @@ from reductions.data.labels import (
     positions,
     respelled,
 )
-from reductions.data.logs import rounding_of
+from reductions.data.logs import (
+    as_range,
+    check_range,
+    has_masks,
+    is_continuous,
+    rounding_of,
+    stated_range,
+)
+from reductions.data.masks import as_mask
+from reductions.estimators.chooser import Chooser
+from reductions.estimators.nested import transformed, unwrap
+from reductions.evaluation.logged import actions_of, slots_of
 
 _SUM_TOLERANCE = (1e-4, 0.02)
 """The least and the most by which rounding may move a sum of probabilities from 1."""
@@ -35,6 +47,8 @@ class Decisions:
     rows: Array
     actions: Array
     shares: Array
+    of_logged: Array | None = None
+    """Each row's probability of its logged action, where the entries only approximate that."""
 
     @classmethod
     def certain(cls, action: Array) -> Decisions:
@@ -50,7 +64,9 @@ class Decisions:
         return sum_by(self.rows, values, int(self.rows[-1]) + 1)
 
     def chance_of(self, action: Array) -> Array:
-        """The probability of one action for each row."""
+        """The probability of each row's logged action."""
+        if self.of_logged is not None:
+            return self.of_logged
         return self.by_row(self.shares * (self.actions == action[self.rows]))
 
     def beyond(self, other: Decisions) -> Decisions:
@@ -59,7 +75,10 @@ class Decisions:
         own, others = self.rows * k + self.actions, other.rows * k + other.actions
         at = np.searchsorted(others, own).clip(max=len(others) - 1)
         shared = np.where(others[at] == own, other.shares[at], 0)
-        return evolve(self, shares=(self.shares - shared).clip(min=0))
+        logged = self.of_logged
+        if logged is not None and other.of_logged is not None:
+            logged = (logged - other.of_logged).clip(min=0)
+        return evolve(self, shares=(self.shares - shared).clip(min=0), of_logged=logged)
 
     def on(self, kept: Array) -> Decisions:
         """The decisions of the rows where ``kept`` is true."""
@@ -69,10 +88,66 @@ class Decisions:
 
 
 def read_policies(
-    policies: Mapping[str, Any], X: Any, logged: Array, actions: Any
+    policies: Mapping[str, Any], X: Any, log: Array, actions: Any
+) -> tuple[dict[str, Any], Array]:
+    """What policies decide, by the name that errors call them, and the log's `actions_of`.
+
+    A continuous action's are numbers, and any other's are `Decisions`.
+    """
+    labels = actions_of(X, log, _ordering(policies, log) if actions is None else actions)
+    mask = as_mask(log["allowed"], len(log), labels) if has_masks(log) else None
+    given = {name: answers_of(p, name, X, len(log), mask, labels) for name, p in policies.items()}
+    if is_continuous(log):
+        return _as_numbers(given, labels, is_stated=actions is not None or bool(stated_range(log)))
+    if isinstance(X, Candidates):
+        return {name: _among_candidates(each, name, X) for name, each in given.items()}, labels
+    decisions, labels = _among_actions(given, log["action"], actions if mask is None else labels)
+    for name, each in decisions.items() if mask is not None else ():
+        for bad in np.flatnonzero(~mask[each.rows, each.actions])[:1]:  # type: ignore[index]
+            action = labels[each.actions[[bad]]].tolist()[0]
+            raise RowError(
+                f"the {name} takes {action!r}, which is not allowed", int(each.rows[bad])
+            )
+    return decisions, labels
+
+
+def _ordering(policies: Mapping[str, Any], log: Array) -> Array | None:
+    """A mask without names has the columns that a fitted policy's masks have."""
+    if has_masks(log) and log["allowed"].ndim == 2:
+        for model in (unwrap(policy)[1] for policy in policies.values() if hasattr(policy, "fit")):
+            if isinstance(model, Chooser) and len(model.classes_) == log["allowed"].shape[1]:
+                return model.classes_
+    return None
+
+
+def _as_numbers(given: Mapping[str, Any], limits: Array, is_stated: bool) -> tuple[Any, Array]:
+    answers = {name: numbers(each, f"the {name}'s action") for name, each in given.items()}
+    for name, each in answers.items():
+        if each.ndim != 1:
+            raise InputError(f"a {name} for a continuous action gives one number a row")
+        if is_stated:
+            check_range(each, as_range(limits), f"the {name}'s action")
+    every = np.concatenate([limits, *answers.values()])
+    return answers, np.array([every.min(), every.max()])
+
+
+def _among_candidates(given: Any, name: str, X: Candidates) -> Decisions:
+    if not _is_table(given):
+        what = f"the {name}'s action"
+        return Decisions.certain(slots_of(as_labels(given, what), X, what))
+    slots = np.arange(np.shape(given)[1])
+    decisions = _from_table(np.asarray(given), name, slots)
+    for bad in np.flatnonzero(decisions.actions >= X.sizes[decisions.rows])[:1]:
+        cause = (
+            f"the {name} gives a probability to slot {decisions.actions[bad]}, past the row's list"
+        )
+        raise RowError(cause, int(decisions.rows[bad]))
+    return decisions
+
+
+def _among_actions(
+    given: Mapping[str, Any], logged: Array, actions: Any
 ) -> tuple[dict[str, Decisions], Array]:
-    """The decisions of policies, by the name that errors call them, and the actions' labels."""
-    given = {name: _answers(policy, name, X, len(logged)) for name, policy in policies.items()}
     tables = {name: each for name, each in given.items() if _is_table(each)}
     chosen = {
         n: respelled(as_labels(each, f"the {n}'s action"), distinct(logged))
@@ -94,7 +169,12 @@ def read_policies(
     return decisions, labels
 
 
-def _answers(policy: Any, name: str, X: Any, rows: int) -> Any:
+def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, labels: Array) -> Any:
+    steps, model = unwrap(policy) if hasattr(policy, "fit") else ([], None)
+    if mask is not None and isinstance(model, Chooser):
+        # The policy may know actions that these rows never allow, and the other way round.
+        column = pd.Index(labels, dtype=object).get_indexer(respelled(model.classes_, labels))
+        return model.predict(transformed(steps, X), allowed=mask[:, column] & (column >= 0))
     given = policy.predict(X) if hasattr(policy, "predict") else as_pandas(policy)
     if np.isscalar(given):
         given = np.full(rows, given)

@@ -7,12 +7,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from reductions.core import Array, PartialLabel, divide, sum_by
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.intervals import TAIL, Estimate, RowScores, Sample
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards
+from reductions.evaluation.spaces import Space, space_of
 from reductions.evaluation.support import Logging
 from reductions.plugins.learners import units
 
@@ -40,6 +41,7 @@ class DoublyRobustEstimator:
     clip: float = np.inf
     possible: tuple[float, float] = (-np.inf, np.inf)
     """What a value is known to lie within. The rewards that happened to be logged prove nothing."""
+    space: Space = field(default=Factory(lambda self: space_of(self.log), takes_self=True))
     _known: WeakKeyDictionary[Decisions, Array] = field(factory=WeakKeyDictionary, init=False)
 
     @cached_property
@@ -52,7 +54,7 @@ class DoublyRobustEstimator:
 
     @cached_property
     def logging(self) -> Logging:
-        return Logging.of(self.log, self.sample)
+        return Logging.of(self.log, self.sample, self.space.taken)
 
     def scores(self, policy: Decisions, beside: Decisions | None = None) -> RowScores:
         """Scores for the policy's value. Doubts are only of where it differs from ``beside``."""
@@ -102,8 +104,8 @@ class DoublyRobustEstimator:
         """The direct method: the mean of the predictions, uncorrected."""
         return self.sample.mean(policy.by_row(policy.shares * self._terms(policy)[0]))
 
-    def best_constant(self) -> int:
-        """The logged action whose estimated value is highest."""
+    def action_values(self) -> Array:
+        """The estimated value of taking each action where it is allowed, or −∞ if none took it."""
         log, mass = self.log, self.log.mass / self.log.mass.sum()
         weight = mass * (1 / log.propensity).clip(max=self.clip)
         total = sum_by(log.action, weight, log.k)
@@ -115,8 +117,9 @@ class DoublyRobustEstimator:
                 rows = np.searchsorted(mass.cumsum(), (np.arange(enough) + 0.5) / enough)
             share = mass if len(rows) == len(log) else None
             modelled = np.average(self.predicted.table(rows), axis=0, weights=share)
-            value = modelled + sum_by(log.action, weight * self._surprise, log.k)
-        return int(np.where(total > 0, value, -np.inf).argmax())
+            offered = 1.0 if log.allowed is None else mass @ log.allowed
+            value = modelled + divide(sum_by(log.action, weight * self._surprise, log.k), offered)
+        return np.where(total > 0, value, -np.inf)
 
     @cached_property
     def _surprise(self) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import Array, InputError, PartialLabel, take_rows
+from reductions.core import Array, Candidates, InputError, PartialLabel, take_rows
 from reductions.core.checks import is_finite, numbers, require
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
@@ -14,11 +14,13 @@ from reductions.data.labels import in_column_order
 from reductions.data.logs import as_feedback, is_feedback, lacks_propensities
 from reductions.data.targets import unpacked
 from reductions.estimators.base import seed_from
-from reductions.evaluation.decisions import read_policies
+from reductions.estimators.nested import unwrap
+from reductions.evaluation.decisions import Decisions, read_policies
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
+from reductions.evaluation.logged import logged_problem
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
-from reductions.evaluation.propensities import logged_problem
 from reductions.evaluation.report import METHODS, assess
+from reductions.evaluation.spaces import Space, space_of
 from reductions.evaluation.supervised import has_measures, measure
 from reductions.evaluation.warnings import about_training_rows
 
@@ -36,13 +38,15 @@ def evaluate(
     actions: Any = None,
     sample_weight: Any = None,
     random_state: Any = 0,
+    bandwidth: float | None = None,
 ) -> Any:
     """Estimate a policy's mean reward on logged rows that it was not fitted on.
 
     Args:
         policy: A fitted estimator, an action for each row, one action for all rows, or a table of
-            probabilities with a column for each of ``actions``.
-        X: The features, or ``None`` if nothing needs them.
+            probabilities with a column for each of ``actions`` or, among candidates, each slot. A
+            fitted estimator chooses among what each row of the log allowed.
+        X: The features or `Candidates`, or ``None`` if nothing needs them.
         y: The log, from `feedback`. Or classes, costs or label sets, for a model of those.
         method: ``"dr"`` (doubly robust), ``"ips"`` (inverse propensity), ``"snips"``
             (self-normalised) or ``"dm"`` (the direct method).
@@ -53,6 +57,8 @@ def evaluate(
         actions: The labels of a table's columns. By default a frame's own, or those logged, sorted.
         sample_weight: How much each row counts.
         random_state: Seeds the folds.
+        bandwidth: For a continuous action, how far from the policy's own a logged one may be and
+            still count. By default a fitted policy's ``bandwidth_``, or a twentieth of the range.
 
     Returns:
         An `Evaluation` for a log, and otherwise `Scores`.
@@ -73,12 +79,28 @@ def evaluate(
         return measure(policy, X, y, sample_weight)
     policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
     log = checked_log(X, y, needs_features=any(hasattr(p, "predict") for p in policies.values()))
-    decisions, labels = read_policies(policies, X, log["action"], actions)
+    decisions, labels = read_policies(policies, X, log, actions)
+    if bandwidth is None and hasattr(policy, "fit"):
+        bandwidth = getattr(unwrap(policy)[1], "bandwidth_", None)
     estimator = estimator_for(
-        X, log, labels, method, reward_model, clip, reward_range, sample_weight, random_state
+        X,
+        log,
+        labels,
+        method,
+        reward_model,
+        clip,
+        reward_range,
+        sample_weight,
+        random_state,
+        bandwidth,
     )
     counts = np.isin(np.arange(len(log)), estimator.log.rows)
-    decisions = {name: each.on(counts) for name, each in decisions.items()}
+    decisions = {
+        name: each.on(counts)
+        if isinstance(each, Decisions)
+        else estimator.space.decisions(each[counts])
+        for name, each in decisions.items()
+    }
     notes = [
         note for name, each in policies.items() for note in about_training_rows(each, X, log, name)
     ]
@@ -106,6 +128,7 @@ def estimator_for(
     reward_range: tuple[float, float] | None = None,
     sample_weight: Any = None,
     random_state: Any = 0,
+    bandwidth: float | None = None,
 ) -> DoublyRobustEstimator:
     """The estimator that `evaluate`'s options ask for, on the rows whose weight is above 0."""
     seed = seed_from(random_state)
@@ -114,11 +137,11 @@ def estimator_for(
     if method in ("dr", "dm") and _is_learner(reward_model):
         problem = evolve(problem, X=standardised(features))
     bounds = _range(reward_range, problem)
-    problem = problem.take(problem.mass > 0)
+    space = space_of(problem.take(problem.mass > 0), bandwidth)
     model = 0.0 if method == "ips" else reward_model
-    predicted = None if method == "snips" else _predicted_rewards(model, problem, labels, seed)
+    predicted = None if method == "snips" else _predicted_rewards(model, space, labels, seed)
     possible = (-np.inf, np.inf) if reward_range is None else bounds
-    return DoublyRobustEstimator(problem, predicted, bounds, clip or np.inf, possible)
+    return DoublyRobustEstimator(space.log, predicted, bounds, clip or np.inf, possible, space)
 
 
 def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: Any) -> Any:
@@ -159,11 +182,21 @@ def _is_learner(model: Any) -> bool:
     return isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train")
 
 
-def _predicted_rewards(model: Any, log: PartialLabel, labels: Array, seed: int) -> Rewards:
+def _predicted_rewards(model: Any, space: Space, labels: Array, seed: int) -> Rewards:
+    log = space.log
     if _is_learner(model):
         return modelled_rewards(log, seed, model)
     if is_finite(model):
         return GivenRewards.constant(log, model)
+    if space.bandwidth is not None:
+        raise InputError("for a continuous action, reward_model is a learner or a number")
+    if isinstance(
+        log.X, Candidates
+    ):  # A column for each slot. Those past a row's list are padding.
+        labels, model = np.arange(log.k), np.asarray(model)
+        if model.ndim == 2 and len(model) == len(log.X):
+            model = model[:, : log.k] if model.shape[1] > log.k else model
+            model = np.where(np.arange(model.shape[1]) < log.X.sizes[:, None], model, 0)
     predicted = numbers(in_column_order(model, labels, "reward_model"), "the predicted reward")
     if len(predicted) != (rows := log.X.shape[0]):
         raise InputError(f"the log has {rows} rows, but reward_model has {len(predicted)}")

@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from reductions.core import Array, PartialLabel, Query
 from reductions.core.answers import block_slices
 from reductions.evaluation.reward_model import Blend, TaskMeans, stacking_weights
+from reductions.plugins.candidates import CandidateLabel, CandidateRegression
 from reductions.plugins.learners import OutOfFold, as_oracle, count_units, cross_fit
 from reductions.plugins.partial_label import PartialRegression
 
@@ -29,6 +30,10 @@ class Rewards(ABC):
     def table(self, rows: Array) -> Array:
         """Every action's reward on a few rows."""
 
+    @abstractmethod
+    def take(self, rows: Array) -> Rewards:
+        """Those for the log of only these rows."""
+
 
 @frozen(eq=False)
 class GivenRewards(Rewards):
@@ -44,6 +49,9 @@ class GivenRewards(Rewards):
 
     def table(self, rows: Array) -> Array:
         return np.asarray(self.values[rows])
+
+    def take(self, rows: Array) -> Rewards:
+        return GivenRewards(self.values[rows])
 
 
 @frozen(eq=False)
@@ -61,6 +69,9 @@ class ModelledRewards(Rewards):
     def table(self, rows: Array) -> Array:
         return self._sum([model.scores(self.query.take(rows)) for _, model in self.parts])
 
+    def take(self, rows: Array) -> Rewards:
+        return evolve(self, query=self.query.take(rows))
+
     def _sum(self, predictions: list[Array]) -> Array:
         parts = zip(self.parts, predictions, strict=True)
         total = self.mean + sum(weight * (each - self.mean) for (weight, _), each in parts)
@@ -72,7 +83,8 @@ def modelled_rewards(log: PartialLabel, seed: int, learner: Any = "ridge") -> Re
     members = (TaskMeans(), as_oracle(learner))
     if count_units(log) < 2:
         return GivenRewards.constant(log, np.clip(0, log.reward.min(), log.reward.max()))
-    regressions = [PartialRegression()(Blend((member,))) for member in members]
+    regression = CandidateRegression() if isinstance(log, CandidateLabel) else PartialRegression()
+    regressions = [regression(Blend((member,))) for member in members]
     models = cross_fit(regressions, log, seed, doing="Modelling rewards")
     mean = float(np.average(log.reward, weights=log.mass))
     logged = np.stack([_at(model, log.query, log.action) for model in models], axis=1)
@@ -82,11 +94,10 @@ def modelled_rewards(log: PartialLabel, seed: int, learner: Any = "ridge") -> Re
 
 
 def _at(model: OutOfFold, query: Query, actions: Array) -> Array:
-    """``PartialRegression`` has a task for each action, so one action is one question."""
-    asked = Query(query.X, query.rows, actions)
-    return np.concatenate(
-        [
-            model.ask(asked.take(block), lambda fit, part: fit.solutions[0].predictor.predict(part))
-            for block in block_slices(len(asked), _WIDTH)
-        ]
-    )
+    def estimates(fit: Any, part: Query) -> Array:
+        answers = fit.answers(Query(part.X, part.rows, 0 * part.task))
+        return np.asarray(fit.reduction.estimates(answers, part.task))
+
+    asked = Query(query.X, query.rows, actions)  # As tasks, they follow their rows to each fold.
+    blocks = block_slices(len(asked), _WIDTH)
+    return np.concatenate([model.ask(asked.take(block), estimates) for block in blocks])

@@ -1,6 +1,4 @@
-"""Turns a log into a problem, estimating its propensities if it did not record them."""
-
-from typing import Any
+"""Estimates the propensities of a log that did not record them."""
 
 import numpy as np
 from attrs import evolve, frozen
@@ -8,50 +6,19 @@ from sklearn.base import BaseEstimator, clone
 
 from reductions.core import (
     Array,
-    Features,
-    InputError,
     Oracle,
     PartialLabel,
     Predictor,
     Problem,
     Query,
-    derive_seed,
 )
 from reductions.core.answers import block_slices
-from reductions.data.encoder import standardised
-from reductions.data.labels import positions
-from reductions.data.logs import lacks_propensities, numbered_columns
-from reductions.estimators.base import as_weights, seed_from
 from reductions.plugins.learners import count_units, cross_fit
 
 _MIXING_STEPS = 100
 
 
-def logged_problem(
-    X: Features, log: Array, actions: Array, sample_weight: Any, random_state: Any
-) -> PartialLabel:
-    """The problem that a checked log poses, with ``actions`` numbered in their order."""
-    if X.shape[0] != len(log):
-        raise InputError(f"X has {X.shape[0]} rows, but y has {len(log)}")
-    estimated = lacks_propensities(log)
-    problem = PartialLabel.from_sample(
-        X,
-        mass=as_weights(sample_weight, len(log)),
-        action=positions(log["action"], actions, "the action"),
-        reward=np.ascontiguousarray(log["reward"]),
-        propensity=np.ones(len(log)) if estimated else np.ascontiguousarray(log["propensity"]),
-        estimated=estimated,
-        k=len(actions),
-        names=tuple(map(str, actions)),
-        **numbered_columns(log),
-    )
-    if not estimated:
-        return problem
-    seed = derive_seed(seed_from(random_state), 9)
-    return evolve(problem, propensity=_estimate(evolve(problem, X=standardised(X)), seed))
-
-
-def _estimate(log: PartialLabel, seed: int) -> Array:
+def estimated_propensities(log: PartialLabel, seed: int) -> Array:
     """Each logged action's probability, by the likeliest mixture of cross-fitted classifiers."""
     from sklearn.dummy import DummyClassifier
     from sklearn.ensemble import RandomForestClassifier  # Slow to import.

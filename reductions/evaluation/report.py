@@ -34,7 +34,8 @@ class Evaluation:
         policy: The policy's mean reward.
         logging: That of the policy that made the log.
         constant: That of always taking ``constant_action``.
-        constant_action: The single action that does best on these rows.
+        constant_action: The single action that does best on these rows. If no action is allowed on
+            all of them, an order of preference; among candidates, a random one.
         lift: Over the logging policy, paired row by row.
         lift_over_constant: Likewise over always taking ``constant_action``.
         rows: How many there are, leaving out any whose sample weight is 0.
@@ -48,6 +49,8 @@ class Evaluation:
         baseline: The mean reward of the ``baseline`` that `evaluate` was given, if any.
         lift_over_baseline: The paired lift over it.
         groups: How many groups the rows fall in, if the feedback has any.
+        bandwidth: For a continuous action, the values are those of drawing it uniformly from
+            within this distance of the policy's own.
     """
 
     method: str
@@ -68,6 +71,7 @@ class Evaluation:
     baseline: Estimate | None = None
     lift_over_baseline: Estimate | None = None
     groups: int | None = None
+    bandwidth: float | None = None
 
     @property
     def value(self) -> float:
@@ -108,6 +112,10 @@ class Evaluation:
             f"{self.effective_sample_size:,.0f}; largest weight {cell(self.largest_weight)}."
         )
         title = f"Mean reward on {counted(self.rows, self.groups)}, {METHODS[self.method]}"
+        if self.bandwidth is not None:
+            weights += (
+                f" Actions are smoothed: drawn from within a bandwidth of {self.bandwidth:.4g}."
+            )
         notes = paragraphs([self.verdict, weights, *as_warnings(self.warnings)])
         return f"{title}\n\n{table(header, rows)}\n\n{notes}"
 
@@ -122,10 +130,9 @@ def assess(
     baseline: Decisions | None = None,
 ) -> Evaluation:
     log, weight = estimator.log, estimator.logging.weights(policy)
-    best = estimator.best_constant()
-    always = Decisions.certain(np.full(len(log), best))
+    always, name, rivals = estimator.space.constant(estimator.action_values)
     # The best of k constants was lucky on these rows, so the end that luck favours moves out.
-    lucky = TAIL / np.count_nonzero(estimator.logging.taken)
+    lucky = TAIL / rivals
 
     def valued(decisions: Decisions, below: float = TAIL) -> Estimate:
         found = estimator.value(decisions, below)
@@ -151,7 +158,7 @@ def assess(
         policy=own,
         logging=logging,
         constant=constant,
-        constant_action=log.name(best),
+        constant_action=name,
         lift=lift(None, logging),
         lift_over_constant=lift(always, constant, lucky),
         rows=len(log),
@@ -167,6 +174,7 @@ def assess(
         baseline=current,
         lift_over_baseline=current and lift(baseline, current),
         groups=estimator.groups,
+        bandwidth=estimator.space.bandwidth,
     )
 
 

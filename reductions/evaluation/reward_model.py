@@ -36,6 +36,10 @@ class Blend(Oracle):
     members: tuple[Oracle, ...]
     weights: tuple[float, ...] = (1.0,)
 
+    @property
+    def needs_interactions(self) -> bool:
+        return any(member.needs_interactions for member in self.members)
+
     def train(self, problem: Problem, seed: int) -> Predictor:
         assert isinstance(problem, Regression)
         mean = np.average(problem.target, weights=problem.mass)

@@ -5,7 +5,7 @@ still tell of them, in three ways, none of which looks at a reward:
 
 - A row that took another action with propensity ``p`` leaves ``1 − p`` for all the others.
 - If the log covers the policy, the importance weights average 1.
-- If the log covers every action, the inverse propensities average the number of actions.
+- If the log covers every action, the inverse propensities average the number that a row allows.
 """
 
 from __future__ import annotations
@@ -44,23 +44,29 @@ class Logging:
     sample: Sample
     taken: Array
     """Whether each action was ever logged."""
+    options: Array
+    """How many of those each row could have taken."""
     lever: float
     """The most mass that one random choice of an action decided: a row's, or a whole group's."""
     missing: float
     """The most actions a row, on average, that were clearly too rare to show up; else 0."""
 
     @classmethod
-    def of(cls, log: PartialLabel, sample: Sample) -> Logging:
-        taken = np.bincount(log.action, minlength=log.k) > 0
+    def of(cls, log: PartialLabel, sample: Sample, taken: Array) -> Logging:
         some_action = np.zeros(sample.size, dtype=log.action.dtype)
         some_action[sample.draw] = log.action
         uniform = sum_by(sample.draw, log.action != some_action[sample.draw], sample.size) == 0
         lever = max(sample.mass.max(), sample.totals(1.0)[uniform].max(initial=0))
         # Where one action had most of the chance, 1 − p already says what the others lacked.
-        k, p = int(taken.sum()), log.propensity
+        k = (
+            np.minimum(log.options, taken.sum())
+            if log.allowed is None
+            else log.allowed[:, taken].sum(1)
+        )
+        p = log.propensity
         short = np.where(p > 0.5, 0, k - 1 / np.maximum(p - rounding_of(p), p / 2))
-        low, high = sample.scores(short, short.min(), k - 1).interval(below=CLEARLY)
-        return cls(log, sample, taken, lever, high if low > 0 else 0.0)
+        low, high = sample.scores(short, short.min(), k.max() - 1).interval(below=CLEARLY)
+        return cls(log, sample, taken, k, lever, high if low > 0 else 0.0)
 
     def weights(self, policy: Decisions) -> Array:
         """The importance weights, before clipping."""
@@ -99,11 +105,11 @@ class Logging:
 
     def _suspected_weights(self, policy: Decisions, matches: bool) -> Array:
         """The weight that each entry would have had, if the actions not taken shared ``1 − p``."""
-        p, k = self.log.propensity[policy.rows], np.count_nonzero(self.taken)
+        p, k = self.log.propensity[policy.rows], self.options[policy.rows]
         # A row that took an unlikely action says little of the others; the matches say more.
         telling = (p * k >= 1) | (not matches)
         passed_over = self.taken[policy.actions] & (policy.actions != self.log.action[policy.rows])
-        chance = np.maximum(1 - p, 1e-100) / max(k - 1, 1)
+        chance = np.maximum(1 - p, 1e-100) / np.maximum(k - 1, 1)
         return np.where(telling & passed_over, policy.shares / chance, 0)
 
     def _limit(

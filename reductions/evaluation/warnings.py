@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, ReductionsWarning, divide, sum_by
+from reductions.core import Array, PartialLabel, ReductionsWarning, divide, sum_by
 from reductions.data.features import as_features
 from reductions.data.fingerprint import overlaps
-from reductions.data.logs import digest, lacks_propensities
+from reductions.data.logs import digest, has_masks, lacks_propensities
 from reductions.data.messages import listed
 from reductions.data.names import folded
 from reductions.data.targets import Classes, Feedback, Targets
@@ -38,6 +38,7 @@ _ENOUGH_GROUPS = 30
 _NOTABLE_SHARE = 0.001
 _NAMES_SHOWN = 10
 _FEW_NAMES = 20
+_STANDARD_ERRORS = 5
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -166,14 +167,37 @@ def _is_extreme(largest: float, weight: Array) -> bool:
     return bool(largest > max(_EXTREME * usual, _HEAVY_SHARE * len(weight)))
 
 
+def about_rewards(log: Array) -> Iterator[str]:
+    if not np.ptp(log["reward"]):
+        yield f"every reward is {log['reward'][0]:g}, so there is nothing to learn"
+
+
+def about_availability(log: Any) -> Iterator[str]:
+    """An action's inverse propensities average the share of the rows that allowed it."""
+    if type(log) is not PartialLabel or log.allowed is not None or log.estimated:
+        return
+    weight = log.mass / log.propensity
+    share, variance = (sum_by(log.action, each, log.k) for each in (weight, weight**2))
+    # A propensity too small to have shown up yet would be missed too, so only a gross gap counts.
+    is_short = (share + _STANDARD_ERRORS * np.sqrt(variance) < 0.9) & (share > 0)
+    rarest = int(np.where(is_short, share, np.inf).argmin())
+    if (
+        is_short.any()
+        and np.ptp(log.propensity)
+        and (log.action == rarest).sum() >= _ENOUGH_REWARDS
+    ):
+        yield (
+            f"the propensities show that only about {share[rarest]:.0%} of the rows could have "
+            f"taken {log.name(rarest)!r}; if actions were not always available, give allowed="
+        )
+
+
 def about_log(log: Array, logged: Array, actions: Array) -> Iterator[str]:
     """What looks wrong in a log that took the ``logged`` ones of the ``actions``."""
     seen = set(logged.tolist())
     if unlogged := [action for action in actions.tolist() if action not in seen]:
         yield f"the log never took {unlogged}, so nothing is known of those rewards"
-    if not np.ptp(log["reward"]):
-        yield f"every reward is {log['reward'][0]:g}, so there is nothing to learn"
-    if lacks_propensities(log):
+    if lacks_propensities(log) or has_masks(log):
         return
     p = log["propensity"][0]
     # Were there other actions with this chance, a log this long would have taken them.

@@ -13,8 +13,8 @@ from reductions.core import Array, InputError, derive_seed, is_frame
 from reductions.core.answers import block_slices
 from reductions.core.checks import is_finite, numbers
 from reductions.data.labels import column_labels, in_column_order
+from reductions.data.masks import as_mask
 from reductions.data.messages import listed
-from reductions.estimators.chooser import as_mask
 from reductions.estimators.nested import transformed, unwrap
 from reductions.evaluation.warnings import warn
 from reductions.plugins.costs import SECOC, CostRegression
@@ -39,7 +39,7 @@ def allocate(policy: Any, X: Any, costs: Any, budget: float, *, allowed: Any = N
         costs: What each action costs: a mapping, a list in the order of the policy's ``classes_``,
             or a table with a row for each of ``X``.
         budget: The most that the mean cost a row may be.
-        allowed: A table of True and False: which actions each row may take.
+        allowed: Which actions each row may take, as in the policy's ``predict``.
 
     Returns:
         An action for each row.
@@ -63,6 +63,10 @@ def scores_of(policy: Any, X: Any) -> tuple[Array, Array]:
     if hasattr(model, "fit") and hasattr(model, "decision_function"):
         if X is None:
             raise InputError("X is needed to run a fitted policy")
+        if hasattr(model, "action_columns_"):
+            raise InputError(
+                "a budget needs fixed actions, but this policy chooses among candidates"
+            )
         scores, labels = model.decision_function(transformed(steps, X)), model.classes_
         warn(about_scores(model))
     elif np.ndim(model) == 2 and len(model):

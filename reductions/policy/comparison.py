@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from reductions.core import (
     Array,
+    Candidates,
     Features,
     InputError,
     Oracle,
@@ -24,14 +25,23 @@ from reductions.core import (
 from reductions.core.checks import is_count
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
-from reductions.data.labels import distinct, positions, require_choice
-from reductions.data.logs import as_feedback, feedback, is_feedback, optional_columns
+from reductions.data.labels import positions, require_choice
+from reductions.data.logs import (
+    as_feedback,
+    feedback,
+    is_continuous,
+    is_feedback,
+    lacks_propensities,
+    optional_columns,
+)
 from reductions.data.targets import Classes, Costs, Feedback, LabelSets, Targets, unpacked
 from reductions.estimators import CostSensitiveClassifier, MultilabelClassifier, ReductionClassifier
 from reductions.estimators.base import ReductionEstimator, seed_from, workers
 from reductions.estimators.nested import unwrap
+from reductions.evaluation.decisions import answers_of
+from reductions.evaluation.logged import actions_of, logged_problem, slots_of
 from reductions.evaluation.predicted_rewards import modelled_rewards
-from reductions.evaluation.propensities import logged_problem
+from reductions.evaluation.spaces import space_of
 from reductions.evaluation.supervised import Ranking, by_row, mean_of
 from reductions.plugins.learners import Template, cross_fit
 from reductions.policy.learner import PolicyLearner
@@ -87,16 +97,20 @@ def compare(
             return _ranking(_by_name(candidates, y), X, y, seed)
         log = as_feedback(unpacked(y, None)[0])
         named = None if candidates is None else _by_name(candidates, log)
-        labels = distinct(log["action"])
+        labels = actions_of(X, log)
         require_choice(labels, "action")
         problem = logged_problem(standardised(X), log, labels, None, random_state)
         selection = Selection.on(problem, seed, max_rows)
         if named is None:
             return choose(selection)[1]
-        log = feedback(log["action"], log["reward"], problem.propensity, **optional_columns(log))
+        if lacks_propensities(log):
+            optional = optional_columns(log) | {"allowed": problem.allowed}
+            log = feedback(log["action"], log["reward"], problem.propensity, **optional)
         oracles = {name: _Refitted(each, X, log, labels) for name, each in named.items()}
         actions = selection.cross_fitted_actions(oracles)
-        return selection.leaderboard(oracles, actions, modelled_rewards(selection.choosing, seed))
+        return selection.leaderboard(
+            oracles, actions, modelled_rewards(space_of(selection.choosing).log, seed)
+        )
 
 
 def _ranking(named: dict[str, Any], X: Features, y: Any, seed: int) -> Ranking:
@@ -205,8 +219,16 @@ class _Fitted(Predictor):
     data: _Refitted
 
     def predict(self, query: Query) -> Array:
-        chosen = np.asarray(self.estimator.predict(take_rows(self.data.X, query.rows)))
-        return positions(chosen, self.data.actions, "a candidate's action")
+        X, actions, name = take_rows(self.data.X, query.rows), self.data.actions, "candidate"
+        chosen = np.asarray(answers_of(self.estimator, name, X, len(query), query.allowed, actions))
+        if is_continuous(self.data.y):
+            return chosen
+        what = "a candidate's action"
+        return (
+            slots_of(chosen, X, what)
+            if isinstance(X, Candidates)
+            else positions(chosen, actions, what)
+        )
 
     def measures(self, query: Query) -> Array:
         """A record for each row, with a field for each measure."""

@@ -11,9 +11,10 @@ from attrs import frozen
 from scipy import sparse
 
 from reductions._text import table
-from reductions.core import Array, Features, InputError, is_frame, is_sparse, take_rows
+from reductions.core import Array, Candidates, Features, InputError, is_frame, is_sparse, take_rows
 from reductions.data.features import as_features, column_names
 from reductions.estimators.base import seed_from
+from reductions.estimators.nested import unwrap
 from reductions.evaluation.report import paragraphs
 
 _ROWS_SHUFFLED = 2000
@@ -91,6 +92,8 @@ def describe(
     act, X = getattr(policy, "predict", policy), as_features(X)
     if not callable(act):
         raise InputError(f"describe takes a fitted policy or a function of X, not {policy!r}")
+    if isinstance(X, Candidates) or hasattr(unwrap(policy)[1], "action_range_"):
+        raise InputError("describe takes a policy over fixed actions, not candidates or numbers")
     if X.ndim != 2:
         raise InputError("X holds raw documents, which have no columns; vectorise them first")
     names = column_names(X.shape[1], getattr(X, "columns", None) if names is None else names)

@@ -13,6 +13,7 @@ from reductions._text import cell, table
 from reductions.core import Array, InputError, sum_by
 from reductions.core.checks import is_count
 from reductions.data.labels import distinct, respelled
+from reductions.data.logs import has_masks, is_continuous
 from reductions.data.targets import unpacked
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.intervals import Estimate
@@ -170,6 +171,8 @@ def gain_curve(
         raise InputError(f"steps must be a whole number from 1 to {_MOST_STEPS}, not {steps!r}")
     y, sample_weight = unpacked(y, sample_weight)
     log, (scores, own) = checked_log(X, y, needs_features=False), scores_of(policy, X)
+    if has_masks(log) or is_continuous(log):
+        raise InputError("a gain curve takes a log with neither allowed= nor density=")
     if len(scores) != len(log):
         raise InputError(f"the log has {len(log)} rows, but the policy scores {len(scores)}")
     if (costs := as_costs(costs, own, len(log))).ndim == 2:

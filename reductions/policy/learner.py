@@ -1,41 +1,44 @@
 """A policy from logged decisions."""
 
-import os
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
     Array,
+    Candidates,
+    Chain,
+    ChainError,
     Features,
     InputError,
     Oracle,
     PartialLabel,
     Predictor,
     Problem,
+    Query,
     Reduction,
 )
 from reductions.core.checks import is_finite
+from reductions.core.reduction import kind_names
 from reductions.data.encoder import Encoder
 from reductions.data.features import column_names
-from reductions.data.labels import as_labels, distinct, require_choice
-from reductions.data.logs import as_feedback, digest
-from reductions.estimators.chooser import Chooser, as_mask
+from reductions.data.labels import distinct, require_choice
+from reductions.data.logs import as_feedback, digest, has_masks, is_continuous
+from reductions.estimators.chooser import Chooser
 from reductions.evaluation import evaluate
-from reductions.evaluation.propensities import logged_problem
-from reductions.evaluation.warnings import about_log, warn
+from reductions.evaluation.logged import actions_of, kind_of, logged_problem
+from reductions.evaluation.spaces import USUAL_BANDWIDTH
+from reductions.evaluation.warnings import about_availability, about_log, about_rewards, warn
+from reductions.plugins.candidates import CandidateLabel
+from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.learners import Rules, as_oracle
-from reductions.plugins.partial_label import Centering, DoublyRobust
+from reductions.plugins.partial_label import Centering, DoublyRobust, Masking
+from reductions.policy.exploring import around, epsilon_greedy, generator
 from reductions.policy.portfolio import Chosen, Portfolio
 from reductions.policy.rules import RuleSet, read_rules
-
-# Making a generator takes longer than a decision. A forked worker must not repeat its parent's.
-_unseeded = cache(np.random.default_rng)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unseeded.cache_clear)
+from reductions.registry import chain as parse
 
 
 class PolicyLearner(Chooser):
@@ -44,18 +47,24 @@ class PolicyLearner(Chooser):
     Given a ``chain`` or an ``estimator``, it trains just that. Given neither, it tries a portfolio
     of learners and their blend on centred rewards, and trains the winner on all rows.
 
+    ``X`` may be a `Candidates`, and predictions are then labels of its actions. If the log has
+    densities, they are numbers.
+
     Args:
-        chain: Reductions, or their text, that take partial-label problems. With only an
-            ``estimator``, it is ``PartialRegression``, or ``Centering ∘ DoublyRobust`` for rules.
+        chain: Reductions, or their text, that take the log's kind of problem. With only an
+            ``estimator``, it is ``PartialRegression``, ``CandidateRegression`` or
+            ``ActionRegression``; for rules, ``Centering ∘ DoublyRobust``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. With
             only a ``chain``, it is ``"linear"``.
         actions: Every action, in the order of the columns of scores and masks. By default, those in
-            the log, sorted.
+            the log, sorted. For a continuous action, the two ends of its range.
         n_jobs: The number of processes or threads to fit with. It never changes the model.
         random_state: An integer or a ``RandomState`` that makes the fit repeatable.
 
     Attributes:
-        classes_: The actions.
+        classes_: The actions. Among candidates, those that training was offered.
+        action_range_: For a continuous action, its least and greatest value.
+        bandwidth_: For a continuous action, how far `decide` and `evaluate` smooth it by default.
         chain_: The chain that was trained.
         leaderboard_: The comparison of the candidates, if the portfolio was tried.
 
@@ -71,9 +80,9 @@ class PolicyLearner(Chooser):
 
     _default_chain = "PartialRegression"
     _usual_chains = ("PartialRegression", "OffsetTree(offset='mean') @ Costing")
-    _kinds = (PartialLabel,)
+    _kinds = (PartialLabel, CandidateLabel, ContinuousAction)
     _fitted = (*Chooser._fitted, "log_digest_")
-    _sometimes_fitted = (*Chooser._sometimes_fitted, "leaderboard_")
+    _sometimes_fitted = (*Chooser._sometimes_fitted, "leaderboard_", "action_range_", "bandwidth_")
 
     def __init__(
         self,
@@ -88,7 +97,13 @@ class PolicyLearner(Chooser):
         self.actions = actions
 
     def decide(
-        self, X: Any, epsilon: float = 0.05, *, allowed: Any = None, random_state: Any = None
+        self,
+        X: Any,
+        epsilon: float = 0.05,
+        *,
+        allowed: Any = None,
+        random_state: Any = None,
+        bandwidth: float | None = None,
     ) -> tuple[Array, Array]:
         """Choose actions with some exploration, so that the new log can be learned from in turn.
 
@@ -96,25 +111,40 @@ class PolicyLearner(Chooser):
             X: Features, with the columns that ``fit`` had.
             epsilon: The probability of drawing an allowed action uniformly, instead of taking the
                 policy's own.
-            allowed: As in ``predict``.
+            allowed: As in ``predict``. Log it too, and give it to `feedback`.
             random_state: Seeds the draws. Leave it unset in service, or every call draws alike.
+            bandwidth: A continuous action is drawn from within this distance of the policy's own.
+                By default, ``bandwidth_``.
 
         Returns:
-            An action for each row, and the probability with which it was chosen. Log both.
+            An action for each row, and the probability, or density, of that choice. Log both.
         """
         if not is_finite(epsilon) or not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-        greedy = self._chosen(X, allowed)
-        rng = _unseeded() if random_state is None else np.random.default_rng(random_state)
-        rows, options = len(greedy), cast(Any, len(self.classes_))
-        if allowed is None:
-            drawn = rng.integers(options, size=rows)
-        else:
-            allowed_so_far = as_mask(allowed, rows, self.classes_).cumsum(axis=1)
-            options = allowed_so_far[:, -1]
-            drawn = (allowed_so_far > rng.integers(options)[:, None]).argmax(axis=1)
-        action = np.where(rng.random(rows) < epsilon, drawn, greedy)
-        return self.classes_[action], epsilon / options + (1 - epsilon) * (action == greedy)
+        query, rng = self._asked(X, allowed), generator(random_state)
+        greedy = self.predictor_.predict(query)
+        if hasattr(self, "action_range_"):
+            reach = self.bandwidth_ if bandwidth is None else bandwidth
+            if not (is_finite(reach) and reach > 0):
+                raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}")
+            return around(greedy, self.action_range_, reach, epsilon, rng)
+        if bandwidth is not None:
+            raise InputError("bandwidth is only for a continuous action")
+        action, propensity = epsilon_greedy(greedy, query, len(self.classes_), epsilon, rng)
+        return self._labels(query, action), propensity
+
+    def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
+        self._require_choices("predict_top")
+        return super().predict_top(X, n, allowed=allowed)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each row of ``X`` and each of ``classes_``. The first highest is predicted.
+
+        Depending on the chain they are votes, ranks or estimated rewards. Among `Candidates` there
+        is a column for each slot, with −∞ past the end of a row's list.
+        """
+        self._require_choices("decision_function")
+        return super().decision_function(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The policy's mean reward, estimated by inverse propensity scoring.
@@ -163,17 +193,78 @@ class PolicyLearner(Chooser):
             self.chain_, self.leaderboard_ = predictor.chain, predictor.leaderboard
             predictor = predictor.winner
         super()._keep(predictor)
+        link = getattr(predictor, "reduction", None)
+        if isinstance(link, Smoothing | SmoothedOffsetTree):
+            self.bandwidth_ = link.reach
 
     def _checked(self, y: Any) -> Array:
         return as_feedback(y)
 
     def _learn_targets(self, y: Array) -> None:
-        logged = distinct(y["action"])
         self.log_digest_ = digest(y)
-        self.classes_ = logged if self.actions is None else as_labels(self.actions, "an action")
-        require_choice(self.classes_, "action")
-        warn(about_log(y, logged, self.classes_))
+        warn(about_rewards(y))
+
+    def _adapt(self, X: Features, y: Array) -> None:
+        kind, self.classes_ = kind_of(X, y), actions_of(X, y, self.actions)
+        if kind is ContinuousAction:
+            (low, high), self.classes_ = self.classes_.tolist(), np.zeros(0)
+            self.action_range_, self.bandwidth_ = (low, high), USUAL_BANDWIDTH * (high - low)
+        elif kind is PartialLabel:
+            require_choice(self.classes_, "action")
+            warn(about_log(y, distinct(y["action"]), self.classes_))
+        if self.chain is None and kind is not PartialLabel:
+            self.chain_ = parse(_FOR[kind][1])
+        if not self.chain_.target_for(kind) and any(map(self.chain_.target_for, _FOR)):
+            raise ChainError(
+                f"{self.chain_} takes {kind_names(self.chain_.sources)} problems, but "
+                f"{_FOR[kind][0]}; use a chain such as {_FOR[kind][1]}{_FOR[kind][2]}"
+            )
+        if has_masks(y):
+            self.chain_ = masked(self.chain_)
 
     def _problem(self, X: Features, y: Array, sample_weight: Any) -> Problem:
         self._kind()  # Refuses a chain that does not take logs.
-        return logged_problem(X, y, self.classes_, sample_weight, self.random_state)
+        if is_continuous(y) != hasattr(self, "action_range_"):
+            had = "propensities" if is_continuous(y) else "densities"
+            raise InputError(f"the policy was fitted on a log with {had}, but this one has none")
+        actions = np.array(self.action_range_) if is_continuous(y) else self.classes_
+        problem: Problem = logged_problem(X, y, actions, sample_weight, self.random_state)
+        warn(about_availability(problem))
+        return problem
+
+    def _asked(self, X: Any, allowed: Any) -> Query:
+        if allowed is not None:
+            self._require_choices("allowed")
+            if hasattr(self, "action_columns_"):
+                raise InputError("Candidates say what each row is offered, so give no allowed=")
+        return super()._asked(X, allowed)
+
+    def _labels(self, query: Query, chosen: Array) -> Array:
+        if isinstance(query.X, Candidates):
+            rows = query.rows.reshape(-1, *[1] * (chosen.ndim - 1))
+            return np.asarray(query.X.labels[query.X.item(rows, chosen)])
+        return chosen if hasattr(self, "action_range_") else self.classes_[chosen]
+
+    def _require_choices(self, name: str) -> None:
+        if hasattr(self, "action_range_"):
+            raise InputError(f"{name} is for a choice among actions, but this policy gives numbers")
+
+
+_FOR: dict[type[Problem], tuple[str, str, str]] = {
+    PartialLabel: ("this log has fixed actions", "PartialRegression", ""),
+    CandidateLabel: ("X holds candidates", "CandidateRegression", " or CandidatePairs ∘ Costing"),
+    ContinuousAction: ("this log has densities", "ActionRegression", ", or put Smoothing first"),
+}
+"""For each kind of log: how it is recognised, its default chain, and another that it takes."""
+
+
+def masked(chain: Reduction[Any, Any]) -> Reduction[Any, Any]:
+    """The chain with ``Masking`` before the first link, or the learner, that needs it."""
+    links, kind = list(chain.links), PartialLabel
+    for place, link in enumerate([*links, None]):
+        if isinstance(link, Masking) or not Masking().target_for(kind):
+            break
+        if link is None or not link.respects_allowed:
+            return Chain([*links[:place], Masking(), *links[place:]])
+        kind = link.target_for(kind)  # type: ignore[assignment]
+    return chain

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from attrs import evolve, frozen
 
 from reductions.core import (
@@ -20,6 +21,7 @@ from reductions.plugins.partial_label import Centering
 from reductions.policy.blending import REGRESSION, EffectBlend, Effects, tempered
 from reductions.policy.leaderboard import Leaderboard
 from reductions.policy.selection import Selection
+from reductions.policy.shared_model import SharedModel, choose_shared
 from reductions.registry import installed
 
 _BLEND = "blend"
@@ -48,7 +50,6 @@ class Portfolio(Oracle):
     needs_numbers = needs_scaling = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
-        assert isinstance(problem, PartialLabel)
         winner, leaderboard = choose(Selection.on(problem, seed))
         return Chosen(winner.chain, winner.train(problem, seed), leaderboard)
 
@@ -63,9 +64,11 @@ class Chosen(Predictor):
         return self.winner.predict(query)
 
 
-def choose(selection: Selection) -> tuple[Candidate, Leaderboard]:
+def choose(selection: Selection) -> tuple[Candidate | SharedModel, Leaderboard]:
     """The blend of the members, unless another candidate is clearly better."""
     log, seed = selection.choosing, selection.seed
+    if type(log) is not PartialLabel:
+        return choose_shared(selection)
     members = {name: as_oracle(make()) for name, make in installed().portfolio.items()}
     # One baseline serves every candidate on these rows.
     centering = Centering().settle(log, derive_seed(seed, 3))
@@ -81,7 +84,8 @@ def choose(selection: Selection) -> tuple[Candidate, Leaderboard]:
     for name, predicted in effects.members.items():
         scores[f"regression, {name}"] = predicted
         candidates[f"regression, {name}"] = regression({name: 1.0})
-    actions = {name: each.argmax(axis=1) for name, each in scores.items()}
+    barred = 0 if log.allowed is None else np.where(log.allowed, 0, np.inf)
+    actions = {name: (each - barred).argmax(axis=1) for name, each in scores.items()}
     rewards = scores[_BLEND] + (log.reward - centred.reward)[:, None]
     board = selection.leaderboard(candidates, actions, rewards, _BLEND)
     winner = evolve(candidates[board.winner], centering=Centering())

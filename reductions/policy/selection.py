@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 from scipy.stats import norm
 
-from reductions.core import Array, InputError, Oracle, PartialLabel, derive_seed
-from reductions.evaluation.decisions import Decisions
+from reductions.core import Array, InputError, Oracle, derive_seed
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.intervals import TAIL, Estimate
-from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
+from reductions.evaluation.predicted_rewards import Rewards, modelled_rewards
 from reductions.evaluation.report import Evaluation, assess
+from reductions.evaluation.spaces import space_of
+from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.learners import count_units, cross_fit, periods, units
 from reductions.policy.leaderboard import Entry, Leaderboard
 
@@ -28,12 +30,12 @@ _FOLDS = 3
 class Selection:
     """Model selection on one log: the rows that choose, and those that value the winner."""
 
-    choosing: PartialLabel
-    held_out: PartialLabel
+    choosing: Any
+    held_out: Any
     seed: int
 
     @classmethod
-    def on(cls, log: PartialLabel, seed: int, most: int = MOST_ROWS) -> Selection:
+    def on(cls, log: Any, seed: int, most: int = MOST_ROWS) -> Selection:
         """Hold out a quarter of the log: the latest, if it has times. A large side is sampled."""
         count, noun = count_units(log), "rows" if log.group is None else "groups"
         if count < _ONE_HELD_OUT_IN:
@@ -54,7 +56,8 @@ class Selection:
                     f"too few {noun} start before the log's latest time to split it by time; "
                     "leave the time out to split it at random"
                 )
-        most = min(most, _MOST_CELLS // log.k)
+        options = log.options.mean() if isinstance(log, CandidateLabel) else log.k
+        most = min(most, int(_MOST_CELLS // options))
         choosing, held_out = order[~is_held_out[order]], order[is_held_out[order]]
         return cls(log.take(choosing[:most]), log.take(held_out[:most]), seed)
 
@@ -77,10 +80,13 @@ class Selection:
         period = periods(log, _FOLDS + 1)
         rows = np.flatnonzero(period >= min(period.max(), 1))
         if len(rows) < len(log):
-            table = predicted.table(rows) if isinstance(predicted, Rewards) else predicted[rows]
-            log, predicted = log.take(rows), GivenRewards(table)
-        estimator = DoublyRobustEstimator(log, predicted, seen)
-        policies = {name: Decisions.certain(actions[name][rows]) for name in candidates}
+            log, predicted = (
+                log.take(rows),
+                predicted.take(rows) if isinstance(predicted, Rewards) else predicted[rows],
+            )
+        space = space_of(log)
+        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
+        policies = {name: space.decisions(actions[name][rows]) for name in candidates}
         values = {name: estimator.value(policy) for name, policy in policies.items()}
         ranked = sorted(values, key=lambda name: -values[name].value)
         winner, reason = _pick(
@@ -98,9 +104,10 @@ class Selection:
     def _check(self, winner: Oracle, seen: tuple[float, float]) -> Evaluation:
         log = self.held_out
         action = winner.train(self.choosing, derive_seed(self.seed, 1)).predict(log.query)
-        predicted = modelled_rewards(log, derive_seed(self.seed, 2))
-        estimator = DoublyRobustEstimator(log, predicted, range_of(np.append(log.reward, seen)))
-        return assess(estimator, Decisions.certain(action), "dr")
+        space, seen = space_of(log), range_of(np.append(log.reward, seen))
+        predicted = modelled_rewards(space.log, derive_seed(self.seed, 2))
+        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
+        return assess(estimator, space.decisions(action), "dr")
 
 
 def _cautious_tail(candidates: int) -> float:

@@ -66,6 +66,7 @@ TAGS = {
     **_tags("learners", "plugins.learners.summaries", "Form Summary"),
     **_tags("learners", "plugins.learners.linear.moments", "DenseMoments"),
     **_tags("learners", "plugins.learners.linear.sparse_moments", "SparseMoments"),
+    **_tags("learners", "plugins.learners.network", "Network Networks"),
     **_tags("learners", "plugins.learners.table", "TablePredictor"),
     # Estimators.
     **_tags("estimators", "data.encoder", "EncodedPredictor Encoder"),
@@ -77,6 +78,7 @@ TAGS = {
     **_tags("policy", "evaluation.diagnosis", "Node Stage"),
     **_tags("policy", "evaluation.reward_model", "Blended"),
     **_tags("policy", "policy", "Diagnosis Estimate Evaluation Leaderboard PolicyLearner"),
+    **_tags("policy", "policy.shared_model", "OnMainEffects"),
     **_tags("policy", "policy.leaderboard", "Entry"),
 }
 """Each tag's class, as ``module:name`` within the package."""

@@ -1,0 +1,119 @@
+"""The automatic policy where actions have features: a blend of models of context and action."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    Features,
+    Interactions,
+    Oracle,
+    Predictor,
+    Problem,
+    Query,
+    Reduction,
+)
+from reductions.core.replay import with_leaves
+from reductions.evaluation.predicted_rewards import modelled_rewards
+from reductions.evaluation.reward_model import Blend, stacking_weights
+from reductions.evaluation.spaces import space_of
+from reductions.plugins.candidates import CandidateRegression
+from reductions.plugins.continuous import ActionRegression, ContinuousAction
+from reductions.plugins.learners import BaselineBoosting, Network, OutOfFold, Ridge, cross_fit
+from reductions.policy.leaderboard import Leaderboard
+from reductions.policy.selection import Selection
+
+_BLEND = "blend"
+
+
+@frozen
+class SharedModel(Oracle):
+    """A regression on context and action, with a blend for its learner."""
+
+    chain: Reduction[Any, Any]
+    learner: Blend
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        return self.chain(self.learner).train(problem, seed)
+
+
+def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
+    """The blend of ridge, a network and boosting, unless one of them alone is clearly better."""
+    log, seed = selection.choosing, selection.seed
+    chain: Any = CandidateRegression()
+    among = log
+    if isinstance(log, ContinuousAction):
+        chain = ActionRegression()
+        among = evolve(chain, bumps=True).among_cells(log)
+    width = among.X.contexts.shape[1] + among.X.actions.shape[1]
+    members = {
+        "ridge": Ridge(10),
+        "network": MainEffects(Network(), width),
+        "boosting": MainEffects(BaselineBoosting(), width),
+    }
+
+    def model(weights: Mapping[str, float]) -> SharedModel:
+        return SharedModel(
+            chain, Blend((*members.values(),), (*(weights.get(n, 0.0) for n in members),))
+        )
+
+    # Every candidate is a weighting of the same fits.
+    [fits] = cross_fit([model(dict.fromkeys(members, 1.0))], log, seed, doing="Modelling rewards")
+
+    def weighted(weights: Mapping[str, float]) -> OutOfFold:
+        def change(blend: Any) -> Predictor:
+            parts = zip(members, blend.parts, strict=True)
+            return evolve(
+                blend, parts=tuple((weights[n], p) for n, (_, p) in parts if weights.get(n))
+            )
+
+        return evolve(fits, models=tuple(with_leaves(fit, change) for fit in fits.models))
+
+    def at_logged(fit: Any, query: Query) -> Array:
+        regression = getattr(fit.reduction, "regression", fit.reduction)
+        answers = fit.answers(Query(among.X, query.rows, 0 * query.task))
+        return np.asarray(regression.estimates(answers, query.task))
+
+    logged, mean = Query(log.X, log.rows, among.action), np.average(log.reward, weights=log.mass)
+    predicted = np.column_stack([weighted({n: 1.0}).ask(logged, at_logged) for n in members])
+    blend = dict(
+        zip(
+            members,
+            stacking_weights(predicted - mean, log.reward - mean, log.mass).tolist(),
+            strict=True,
+        )
+    )
+    options = {_BLEND: blend} | {f"regression, {name}": {name: 1.0} for name in members}
+    candidates = {name: model(weights) for name, weights in options.items()}
+    actions = {name: weighted(weights).predict(log.query) for name, weights in options.items()}
+    rewards = modelled_rewards(space_of(log).log, seed)
+    board = selection.leaderboard(candidates, actions, rewards, _BLEND)
+    return candidates[board.winner], evolve(board, blend=tuple(blend.items()))
+
+
+@frozen
+class MainEffects(Oracle):
+    """Gives a learner that finds interactions by itself only the first ``width`` features."""
+
+    learner: Oracle
+    width: int
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        table = evolve(problem, X=_main_effects(problem.X, self.width))
+        return OnMainEffects(self.learner.train(table, seed), self.width)
+
+
+@frozen(eq=False)
+class OnMainEffects(Predictor):
+    predictor: Predictor
+    width: int
+
+    def predict(self, query: Query) -> Array:
+        return self.predictor.predict(evolve(query, X=_main_effects(query.X, self.width)))
+
+
+def _main_effects(X: Features, width: int) -> Features:
+    return np.hstack(X.factors()) if isinstance(X, Interactions) else X[:, :width]
