@@ -87,3 +87,12 @@ def with_leaves(fitted: Predictor, change: Callable[[Predictor], Predictor]) -> 
         return change(fitted)
     solutions = (evolve(s, predictor=with_leaves(s.predictor, change)) for s in fitted.solutions)
     return evolve(fitted, solutions=tuple(solutions))
+
+
+def leaves(fitted: Predictor, tasks: int = 1) -> Iterator[tuple[Predictor, int]]:
+    """What each call of the learner returned, in order, and how many tasks it had."""
+    if not isinstance(fitted, InverseReduction):
+        yield fitted, tasks
+        return
+    for solution in fitted.solutions:
+        yield from leaves(solution.predictor, tasks * solution.branches)

@@ -1,5 +1,6 @@
 """Sensitive error-correcting output codes."""
 
+import warnings
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from reductions.core import (
     Names,
     R,
     Reduction,
+    ReductionsWarning,
     WeightedBinary,
     checks,
     divide,
@@ -47,9 +49,22 @@ class SECOC(Reduction[CostSensitive, WeightedBinary]):
 
     def settle(self, problem: CostSensitive, seed: int) -> Self:
         checks.size(max(len(problem), problem.k) * problem.k * self.thresholds, str(self))
-        in_subset, total = _subset_costs(problem)
-        shares = in_subset[total > 0] / total[total > 0, None]
+        shares = _shares(problem)
         return evolve(self, grids=tuple(Grid.over(share, self.thresholds) for share in shares.T))
+
+    def summarise(self, problem: CostSensitive) -> CostSensitive:
+        telling = problem.take(np.ptp(problem.costs, axis=1) > 0)
+        return telling.extremes(_shares(telling))
+
+    def resettle(self, problem: CostSensitive, seed: int) -> Self:
+        low, high = np.array([(grid.low, grid.high) for grid in self.grids]).T
+        room, shares = (high - low) / 4 + 1e-9, _shares(problem)
+        if ((shares < low - room) | (shares > high + room)).any():
+            message = (
+                f"{self} set its thresholds on the first rows, and these lie well outside them"
+            )
+            warnings.warn(f"{message}; start with more rows", ReductionsWarning, stacklevel=2)
+        return self
 
     def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:
         in_subset, total = _subset_costs(problem)
@@ -83,6 +98,11 @@ class SECOC(Reduction[CostSensitive, WeightedBinary]):
             mass=m * T * Z / 2,
             source="Langford and Beygelzimer (2005); the grid term is derived here",
         )
+
+
+def _shares(problem: CostSensitive) -> Array:
+    in_subset, total = _subset_costs(problem)
+    return np.asarray(in_subset[total > 0] / total[total > 0, None])
 
 
 def _subset_costs(problem: CostSensitive) -> tuple[Array, Array]:

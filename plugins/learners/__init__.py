@@ -7,6 +7,7 @@ from reductions.plugins.learners.cross_fitting import (
     OutOfFold,
     count_units,
     cross_fit,
+    fold_statistics,
     periods,
     units,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "as_oracle",
     "count_units",
     "cross_fit",
+    "fold_statistics",
     "periods",
     "units",
     "with_broadcast",

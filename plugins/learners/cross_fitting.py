@@ -1,13 +1,24 @@
 """Cross-fitting: every row is answered by a model that never saw it."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+from functools import cache, partial, reduce
+from operator import add
+from typing import Any, Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from reductions.core import Array, Oracle, Predictor, Problem, Query, derive_seed, groups
+from reductions.core import (
+    Array,
+    ChainError,
+    Oracle,
+    Predictor,
+    Problem,
+    Query,
+    Statistics,
+    derive_seed,
+    groups,
+)
 from reductions.plugins.learners.running.cluster import arrived, with_broadcast
 
 _SECONDS_BEFORE_PROGRESS = 2
@@ -21,13 +32,29 @@ class OutOfFold(Predictor):
         fold: The fold of each row of the training ``X``. Other rows are new to every model, so
             it does not matter which answers them.
         models: For each fold, the predictor that was fitted on the others.
+        width: How many columns they were fitted on. Any that later rows add are ignored.
     """
 
     fold: Array
     models: tuple[Predictor, ...]
+    width: int | None = None
+
+    @classmethod
+    def from_statistics(cls, learner: Oracle, parts: Sequence[Statistics], width: int) -> Self:
+        """Fit the ``learner`` on the sum of all but each of the `fold_statistics` in ``parts``."""
+        others = ([*parts[:held], *parts[held + 1 :]] for held in range(len(parts)))
+        models = tuple(learner.finish(reduce(add, each)) for each in others)
+        return cls(_pattern(len(parts)), models, width)
+
+    def narrowed(self, query: Query) -> Query:
+        """``query`` with only the columns that the models know."""
+        if self.width is None or query.X.shape[1] == self.width:
+            return query
+        return evolve(query, X=query.X[:, : self.width])
 
     def ask(self, query: Query, question: Callable[[Any, Query], Array]) -> Array:
         """``question(model, query)`` for each fold's part of a query, in the query's order."""
+        query = self.narrowed(query)
         parts = list(groups(self.fold[query.rows % len(self.fold)])) or [(0, np.arange(0))]
         answers = np.concatenate([question(self.models[f], query.take(at)) for f, at in parts])
         return answers[np.argsort(np.concatenate([at for _, at in parts]))]
@@ -77,7 +104,35 @@ def cross_fit(
         for held in range(count)
     ]
     models = _side_by_side(fits, problem, doing) if doing else [fit(problem) for fit in fits]
-    return [OutOfFold(fold, tuple(models[i : i + count])) for i in range(0, len(models), count)]
+    width = problem.X.shape[1] if len(problem.X.shape) == 2 else None
+    starts = range(0, len(models), count)
+    return [OutOfFold(fold, tuple(models[i : i + count]), width) for i in starts]
+
+
+def fold_statistics(learner: Oracle, problem: Problem, folds: int) -> tuple[Statistics, ...]:
+    """Cross-fitting for one partition of the rows; see `OutOfFold.from_statistics`.
+
+    Args:
+        learner: It must have statistics.
+        problem: The partition. A row's fold follows from its place in ``X``.
+        folds: How many there are.
+
+    Returns:
+        The statistics of each fold.
+    """
+    if not learner.has_statistics:
+        name = type(learner).__name__
+        raise ChainError(
+            f'{name} needs all its rows, so it cannot be cross-fitted on partitions; use "ridge"'
+        )
+    pattern = _pattern(folds)
+    fold = pattern[problem.rows % len(pattern)]
+    return tuple(learner.statistics(problem.take(fold == f), None) for f in range(folds))
+
+
+def _pattern(folds: int) -> Array:
+    """Folds for consecutive rows. It is random, since the rows themselves may run in cycles."""
+    return np.random.default_rng(0).permutation(1009).astype(np.int16) % folds
 
 
 def units(problem: Problem) -> Array:

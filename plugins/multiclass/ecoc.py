@@ -65,6 +65,9 @@ class ECOC(Reduction[Multiclass, Binary]):
             )
         return evolve(self, bits=bits.astype(np.int8))
 
+    def summarise(self, problem: Multiclass) -> None:
+        return None
+
     def encode(self, problem: Multiclass, seed: int) -> Binary:
         names = Names(len(self.bits), "bit {}".format)
         return problem.branch(Binary, names, label=self.bits.T[problem.label])

@@ -49,6 +49,9 @@ class ProbabilityTree(TreeReduction[Any, Regression]):
     def settle(self, problem: Any, seed: int) -> Self:
         return evolve(self, whole=isinstance(problem, ClassProbability))
 
+    def summarise(self, problem: Any) -> None:
+        return None
+
     def encode(self, problem: Any, seed: int) -> Regression:
         label = dense(problem.vector).argmax(axis=1) if self.whole else problem.label
         return self.on_path(problem, label, Regression, "target")

@@ -1,5 +1,6 @@
 """Logged decisions with a baseline taken off every reward."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from reductions.core import (
     Query,
     R,
     Reduction,
+    ReductionsWarning,
     Regression,
     checks,
     derive_seed,
@@ -31,6 +33,7 @@ from reductions.plugins.learners import (
     as_oracle,
     count_units,
     cross_fit,
+    fold_statistics,
 )
 
 
@@ -82,8 +85,8 @@ class Baseline(Predictor):
 
     def _sum(self, query: Query, models: list[Any]) -> Array:
         total, query = np.full(len(query), self.mean), evolve(query, task=0 * query.task)
-        for (weight, _), model in zip(self.parts, models, strict=True):
-            total += weight * model.predict(query) if len(query) else 0
+        for (weight, folds), model in zip(self.parts, models, strict=True):
+            total += weight * model.predict(folds.narrowed(query)) if len(query) else 0
         return total
 
 
@@ -118,6 +121,26 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
 
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         return evolve(self, baseline=self._baseline(problem, seed))
+
+    def summarise(self, problem: PartialLabel) -> Any:
+        if self.baseline is not None:
+            return None
+        rewards = problem.recast(Regression, target=problem.reward, task=0 * problem.task)
+        return fold_statistics(self._for_partitions, rewards, self.folds), [problem.X.shape[1]]
+
+    def settled_by(self, summary: Any, seed: int) -> Self:
+        if self.model is None:
+            message = "boosted trees need all the rows, so the baseline of Centering is ridge alone"
+            warnings.warn(
+                f"{message}; model='ridge' asks for that", ReductionsWarning, stacklevel=2
+            )
+        parts, (width, *_) = summary
+        fitted = OutOfFold.from_statistics(self._for_partitions, parts, width)
+        return evolve(self, baseline=Baseline(0.0, ((1.0, fitted),)))
+
+    @property
+    def _for_partitions(self) -> Oracle:
+        return Ridge(10) if self.model is None else as_oracle(self.model)
 
     def encode(self, problem: PartialLabel, seed: int) -> PartialLabel:
         baseline = self._baseline(problem, seed).out_of_fold(problem.query)

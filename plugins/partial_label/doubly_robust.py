@@ -9,16 +9,18 @@ from reductions.core import (
     Array,
     Bound,
     CostSensitive,
+    Decoded,
     Oracle,
     PartialLabel,
     Predictor,
     Query,
     R,
     Reduction,
+    Solution,
     checks,
     settled,
 )
-from reductions.plugins.learners import as_oracle, cross_fit
+from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit, fold_statistics
 from reductions.plugins.partial_label.inverse_propensity import unbiased_costs
 from reductions.plugins.partial_label.offsets import reward_range
 from reductions.plugins.partial_label.partial_regression import PartialRegression
@@ -65,6 +67,29 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         )
         [rewards] = cross_fit([model], problem, seed, self.folds)
         return evolve(self, rewards=rewards, limits=reward_range(problem))
+
+    def summarise(self, problem: PartialLabel) -> Any:
+        if checks.is_finite(self.model) or self.rewards is not None:
+            return None
+        rewards = PartialRegression().encode(problem, 0)
+        parts = fold_statistics(as_oracle(self.model), rewards, self.folds)
+        logged = np.bincount(problem.action, None, problem.k)
+        return parts, logged, [*reward_range(problem)], [problem.X.shape[1]]
+
+    def settled_by(self, summary: Any, seed: int) -> Self:
+        parts, logged, ends, (width, *_) = summary
+        fitted, k = OutOfFold.from_statistics(as_oracle(self.model), parts, width), len(logged)
+        start = np.where(logged > 0, 0, min(ends))
+        rests = (Decoded(PartialRegression(), k, (Solution(fit, k),)) for fit in fitted.models)
+        models = tuple(PredictedRewards(k, start, rest) for rest in rests)
+        return evolve(self, rewards=evolve(fitted, models=models), limits=(min(ends), max(ends)))
+
+    def resettle(self, problem: PartialLabel, seed: int) -> Self:
+        # Any reward model keeps the costs unbiased, so a better one may take over at any time.
+        old: Any = self.rewards
+        if old and (old.models[0].k != problem.k or len(problem) > 2 * len(old.fold)):
+            return evolve(self, rewards=None).settle(problem, seed)
+        return self
 
     def encode(self, problem: PartialLabel, seed: int) -> CostSensitive:
         if (rewards := self.settle(problem, seed).rewards) is None:

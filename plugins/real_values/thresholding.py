@@ -31,5 +31,11 @@ class Thresholding(Reduction[S, WeightedBinary]):
         checks.require(inside, problem.target, "the target", f"{self} needs it within its limits")
         return self
 
+    def summarise(self, problem: S) -> S:
+        return problem.extremes(problem.target)
+
+    def resettle(self, problem: S, seed: int) -> Self:
+        return self.settle(problem, seed)  # Its limits are fixed by now, so this only checks them.
+
     def decode(self, answers: Answers) -> Array:
         return self.grid.read(answers.all())

@@ -21,6 +21,7 @@ from reductions.core import (
     symbol,
 )
 from reductions.plugins.codes import code_argument, code_for, columns_of
+from reductions.plugins.vectors.output_code import follows_the_data
 from reductions.registry import installed
 
 
@@ -91,6 +92,11 @@ class CompressedSensing(Reduction[VectorRegression, Regression]):
             )
         decoder = _as_decoder(self.decoder).settle(matrix, sparsity)
         return evolve(self, settled=Sensing(matrix, sparsity, decoder))
+
+    def summarise(self, problem: VectorRegression) -> VectorRegression:
+        if follows_the_data(code_for(self.code, problem, self.m)):
+            return problem.without_features()
+        return problem.extremes(np.ravel((problem.vector != 0).sum(axis=1)))
 
     def encode(self, problem: VectorRegression, seed: int) -> Regression:
         matrix = self.settled.matrix

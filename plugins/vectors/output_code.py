@@ -9,6 +9,7 @@ from reductions.core import (
     Answers,
     Array,
     Bound,
+    CodingMatrix,
     InputError,
     Names,
     R,
@@ -21,6 +22,10 @@ from reductions.core import (
     unless_one,
 )
 from reductions.plugins.codes import code_argument, code_for, columns_of
+
+
+def follows_the_data(code: CodingMatrix) -> bool:
+    return type(code).fit is not CodingMatrix.fit
 
 
 @frozen(eq=False)
@@ -83,6 +88,21 @@ class OutputCode(Reduction[VectorRegression, Regression]):
             inverse = (matrix / gram.diagonal()).T  # Exact, so that ties stay ties.
         constants = np.where(fixed, first, np.nan)
         return evolve(self, settled=InvertibleCode(matrix, inverse, gains[-1] ** 2, constants))
+
+    def opened(self) -> Self:
+        return evolve(self, fix_constant=False)  # A target that has not varied yet still may.
+
+    def summarise(self, problem: VectorRegression) -> VectorRegression | None:
+        looks = self.fix_constant or follows_the_data(code_for(self.code, problem))
+        return problem.without_features() if looks else None
+
+    def resettle(self, problem: VectorRegression, seed: int) -> Self:
+        fixed = np.flatnonzero(~np.isnan(self.settled.constants))
+        targets = problem.vector @ self.settled.matrix[fixed].T
+        rule = f"{self} took it for constant; use fix_constant=False, or only partial_fit"
+        is_same = np.isclose(targets, self.settled.constants[fixed])
+        checks.require(is_same, targets, "a coded target", rule, fixed.tolist())
+        return self
 
     def encode(self, problem: VectorRegression, seed: int) -> Regression:
         rows = self.settled.learned

@@ -69,6 +69,15 @@ class Costing(Reduction[Weighted, Labelled]):
         checks.size(max(len(problem), 32) * self.voters, str(self))
         return evolve(self, largest=self._largest(problem)) if self.rejection else self
 
+    def summarise(self, problem: Weighted) -> Weighted | None:
+        if not self.rejection:
+            return None
+        heaviest = np.flatnonzero(
+            problem.weight == evolve(self, largest=None)._largest(problem)[problem.task]
+        )
+        first = np.unique(problem.task[heaviest], return_index=True)[1]
+        return problem.take(heaviest[first]).without_features()
+
     def _largest(self, problem: Weighted) -> Array:
         if self.largest is not None and len(self.largest) == len(problem.tasks):
             return self.largest

@@ -29,6 +29,7 @@ from reductions.core import (
 )
 from reductions.data.column_encoders import (
     FEW_VALUES,
+    Categorical,
     Census,
     ColumnEncoder,
     Meaning,
@@ -111,19 +112,20 @@ class Encoder:
         return as_features(beside({"old": encoded, "new": flags if is_wide else flags.toarray()}))
 
     def grown(self, X: Features) -> Encoder:
-        """The encoder that also tells apart the categories that are new in ``X``."""
+        """The encoder that also tells apart the categories new in ``X``, or else this one."""
         if self.actions is not None and isinstance(X, Candidates):
-            return evolve(self.grown(X.contexts), actions=self.actions.grown(X.actions))
+            contexts, actions = self.grown(X.contexts), self.actions.grown(X.actions)
+            return contexts if actions is self.actions else evolve(contexts, actions=actions)
         added = list(self.added)
         for j, first in enumerate(self.columns or ()):
             if isinstance(first, Categorical):
                 column, known = pd.DataFrame(X).iloc[:, j], [e for i, e in added if i == j]
                 is_new = sum(each.matrix(column).getnnz(axis=1) for each in [first, *known]) == 0
-                if is_new.any() and (new := Categorical.of(column[is_new], None)).width:
+                if (new := Categorical.of(Census.of(column[is_new], "text"), None)).width:
                     if added and added[-1][0] == j and not added[-1][1].flags_gaps:
                         new = evolve(new, categories=added.pop()[1].categories + new.categories)
                     added.append((j, new))
-        return evolve(self, added=tuple(added))
+        return self if tuple(added) == self.added else evolve(self, added=tuple(added))
 
     def transform_row(self, values: Sequence[Any]) -> Features | None:
         """Like `transform` for one row's ``values``, but quick. ``None`` if they are not plain."""

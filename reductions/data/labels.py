@@ -137,3 +137,16 @@ def in_column_order(table: Any, known: Array, name: str) -> Any:
     if np.ndim(table) != 2 or np.shape(table)[1] != len(known):
         raise InputError(f"{name} needs {len(known)} columns, but its shape is {np.shape(table)}")
     return table
+
+
+def with_more(known: Any, *others: Any, ordered: bool = True) -> Array:
+    """The ``known`` labels, if any, and the new ones among the others: sorted in, or last."""
+    labels = known
+    for given in (as_labels(each, "a class") for each in others if each is not None):
+        given = distinct(given) if ordered else given
+        if labels is None:
+            labels = given
+        elif (is_new := _index(labels).get_indexer(_index(respelled(given, labels))) < 0).any():
+            labels = as_labels([*labels.tolist(), *given[is_new].tolist()], "a class")
+            labels = distinct(labels) if ordered else labels
+    return np.asarray(labels)

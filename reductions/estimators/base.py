@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from reductions.core import (
     Array,
     Candidates,
     ChainError,
+    Choice,
     Features,
     InputError,
     Oracle,
@@ -28,6 +30,7 @@ from reductions.core import (
     Weighted,
     is_frame,
     is_sparse,
+    statistics_of,
 )
 from reductions.core.checks import numbers, require
 from reductions.core.reduction import kind_names
@@ -36,10 +39,15 @@ from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, contexts_of, values_of
 from reductions.data.fingerprint import fingerprint
 from reductions.data.frames import Kept, restored
+from reductions.data.labels import positions
 from reductions.data.targets import unpacked
+from reductions.estimators.growth import History
 from reductions.estimators.nested import set_frozen_params
+from reductions.estimators.online import Batch, Progress, require_updates
 from reductions.plugins.learners import as_oracle
 from reductions.registry import chain as parse, find_chains
+
+_ROWS_WORTH_A_FINGERPRINT = 100
 
 
 class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
@@ -63,6 +71,7 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         "fingerprint_",
         "columns_",
         "action_columns_",
+        "progress_",
     )
 
     def __init__(
@@ -97,10 +106,7 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         Returns:
             The estimator itself.
         """
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
+        _required(y, self)
         for stale in (*self._fitted, *self._sometimes_fitted):
             self.__dict__.pop(stale, None)
         X, (y, sample_weight) = as_features(X), unpacked(y, sample_weight)
@@ -112,8 +118,102 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
             problem = self._problem(encoded, y, sample_weight)
             problem = problem if problem.mass.all() else problem.take(problem.mass > 0)
             self.fingerprint_, y = fingerprint(X, y), None  # The checked copy can go now.
-            self._keep(oracle.train(problem, seed_from(self.random_state)))
+            self._keep(oracle.train(problem, seed := seed_from(self.random_state)))
+        can_update = not hasattr(self, "leaderboard_") and self._learner().can_update
+        history = History.of(problem, seed) if can_update else None
+        weight = _total(problem, sample_weight)
+        self.progress_ = Progress(seed, weight, len(problem), encoded.shape[-1], history)
         return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        classes: Any = None,
+        half_life: float | None = None,
+    ) -> Self:
+        """Learn from more rows, without the earlier ones. If it fails, nothing has changed.
+
+        The base learner must be one that can update: ``"ridge"``, which does so exactly,
+        ``"logistic"``, ``"linear"``, ``"kernel"``, or a scikit-learn estimator with a
+        ``partial_fit``. It may start a model, or go on from `fit` or a file. New classes, actions
+        and categories may appear at any time.
+
+        Args:
+            X: The features, as for `fit`, or one row as a dict.
+            y: Their outcomes.
+            sample_weight: How much each row counts, in the same unit in every batch.
+            classes: Classes or actions to make room for, whether or not these rows have them.
+            half_life: Makes old rows fade: a row's weight halves with every so many rows after it.
+
+        Returns:
+            The estimator itself.
+        """
+        draft = copy(self)
+        with workers(self.n_jobs):
+            draft._update(X, y, sample_weight, classes, half_life)
+        vars(self).update(vars(draft))
+        return self
+
+    def _update(self, X: Any, y: Any, sample_weight: Any, classes: Any, half_life: Any) -> None:
+        is_first, learner = not hasattr(self, "predictor_"), self._updating_learner()
+        if not is_first and not hasattr(self, "progress_"):
+            statistics_of(self.predictor_)  # Says why there is nothing to go on from.
+        if isinstance(X, Mapping) and not is_sparse(X):
+            names = [*X] if is_first else getattr(self, "feature_names_in_", None)
+            X = pd.DataFrame([values_of(X, names)], columns=names).fillna(np.nan)
+        X, (y, sample_weight) = as_features(X), unpacked(_required(y, self), sample_weight)
+        if is_first:
+            self.chain_ = self._chain()
+        known = getattr(self, "classes_", np.zeros(0))
+        y, sample_weight = self._meet(X, y, sample_weight, classes)
+        encoded = self._learn_features(X) if is_first else self._more_features(X)
+        problem = self._problem(encoded, y, sample_weight)
+        weight, choices = _total(problem, sample_weight), getattr(self, "classes_", known)
+        if is_first:
+            self.progress_ = Progress(seed_from(self.random_state), weight, 0, encoded.shape[-1])
+        has_grown = not is_first and len(choices) > len(known)
+        places = positions(known, choices, "a class") if has_grown else None
+        is_single = (
+            isinstance(problem, Choice) and len(choices) == 1 and not isinstance(X, Candidates)
+        )
+        predictor, self.progress_ = Batch(problem, weight, places, is_single).update(
+            self.chain_, learner, getattr(self, "predictor_", None), self.progress_, half_life
+        )
+        self._keep(predictor)
+        if X.shape[0] >= _ROWS_WORTH_A_FINGERPRINT:
+            prints = [getattr(self, "fingerprint_", None), fingerprint(X, y)]
+            self.fingerprint_ = (
+                np.hstack([p[:, ::2] for p in prints]) if prints[0] is not None else prints[1]
+            )
+
+    def _updating_learner(self) -> Oracle:
+        require_updates(learner := self._learner(), self.estimator)
+        return learner
+
+    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
+        """Take note of what is new in a batch's outcomes, and return them checked, with weights."""
+        if classes is not None:
+            raise InputError(f"classes= is not for a {type(self).__name__}")
+        y = self._checked(y)
+        if not hasattr(self, "predictor_"):
+            self._learn_targets(y)
+            self._adapt(X, y)
+        return y, sample_weight
+
+    def _more_features(self, X: Features) -> Features:
+        encoded = self._features(X)
+        if self.encoder_ is None:
+            return encoded
+        X = self._in_order(X) if isinstance(X, Candidates) else X
+        known, self.encoder_ = self.encoder_, self.encoder_.grown(X)
+        return encoded if self.encoder_ is known else self._features(X)
+
+    def _widen(self, n_features: int) -> None:
+        """Expect arrays or sparse matrices with more columns, the new ones last."""
+        self.n_features_in_ = max(n_features, self.n_features_in_)
 
     def _adapt(self, X: Features, y: Any) -> None:
         """Suit ``chain_`` to the first rows."""
@@ -188,15 +288,17 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
             raise InputError("X is a Candidates, but the model was fitted on fixed actions")
         if not isinstance(X, Candidates):
             raise InputError("the model was fitted on candidates, so X must be an rd.Candidates")
-        X, known = as_features(X), self.action_columns_
+        X = self._in_order(as_features(X))
         validate_data(self, X.contexts, reset=False, skip_check_array=True)
-        if (given := _columns_of(X.actions)) != known:
-            if not (isinstance(given, tuple) and isinstance(known, tuple) and {*known} <= {*given}):
-                raise InputError(
-                    f"the actions' columns are {given}, but in training they were {known}"
-                )
-            X = X.with_features(X.contexts, X.actions[[*known]])
         return self.encoder_.transform(X) if self.encoder_ else X
+
+    def _in_order(self, X: Candidates) -> Candidates:
+        given, known = _columns_of(X.actions), self.action_columns_
+        if given == known:
+            return X
+        if not (isinstance(given, tuple) and isinstance(known, tuple) and {*known} <= {*given}):
+            raise InputError(f"the actions' columns are {given}, but in training they were {known}")
+        return X.with_features(X.contexts, X.actions[[*known]])
 
     def _query(self, X: Any) -> Query:
         if not hasattr(self, "predictor_"):  # The check itself takes as long as one prediction.
@@ -239,6 +341,20 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
+
+
+def _required(y: Any, estimator: Any) -> Any:
+    if y is None:
+        name = type(estimator).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None")
+    return y
+
+
+def _total(problem: Problem, sample_weight: Any) -> float:
+    """What a problem's mass of 1 stands for. A weighted kind holds the weights apart."""
+    if sample_weight is None or isinstance(problem, Weighted):
+        return float(problem.X.shape[0])
+    return float(np.sum(numbers(sample_weight, "sample_weight")))
 
 
 def _columns_of(table: Features) -> tuple[str, ...] | int:

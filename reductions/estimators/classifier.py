@@ -11,12 +11,20 @@ from sklearn.utils.validation import column_or_1d
 from reductions.core import (
     Array,
     ChainError,
+    Features,
     Multiclass,
     Problem,
     Reduction,
     WeightedMulticlass,
 )
-from reductions.data.labels import as_labels, distinct, positions, require_choice, respelled
+from reductions.data.labels import (
+    as_labels,
+    distinct,
+    positions,
+    require_choice,
+    respelled,
+    with_more,
+)
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
 
@@ -58,6 +66,13 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
             check_classification_targets(y)
         self.classes_ = distinct(y)
         require_choice(self.classes_, "class")
+
+    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
+        if (y := self._checked(y)).dtype.kind in "fc":
+            check_classification_targets(y)
+        self._adapt(X, y)
+        self.classes_ = with_more(getattr(self, "classes_", None), classes, y)
+        return y, sample_weight
 
     def _targets(self, y: Array, kind: type[Problem]) -> dict[str, Any]:
         return {"label": positions(y, self.classes_, "y"), **self._choices()}

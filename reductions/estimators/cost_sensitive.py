@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, CostSensitive, InputError, Problem, is_frame
+from reductions.core import Array, CostSensitive, Features, InputError, Problem, is_frame
 from reductions.core.checks import numbers
 from reductions.data.labels import (
     as_labels,
@@ -13,6 +13,7 @@ from reductions.data.labels import (
     in_column_order,
     positions,
     require_choice,
+    with_more,
 )
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
@@ -78,6 +79,19 @@ class CostSensitiveClassifier(Chooser):
         else:
             self.classes_ = distinct(as_labels(y, "y"))
         require_choice(self.classes_, "choice")
+
+    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
+        known = getattr(self, "classes_", None)
+        if self.cost_table is not None and not is_frame(self.cost_table):
+            self._adapt(X, y)
+            self.classes_ = with_more(known, classes, y)
+            return y, sample_weight
+        if known is not None and self.cost_table is None:
+            given = column_labels(y if is_frame(y) else _matrix(y, "the cost"))
+            self.classes_ = (
+                with_more(known, given, ordered=False) if len(given) > len(known) else known
+            )
+        return super()._meet(X, y, sample_weight, None)
 
     def _targets(self, y: Any, kind: type[Problem]) -> dict[str, Any]:
         return {"costs": self._costs(y), **self._choices()}

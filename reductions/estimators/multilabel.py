@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from reductions.core import (
     Array,
+    Features,
     InputError,
     Problem,
     RowError,
@@ -19,7 +20,7 @@ from reductions.core import (
 )
 from reductions.core.checks import numbers, require
 from reductions.core.oracle import best_first
-from reductions.data.labels import as_labels, column_labels, in_column_order
+from reductions.data.labels import as_labels, column_labels, in_column_order, positions, with_more
 from reductions.data.targets import LabelSets
 from reductions.estimators.base import ReductionEstimator
 from reductions.estimators.chooser import check_top
@@ -63,12 +64,25 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
             return LabelSets(
                 tuple(self.classes_), _indicators(in_column_order(y, self.classes_, "y"))
             )
-        indicator = _indicators(y)
-        return LabelSets(tuple(column_labels(y if is_frame(y) else indicator)), indicator)
+        return _label_sets(y)
 
     def _learn_targets(self, y: LabelSets) -> None:
         self.classes_ = as_labels(y.names, "a label")
         self.sparse_output_ = is_sparse(y.indicator)
+
+    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
+        """``classes`` are the names of labels, and a batch need not have a column for each."""
+        if not hasattr(self, "classes_"):
+            y = super()._meet(X, y, sample_weight, None)[0]
+        elif not isinstance(y, LabelSets):
+            is_wider = np.ndim(y) == 2 and np.shape(y)[1] > len(self.classes_)
+            y = _label_sets(y) if is_wider else self._checked(y)
+        own = as_labels(y.names, "a label")
+        self.classes_ = with_more(self.classes_, classes, own, ordered=False)
+        moves = sparse.identity(len(self.classes_), format="csr")[
+            positions(own, self.classes_, "y")
+        ]
+        return LabelSets(tuple(self.classes_), y.indicator @ moves), sample_weight
 
     def _targets(self, y: LabelSets, kind: type[Problem]) -> dict[str, Any]:
         if y.names != tuple(self.classes_):
@@ -112,6 +126,11 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
+
+
+def _label_sets(y: Any) -> LabelSets:
+    indicator = _indicators(y)
+    return LabelSets(tuple(column_labels(y if is_frame(y) else indicator)), indicator)
 
 
 def _indicators(y: Any) -> Any:

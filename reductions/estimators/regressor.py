@@ -53,6 +53,8 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
     def _targets(self, y: Any, kind: type[Problem]) -> dict[str, Any]:
         values = _numbers(y)
         columns = values.reshape(len(values), -1)
+        if columns.shape[1] != (known := int(np.prod(self.target_shape_))):
+            raise InputError(f"y has {columns.shape[1]} targets a row, but training had {known}")
         if kind is VectorRegression:
             return {"vector": columns, "k": columns.shape[1]}
         if columns.shape[1] != 1:

@@ -11,6 +11,7 @@ from reductions.core import (
     Candidates,
     Chain,
     ChainError,
+    Explorer,
     Features,
     InputError,
     Oracle,
@@ -19,13 +20,15 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    block_slices,
 )
 from reductions.core.checks import is_finite
 from reductions.core.reduction import kind_names
 from reductions.data.encoder import Encoder
 from reductions.data.features import column_names
-from reductions.data.labels import distinct, require_choice
+from reductions.data.labels import distinct, require_choice, with_more
 from reductions.data.logs import as_feedback, digest, has_masks, is_continuous
+from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
 from reductions.evaluation import evaluate
 from reductions.evaluation.logged import actions_of, kind_of, logged_problem
@@ -33,9 +36,10 @@ from reductions.evaluation.spaces import USUAL_BANDWIDTH
 from reductions.evaluation.warnings import about_availability, about_log, about_rewards, warn
 from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
+from reductions.plugins.explorers import as_explorer
 from reductions.plugins.learners import Rules, as_oracle
 from reductions.plugins.partial_label import Centering, DoublyRobust, Masking
-from reductions.policy.exploring import around, epsilon_greedy, generator
+from reductions.policy.exploring import around, drawn_from, epsilon_greedy, generator
 from reductions.policy.portfolio import Chosen, Portfolio
 from reductions.policy.rules import RuleSet, read_rules
 from reductions.registry import chain as parse
@@ -62,7 +66,7 @@ class PolicyLearner(Chooser):
         random_state: An integer or a ``RandomState`` that makes the fit repeatable.
 
     Attributes:
-        classes_: The actions. Among candidates, those that training was offered.
+        classes_: The actions. Among candidates, those that the first rows were offered.
         action_range_: For a continuous action, its least and greatest value.
         bandwidth_: For a continuous action, how far `decide` and `evaluate` smooth it by default.
         chain_: The chain that was trained.
@@ -103,6 +107,7 @@ class PolicyLearner(Chooser):
         *,
         allowed: Any = None,
         random_state: Any = None,
+        explorer: Any = None,
         bandwidth: float | None = None,
     ) -> tuple[Array, Array]:
         """Choose actions with some exploration, so that the new log can be learned from in turn.
@@ -113,6 +118,8 @@ class PolicyLearner(Chooser):
                 policy's own.
             allowed: As in ``predict``. Log it too, and give it to `feedback`.
             random_state: Seeds the draws. Leave it unset in service, or every call draws alike.
+            explorer: In place of ``epsilon``, an explorer or its name, such as ``"inverse-gap"``.
+                It draws by the scores, so the chain should end in a regression.
             bandwidth: A continuous action is drawn from within this distance of the policy's own.
                 By default, ``bandwidth_``.
 
@@ -122,6 +129,9 @@ class PolicyLearner(Chooser):
         if not is_finite(epsilon) or not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
         query, rng = self._asked(X, allowed), generator(random_state)
+        if explorer is not None:
+            self._require_choices("an explorer")
+            return self._explored(query, as_explorer(explorer), rng)
         greedy = self.predictor_.predict(query)
         if hasattr(self, "action_range_"):
             reach = self.bandwidth_ if bandwidth is None else bandwidth
@@ -131,6 +141,14 @@ class PolicyLearner(Chooser):
         if bandwidth is not None:
             raise InputError("bandwidth is only for a continuous action")
         action, propensity = epsilon_greedy(greedy, query, len(self.classes_), epsilon, rng)
+        return self._labels(query, action), propensity
+
+    def _explored(self, query: Query, explorer: Explorer, rng: Any) -> tuple[Array, Array]:
+        width = query.X.longest if isinstance(query.X, Candidates) else len(self.classes_)
+        rounds = self.progress_.rows if hasattr(self, "progress_") else 0
+        scores = (self._scores(query.take(block)) for block in block_slices(len(query), width))
+        draws = [drawn_from(explorer.probabilities(each, rounds), rng) for each in scores]
+        action, propensity = map(np.concatenate, zip(*draws, strict=True))
         return self._labels(query, action), propensity
 
     def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
@@ -204,12 +222,12 @@ class PolicyLearner(Chooser):
         self.log_digest_ = digest(y)
         warn(about_rewards(y))
 
-    def _adapt(self, X: Features, y: Array) -> None:
+    def _adapt(self, X: Features, y: Array, is_whole: bool = True) -> None:
         kind, self.classes_ = kind_of(X, y), actions_of(X, y, self.actions)
         if kind is ContinuousAction:
             (low, high), self.classes_ = self.classes_.tolist(), np.zeros(0)
             self.action_range_, self.bandwidth_ = (low, high), USUAL_BANDWIDTH * (high - low)
-        elif kind is PartialLabel:
+        elif kind is PartialLabel and is_whole:
             require_choice(self.classes_, "action")
             warn(about_log(y, distinct(y["action"]), self.classes_))
         if self.chain is None and kind is not PartialLabel:
@@ -221,6 +239,33 @@ class PolicyLearner(Chooser):
             )
         if has_masks(y):
             self.chain_ = masked(self.chain_)
+
+    def _updating_learner(self) -> Oracle:
+        if self.chain is None and self.estimator is None:
+            raise ChainError(
+                "the automatic choice needs all its rows at once, so it cannot be updated; name a "
+                'learner, such as estimator="ridge" (--learner ridge)'
+            )
+        return super()._updating_learner()
+
+    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
+        y = self._checked(y)
+        self.log_digest_ = digest(y)
+        if not hasattr(self, "predictor_"):
+            self._adapt(X, y, is_whole=False)
+        if kind_of(X, y) is PartialLabel and self._kind() is PartialLabel:
+            # Actions that the caller listed keep their order, and the log may take no others.
+            is_listed = self.actions is not None
+            is_positional = has_masks(y) and y["allowed"].ndim == 2
+            found = (
+                self.actions if is_listed else y["action"] if is_positional else actions_of(X, y)
+            )
+            self.classes_ = with_more(self.classes_, classes, found, ordered=not is_listed)
+        elif classes is not None:
+            raise InputError("classes= is for fixed actions, not for candidates or numbers")
+        elif is_continuous(y) and hasattr(self, "action_range_"):
+            return _within(self.action_range_, y, sample_weight)
+        return y, sample_weight
 
     def _problem(self, X: Features, y: Array, sample_weight: Any) -> Problem:
         self._kind()  # Refuses a chain that does not take logs.
@@ -256,6 +301,21 @@ _FOR: dict[type[Problem], tuple[str, str, str]] = {
     ContinuousAction: ("this log has densities", "ActionRegression", ", or put Smoothing first"),
 }
 """For each kind of log: how it is recognised, its default chain, and another that it takes."""
+
+
+def _within(limits: tuple[float, float], log: Array, sample_weight: Any) -> tuple[Array, Array]:
+    """The log and its weights, with no weight for an action outside a range that is now fixed."""
+    (low, high), action = limits, log["action"]
+    if outside := np.count_nonzero(is_outside := (action < low) | (action > high)):
+        warn(
+            [
+                f"{outside:,} rows are left out, whose actions are outside the first range, "
+                f"{low:g} to {high:g}; to keep such rows, give action_range= from the start"
+            ]
+        )
+    log = log.copy()
+    log["action"] = action.clip(low, high)
+    return log, as_weights(sample_weight, len(log)) * ~is_outside
 
 
 def masked(chain: Reduction[Any, Any]) -> Reduction[Any, Any]:

@@ -71,6 +71,8 @@ TAGS = {
     # Estimators.
     **_tags("estimators", "data.encoder", "EncodedPredictor Encoder"),
     **_tags("estimators", "data.column_encoders", "Categorical Dates Numeric Words"),
+    **_tags("estimators", "estimators.growth", "History"),
+    **_tags("estimators", "estimators.online", "OnlyChoice Progress"),
     **_tags("estimators", "data.frames", "Kept"),
     **_tags("estimators", "estimators", "CostSensitiveClassifier MultilabelClassifier"),
     **_tags("estimators", "estimators", "ReductionClassifier ReductionRegressor"),

@@ -1,0 +1,256 @@
+"""Lets a chain that learns online take in a class or an action that it has not met.
+
+More choices mean other subproblems. Those that are the same as before keep what they learned.
+The rest should have had the earlier rows too, so they get stand-ins with the same moments.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from functools import reduce
+from operator import matmul
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    BestOracle,
+    Labelled,
+    Oracle,
+    PartialLabel,
+    Predictor,
+    Problem,
+    ReductionsWarning,
+    Weighted,
+    dense,
+    gather,
+    groups,
+    is_frame,
+    sum_by,
+)
+from reductions.core.passes import joined
+from reductions.core.replay import Link, Replay, leaves
+from reductions.core.trace import Trace
+from reductions.data.joining import stacked
+
+_MOST_MOMENTS = 1 << 19
+_MOST_ROWS = 20_000
+"""Of a batch that the moments are taken from, and of the stand-ins."""
+_SIGNS = 3
+
+
+@frozen(eq=False)
+class History:
+    """The size, mean and scatter of features and reward, for each choice and sign of the reward."""
+
+    group: Array
+    """Ascending. It is ``3 × choice`` plus 0, 1 or 2."""
+    totals: Array
+    """Each group's rows, mass, and mass over propensity."""
+    mean: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, problem: Problem, seed: int) -> History | None:
+        """``None`` if the features are too many or no numbers, or the kind has no such groups."""
+        X: Any = problem.X
+        is_log = type(problem) is PartialLabel
+        if (
+            not (is_log or isinstance(problem, Labelled))
+            or is_frame(X)
+            or X.dtype.kind not in "biuf"
+        ):
+            return None
+        if X.ndim != 2 or problem.k * (1 + is_log) * X.shape[1] ** 2 > _MOST_MOMENTS:
+            return None
+        table: Any = problem
+        if len(problem) > _MOST_ROWS:
+            table = problem.take(
+                np.random.default_rng(seed).integers(len(problem), size=_MOST_ROWS)
+            )
+        table = table.take(table.mass * table.importance() > 0)
+        mass, zeros = table.mass * table.importance(), np.zeros(len(table))
+        choice, reward = (table.action, table.reward) if is_log else (table.label, zeros)
+        values = np.column_stack([reward, dense(gather(X, table.rows))])
+        found, row = np.unique(
+            _SIGNS * choice + 1 + np.sign(reward).astype(int), return_inverse=True
+        )
+        figures = np.column_stack([zeros + 1, mass, mass / table.propensity if is_log else mass])
+        totals = sum_by(row, figures, len(found))
+        mean, scatter = np.zeros((len(found), X.shape[1] + 1)), []
+        for g, members in groups(row):
+            first = values[members[0]]  # Measuring from a row keeps a constant exact.
+            mean[g] = first + mass[members] @ (values[members] - first) / totals[g, 1]
+            rest = values[members] - mean[g]
+            scatter.append((rest.T * mass[members]) @ rest)
+        whole = cls(found, totals, mean, np.reshape(scatter, (*mean.shape, mean.shape[1])))
+        return whole.faded(max(len(problem) / _MOST_ROWS, 1))
+
+    def faded(self, keep: float) -> History:
+        return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)
+
+    def renumbered(self, places: Array) -> History:
+        return evolve(self, group=_SIGNS * places[self.group // _SIGNS] + self.group % _SIGNS)
+
+    def __add__(self, other: History) -> History:
+        group, width = np.union1d(self.group, other.group), other.mean.shape[1]
+        a, b = self._laid_out(group, width), other._laid_out(group, width)
+        share = (b.totals[:, 1] / (a.totals[:, 1] + b.totals[:, 1]).clip(1e-300))[:, None]
+        gap = b.mean - a.mean
+        between = (a.totals[:, 1:2] * share * gap)[:, :, None] * gap[:, None, :]
+        return History(
+            group, a.totals + b.totals, a.mean + share * gap, a.scatter + b.scatter + between
+        )
+
+    def _laid_out(self, group: Array, width: int) -> History:
+        at, own, count = group.searchsorted(self.group), self.mean.shape[1], len(group)
+        wider = History(
+            group, np.zeros((count, 3)), np.zeros((count, width)), np.zeros((count, width, width))
+        )
+        wider.totals[at], wider.mean[at, :own] = self.totals, self.mean
+        wider.scatter[at, :own, :own] = self.scatter
+        return wider
+
+    def stand_ins(self, like: Problem) -> Problem:
+        """Rows with the same moments, and as many unless that is very many."""
+        history = self._laid_out(self.group, like.X.shape[1] + 1)
+        (rows, mass, inverse), width = history.totals.T, history.mean.shape[1]
+        counts = np.maximum(rows * min(1, _MOST_ROWS / rows.sum()), rows.clip(max=width + 1))
+        counts = counts.round().astype(int).clip(1) * (mass > 0)
+        parts = zip(counts, history.mean, history.scatter, mass, strict=True)
+        values = np.concatenate(
+            [mean + _spread(n, scatter / m) for n, mean, scatter, m in parts if n]
+        )
+        g = np.repeat(np.arange(len(counts)), counts)
+        chance = mass[g] / inverse[g]
+        return _rows(
+            like,
+            values[:, 1:],
+            history.group[g] // _SIGNS,
+            values[:, 0],
+            chance,
+            mass[g] / counts[g],
+        )
+
+
+def _spread(count: int, covariance: Array) -> Array:
+    """Points with mean 0 and that covariance, made of cosines, which are orthogonal."""
+    scale = np.sqrt(covariance.diagonal())
+    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale).clip(1e-300))
+    used = min(count - 1, len(scale))
+    factor = (axes * np.sqrt(variances.clip(0))).T[::-1][:used] * scale
+    angles = np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, used + 1)) / count
+    return np.asarray(2**0.5 * np.cos(angles) @ factor)
+
+
+def _rows(like: Any, X: Array, choice: Array, reward: Array, chance: Array, mass: Array) -> Any:
+    """A problem of the same kind, in which each row has that class or logged action."""
+    count = len(choice)
+    columns: dict[str, Any] = {"rows": np.arange(count), "task": 0 * choice, "mass": mass}
+    if isinstance(like, PartialLabel):
+        columns |= {"action": choice, "reward": reward, "propensity": chance}
+        allowed = None if like.allowed is None else np.isin(np.arange(like.k), choice)
+        columns |= {"group": None, "time": None}
+        columns["allowed"] = None if allowed is None else np.tile(allowed, (count, 1))
+    elif isinstance(like, Labelled):
+        columns |= {"label": choice} | (
+            {"weight": np.ones(count)} if isinstance(like, Weighted) else {}
+        )
+    else:  # A number for every choice.
+        name = "costs" if hasattr(like, "costs") else "vector"
+        columns[name] = reward[:, None] * (choice[:, None] == np.arange(like.k))
+    return evolve(like, X=X, **columns)
+
+
+def grown(
+    chain: Link,
+    learner: Oracle,
+    fitted: Predictor | None,
+    places: Array,
+    history: History | None,
+    problem: Problem,
+    seed: int,
+) -> Predictor:
+    """Update a chain whose choice ``j`` has become choice ``places[j]`` of a larger ``problem``.
+
+    ``history`` is in the new numbers, and ``seed`` is the one that the chain was first settled by.
+    """
+    sources = iter(_sources(chain, fitted, places, problem, seed, has_history=history is not None))
+    earlier = 0
+    if history is not None and history.totals.any():
+        past = history.stand_ins(problem)
+        if isinstance(problem, PartialLabel):
+            problem = evolve(problem, group=None, time=None)
+        earlier, problem = len(past), joined(past, problem, stacked)
+
+    def settle(link: Link, before: Link | None, problem: Problem, seed: int) -> Link:
+        if before is not None and before.keeps_answers:
+            return before.resettle(problem, seed)
+        return link.opened().settle(problem, seed)
+
+    def solve(before: Predictor | None, induced: Problem, seed: int) -> Predictor:
+        source = next(sources, np.zeros(0))
+        if before is None or len(source) != len(induced.tasks) or (source < 0).all():
+            return learner.update(None, induced, seed)
+        if earlier:
+            induced = induced.flat()
+            induced = induced.take((induced.rows >= earlier) | (source[induced.task] < 0))
+        return learner.update(learner.with_tasks(before, source), induced, seed)
+
+    before = iter([] if fitted is None else [fitted])
+    return Replay(chain.links, learner, settle, solve, before).train(problem, seed)
+
+
+def _sources(
+    chain: Link,
+    fitted: Predictor | None,
+    places: Array,
+    like: Problem,
+    seed: int,
+    has_history: bool,
+) -> list[Array]:
+    """For each call of the oracle, the old task that each new one is, or −1.
+
+    Two tasks are the same if they make the same of some trial rows that have only the old choices.
+    """
+    if fitted is None:
+        return []
+    k, rng = len(places), np.random.default_rng(0)
+    choice, marks = np.tile(np.arange(k), 2), 1 + rng.random(2 * k)
+    reward = (rng.random(2 * k) + (np.arange(2 * k) < k)) / 2
+
+    def prints(size: int, choice: Array) -> Iterator[list[str]]:
+        kind = evolve(like, k=size, names=(), exact=True)
+        trial = _rows(kind, marks[:, None], choice, reward, 0 * marks + 1 / k, 0 * marks + 1)
+        links = reduce(matmul, (link.opened() for link in chain.links))
+        for call in Trace.of_training(links, trial, BestOracle(), seed).stages[-1]:
+            table = call.problem
+            own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
+            value = np.pi + sum(
+                np.reshape(c, (len(c), -1)).sum(axis=1) * np.e**i for i, c in enumerate(own)
+            )
+            sums = sum_by(
+                table.task, table.mass * marks[table.rows % (2 * k)] * value, len(table.tasks)
+            )
+            yield [f"{each:.10g}" for each in sums]
+
+    old, sources, is_lacking = [*prints(k, choice)], [], False
+    sizes = [count for _, count in leaves(fitted)]
+    for call, new in enumerate(prints(like.k, places[choice])):
+        is_known = call < len(old) and sizes[call : call + 1] == [len(old[call])]
+        task_of = {mark: task for task, mark in enumerate(old[call])} if is_known else {}
+        sources.append(
+            np.array([task_of.get(mark, -1) if mark != "0" else -1 for mark in new], dtype=np.intp)
+        )
+        is_lacking |= any(mark != "0" and mark not in task_of for mark in new)
+    if is_lacking and not has_history:
+        warnings.warn(
+            f"a new class or action gave {chain} new subproblems, which know only the rows from "
+            "now on; to avoid that, name every choice in the first partial_fit's classes=",
+            ReductionsWarning,
+            stacklevel=2,
+        )
+    return sources
