@@ -196,6 +196,12 @@ class Candidates:
             other._items = np.concatenate([self.listed(rows[b])[2] for b in self.blocks(sizes)])
         return other
 
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        raise InputError(
+            "Candidates are no single table; transform their contexts and actions before joining "
+            "them, and give them to a PolicyLearner"
+        )
+
     def __repr__(self) -> str:
         sizes = " to ".join(map(str, sorted({self.sizes.min(initial=self.longest), self.longest})))
         return f"<Candidates: {len(self):,} rows, {sizes} each of {len(self.labels):,} actions>"

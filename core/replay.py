@@ -11,7 +11,7 @@ from reductions.core.arrays import derive_seed
 from reductions.core.inverse import InverseReduction
 from reductions.core.oracle import Oracle, Predictor, Wrapping
 from reductions.core.problem import Problem
-from reductions.core.reduction import Reduction
+from reductions.core.reduction import Chain, Reduction
 
 Link = Reduction[Any, Any]
 Settle = Callable[[Link, Link | None, Problem, int], Link]
@@ -96,3 +96,7 @@ def leaves(fitted: Predictor, tasks: int = 1) -> Iterator[tuple[Predictor, int]]
         return
     for solution in fitted.solutions:
         yield from leaves(solution.predictor, tasks * solution.branches)
+
+
+def opened(chain: Link) -> Link:
+    return Chain([link.opened() for link in chain.links])

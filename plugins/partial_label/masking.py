@@ -104,11 +104,11 @@ _SOURCE = "a barred choice is no better than any that replaces it; derived here"
 
 
 def _with_mask(query: Query, k: int) -> tuple[Features, Array]:
-    """The features with a column for each choice, and each question's row among them."""
+    """A column for each choice before the features, and each question's row among them."""
     from reductions.data import beside
 
     allowed = np.ones((len(query), k), dtype=bool) if query.allowed is None else query.allowed
     # Questions about one row share it again, as folds need, since a row has one mask.
     rows, first, place = np.unique(query.rows, return_index=True, return_inverse=True)
     flags = allowed[first].astype(np.float32)
-    return beside({"context": take_rows(query.X, rows), "allows": flags}), place
+    return beside({"allows": flags, "context": take_rows(query.X, rows)}), place

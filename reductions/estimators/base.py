@@ -117,6 +117,7 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         with workers(self.n_jobs):
             problem = self._problem(encoded, y, sample_weight)
             problem = problem if problem.mass.all() else problem.take(problem.mass > 0)
+            self._doubt(problem)
             self.fingerprint_, y = fingerprint(X, y), None  # The checked copy can go now.
             self._keep(oracle.train(problem, seed := seed_from(self.random_state)))
         can_update = not hasattr(self, "leaderboard_") and self._learner().can_update
@@ -260,6 +261,9 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
     def _checked(self, y: Any) -> Any:
         """The outcomes in the one form that the other methods take."""
         return y
+
+    def _doubt(self, problem: Problem) -> None:
+        """Warn of what looks wrong in all the rows together."""
 
     def _keep(self, predictor: Predictor) -> None:
         self.predictor_: Any = predictor

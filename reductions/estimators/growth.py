@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from functools import reduce
-from operator import matmul
 from typing import Any
 
 import numpy as np
@@ -32,7 +30,7 @@ from reductions.core import (
     sum_by,
 )
 from reductions.core.passes import joined
-from reductions.core.replay import Link, Replay, leaves
+from reductions.core.replay import Link, Replay, leaves, opened
 from reductions.core.trace import Trace
 from reductions.data.joining import stacked
 
@@ -225,8 +223,7 @@ def _sources(
     def prints(size: int, choice: Array) -> Iterator[list[str]]:
         kind = evolve(like, k=size, names=(), exact=True)
         trial = _rows(kind, marks[:, None], choice, reward, 0 * marks + 1 / k, 0 * marks + 1)
-        links = reduce(matmul, (link.opened() for link in chain.links))
-        for call in Trace.of_training(links, trial, BestOracle(), seed).stages[-1]:
+        for call in Trace.of_training(opened(chain), trial, BestOracle(), seed).stages[-1]:
             table = call.problem
             own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
             value = np.pi + sum(

@@ -21,7 +21,7 @@ from reductions.core import (
     derive_seed,
 )
 from reductions.core.checks import is_finite
-from reductions.core.replay import Link, updated, with_leaves
+from reductions.core.replay import Link, opened, updated, with_leaves
 from reductions.core.trace import Trace
 from reductions.estimators.growth import History, grown
 
@@ -98,7 +98,7 @@ class Batch:
             and isinstance(problem, Choice)
             and not isinstance(problem.X, Candidates)
         ):
-            _require_plain_features(chain, problem, seed)
+            _require_steady_columns(chain, problem, self.places is not None)
         if self.is_single:
             if history is None:
                 raise InputError("these rows have only one class or action; name all in classes=")
@@ -121,13 +121,15 @@ class Batch:
         return problem if problem.mass.all() else problem.take(problem.mass > 0), keep
 
 
-def _require_plain_features(chain: Link, problem: Problem, seed: int) -> None:
-    """Columns that a link adds to the features would move, under what has been learned of them."""
-    none = problem.take(np.arange(0))
-    trace = Trace.of_training(chain, evolve(none, X=np.zeros((1, 1))), BestOracle(), seed)
+def _require_steady_columns(chain: Link, problem: Problem, has_grown: bool) -> None:
+    """Columns that a link adds to the features must not move, under what was learned of them."""
+    first = problem.take(np.arange(min(len(problem), 1)))
+    trial = evolve(first, X=np.array([[np.pi]]), rows=0 * first.rows, exact=True)
+    trace = Trace.of_training(opened(chain), trial, BestOracle(), 0)
     for link, calls in zip(chain.links, trace.stages[1:], strict=True):
-        if any(call.problem.X.shape[1] != 1 for call in calls):
-            raise ChainError(
-                f"{link} builds features of its own, so it cannot take new categories or choices "
-                "later; have them all in the first batch, or in its classes="
-            )
+        for X in (call.problem.X for call in calls):
+            if X.shape[1] > 1 and (has_grown or (X[:, -1] != np.pi).any()):
+                raise ChainError(
+                    f"{link} builds features of its own, so it cannot take new "
+                    f"{'choices' if has_grown else 'features'} later; have them in the first batch"
+                )

@@ -274,8 +274,10 @@ class PolicyLearner(Chooser):
             raise InputError(f"the policy was fitted on a log with {had}, but this one has none")
         actions = np.array(self.action_range_) if is_continuous(y) else self.classes_
         problem: Problem = logged_problem(X, y, actions, sample_weight, self.random_state)
-        warn(about_availability(problem))
         return problem
+
+    def _doubt(self, problem: Problem) -> None:
+        warn(about_availability(problem))
 
     def _asked(self, X: Any, allowed: Any) -> Query:
         if allowed is not None:

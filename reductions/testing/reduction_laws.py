@@ -28,6 +28,7 @@ from reductions.core import (
     Query,
     Reduction,
     ReductionsWarning,
+    gather,
 )
 from reductions.core.finite import BestOracle, Lookup
 from reductions.core.ledger import Ledger
@@ -151,7 +152,7 @@ def _compare_with_sample(
     copies = -(-min(len(picks), 1200) // len(exact.X))
     sample = evolve(
         exact.take(picks),
-        X=np.tile(exact.X, (copies, 1)),
+        X=gather(exact.X, np.tile(np.arange(len(exact.X)), copies)),
         rows=exact.rows[picks] + len(exact.X) * rng.integers(copies, size=len(picks)),
         mass=(exact.mass / repeats)[picks],
         exact=False,

@@ -13,7 +13,7 @@ from reductions.plugins.learners import Ridge as OurRidge
 
 rng = np.random.default_rng(0)
 N = 240
-X = rng.normal(size=(N, 3)) + [0, 50, 0]
+X = rng.normal([0, 50, 0], size=(N, 3))
 CLASS = np.array(list("dbca"))[((X - [0, 50, 0]) @ rng.normal(size=(3, 4))).argmax(axis=1)]
 ACTION = rng.choice(list("abcd"), N)
 LOG = rd.feedback(ACTION, ACTION == CLASS, 0.25)
@@ -145,7 +145,7 @@ def test_a_link_with_features_of_its_own_refuses_a_new_action():
 def test_a_label_that_fit_took_for_constant_is_not_lost():
     never = LABELS[:, 3] == 0
     model = rd.MultilabelClassifier(estimator="ridge").fit(X[never], LABELS[never])
-    with pytest.raises(rd.RowError, match="column 3.*fix_constant=False"):
+    with pytest.raises(rd.RowError, match=r"column 3.*fix_constant=False"):
         model.partial_fit(X, LABELS)
 
 
