@@ -10,6 +10,9 @@ from reductions.cli.conventions import BadInput, json_option, report
 from reductions.cli.running import cluster
 from reductions.cli.train import check_names, read_training
 
+_FOR_CANDIDATES = "CandidateRegression", "CandidatePairs @ Costing"
+_FOR_NUMBERS = "ActionRegression", "Smoothing @ OffsetTree @ Costing"
+
 
 @click.command()
 @options.files
@@ -51,7 +54,10 @@ def compare(
         if plot and targets.kind != "feedback":
             raise BadInput("--plot is for logged feedback.")
         estimator, candidates = ESTIMATORS[type(targets)], {}
-        for chain, learner in product(chains or estimator._usual_chains, learners or [None]):
+        usual = estimator._usual_chains
+        if data.schema.actions or getattr(targets, "density", None) is not None:
+            usual = _FOR_CANDIDATES if data.schema.actions else _FOR_NUMBERS
+        for chain, learner in product(chains or usual, learners or [None]):
             name = str(rd.chain(chain)) + (f", {learner}" if learner else "")
             candidates[name] = estimator(chain, learner, random_state=seed)
         with rows_of(data):

@@ -44,12 +44,15 @@ def describe(
     from reductions.data.outcomes import amounts
     from reductions.estimators.chooser import Chooser
     from reductions.estimators.nested import transformed
+    from reductions.evaluation.warnings import warn
     from reductions.policy import closest_rules
     from reductions.storage.saved import SavedModel
 
     saved = SavedModel.load(model, trust)
     if not isinstance(saved.model, Chooser):
         raise BadInput(f"A {type(saved.model).__name__} does not make one choice for each row.")
+    if saved.schema.actions or hasattr(saved.model, "action_range_"):
+        raise BadInput("describe takes a policy over fixed actions, not candidates or numbers.")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
     costs, names = amounts(action_costs, "--action-costs"), saved.schema.features
@@ -63,6 +66,8 @@ def describe(
     agreement = None
     with progress("Describing"):
         data = rd.read(file, schema=saved.schema, **layout)
+        if saved.outcomes.get("allowed") or data.allowed is not None:
+            warn(["this describes the choice among all actions, whichever a row allows."])
         with saved.asked_about(data):
             parts: list[Any] = [rd.describe(act, data.X, names=names, random_state=seed)]
             if budget is not None:

@@ -47,7 +47,9 @@ def gain(
     if not action_costs:
         raise BadInput("Say what each action costs, as in --action-costs mail=1,none=0.")
     costs, saved = amounts(action_costs, "--action-costs"), SavedModel.load(model, trust)
-    data, targets = read_held_out(saved, file, reading, forgetting=["charge"])
+    if reading.pop("actions") or saved.schema.actions or hasattr(saved.model, "action_range_"):
+        raise BadInput("A gain curve takes a policy over fixed actions, not candidates or numbers.")
+    data, _, targets = read_held_out(saved, file, reading, forgetting=["charge"])
     if targets.kind != "feedback":
         raise BadInput(f"A gain curve is for logged feedback, not for {targets.about}.")
     with saved.asked_about(data) as X, progress(f"Evaluating on {len(data):,} rows"):

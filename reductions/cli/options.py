@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import csv
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,32 @@ def _column(flag: str, text: str) -> _Decorator:
     return click.option(flag, metavar="COL", help=text)
 
 
+def _range(_: click.Context, __: click.Parameter, given: str | None) -> tuple[float, ...]:
+    if given is None:
+        return ()
+    try:
+        low, high = map(float, given.strip("[]()").replace(":", ",").split(","))
+    except ValueError:
+        raise click.BadParameter("give two numbers, such as 0,2.5.") from None
+    if not -math.inf < low < high < math.inf:
+        raise click.BadParameter("give two finite numbers, the lower first.")
+    return low, high
+
+
+offers = _together(
+    _columns(
+        "--allowed",
+        "The actions that a row can take: a column that lists them, a column of flags for each "
+        "(named after it, or as ACTION=COL), or 'all'.",
+    ),
+    click.option(
+        "--actions",
+        metavar="FILE",
+        help="A table with a row of features for each action. A model keeps that of training.",
+    ),
+    _column("--action-id", "The column that names them in that table.  [default: as --action]"),
+)
+
 outcomes = _together(
     _column("--action", "Logged feedback: the action that was taken."),
     _column("--reward", "Its reward, where higher is better."),
@@ -46,6 +73,18 @@ outcomes = _together(
         metavar="COL|NUMBER",
         help="The probability that it had: a column, a number such as 1/3, or 'estimate'.",
     ),
+    click.option(
+        "--density",
+        metavar="COL|NUMBER",
+        help="In its place, if the action is a real number: the probability density that it had.",
+    ),
+    click.option(
+        "--action-range",
+        metavar="LOW,HIGH",
+        callback=_range,
+        help="The least and the greatest such number.  [default: those in the log]",
+    ),
+    offers,
     _column("--group", "Its user, whose rows stay together in splits and count as one draw."),
     _column("--time", "Its date or number in time. Policies are then chosen on later rows."),
     _columns("--charge", "Take these amounts off the actions' rewards.", "ACTION=NUMBER,..."),
@@ -70,6 +109,8 @@ features = _together(
     _columns("--features", "The columns or VW namespaces to use.  [default: all but outcomes]"),
     _columns("--ignore", "Those to leave out, such as identifiers and other outcomes."),
     _columns("--text", "Columns that are text even though they look like numbers or dates."),
+    _columns("--action-features", "As --features, for the table of --actions."),
+    _columns("--action-text", "As --text, for the table of --actions."),
     click.option(
         "--labels",
         type=click.Choice(["feedback", "costs", "classes", "label_sets"]),
@@ -81,7 +122,9 @@ files: _Decorator = click.argument("file", nargs=-1, required=True)
 
 file_layout = _together(
     click.option(
-        "--format", metavar="NAME", help="csv, tsv, parquet, jsonl, xlsx, svmlight or vw."
+        "--format",
+        metavar="NAME",
+        help="csv, tsv, parquet, jsonl, xlsx, svmlight, vw, ldf or dsjson.",
     ),
     click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
     click.option("--delimiter", metavar="CHAR", help="What separates CSV cells, or 'tab'."),
@@ -101,6 +144,13 @@ seed = click.option(
     default=0,
     metavar="N",
     help="The same seed gives the same output.  [default: 0]",
+)
+
+bandwidth = click.option(
+    "--bandwidth",
+    type=click.FloatRange(0, min_open=True),
+    metavar="NUMBER",
+    help="Spread a continuous action over this distance on each side.  [default: the model's]",
 )
 
 trust = click.option(

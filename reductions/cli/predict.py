@@ -17,11 +17,14 @@ from reductions.cli.conventions import BadInput, json_option
 from reductions.cli.running import progress
 
 if TYPE_CHECKING:
+    from reductions.cli.answers import Question
+    from reductions.data.outcomes import Outcomes
     from reductions.storage.saved import SavedModel
 
 _Columns = dict[str, list[Any]]
 # A short row of text may be encoded as hundreds of numbers, so a chunk can still be too much.
 _BATCH_ROWS = 20_000
+_BATCH_SCORES = 2_000_000
 
 
 @click.command()
@@ -36,6 +39,8 @@ _BATCH_ROWS = 20_000
     help="Explore: act at random on this share of rows, and add each action's propensity.",
 )
 @click.option("--scores", is_flag=True, help="Add a column with each action's or class's score.")
+@options.bandwidth
+@options.offers
 @options.budget
 @options.file_layout
 @click.option(
@@ -53,6 +58,10 @@ def predict(
     top: int | None,
     epsilon: float | None,
     scores: bool,
+    bandwidth: float | None,
+    allowed: tuple[str, ...],
+    actions: str | None,
+    action_id: str | None,
     action_costs: tuple[str, ...],
     budget: float | None,
     seed: int | None,
@@ -66,19 +75,34 @@ def predict(
     reductions predict policy.model new.csv --id customer > offers.csv
     reductions predict policy.model new.csv --epsilon 0.1
     reductions predict policy.model new.csv --action-costs mail=1,none=0 --budget 0.3 --scores
+    reductions predict items.model new.csv --actions new-items.csv --allowed in_stock --top 3
     reductions predict tags.model articles.svm --top 5 --json
     """
+    from reductions.cli.answers import Question
+    from reductions.data.outcomes import Outcomes
+    from reductions.estimators.chooser import Chooser
     from reductions.storage.saved import SavedModel
 
-    saved = SavedModel.load(model, trust)
-    estimator = saved.model
+    saved = SavedModel.load(model, trust).offering(actions, action_id, layout)
+    offers = Outcomes.taken_from(
+        {"allowed": allowed}, {"allowed": saved.outcomes.get("allowed", ())}
+    )
+    estimator, is_continuous = saved.model, hasattr(saved.model, "action_range_")
+    if is_continuous and (top or scores or allowed or action_costs):
+        raise BadInput("A continuous action has no --top, --scores, --allowed or --budget.")
+    if bandwidth is not None and not (is_continuous and epsilon is not None):
+        raise BadInput("--bandwidth is for exploring a continuous action with --epsilon.")
+    if saved.schema.actions and action_costs:
+        raise BadInput("A budget needs fixed actions, but this policy chooses among candidates.")
+    if allowed and not (saved.schema.layout == "table" and isinstance(estimator, Chooser)):
+        raise BadInput("--allowed needs a table, and a model that makes one choice for each row.")
     if top and epsilon is not None:
         raise BadInput("Give --top or --epsilon, not both.")
     if epsilon is not None and not hasattr(estimator, "decide"):
         raise BadInput("--epsilon needs a policy that was trained on logged feedback.")
     if top and not hasattr(estimator, "predict_top"):
         raise BadInput(f"--top needs choices to rank, which a {type(estimator).__name__} lacks.")
-    if top and top > len(estimator.classes_):
+    if top and not saved.schema.actions and top > len(estimator.classes_):
         raise BadInput(f"--top is {top}, but there are {len(estimator.classes_)} to rank.")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
@@ -87,11 +111,9 @@ def predict(
     if (scores or action_costs) and not hasattr(estimator, "decision_function"):
         raise BadInput(f"A {type(estimator).__name__} gives no scores.")
 
-    def ask(X: Any, seed: int) -> _Columns:
-        columns = _predictions(estimator, top, epsilon, X, seed)
-        return columns | (_scores(estimator, X) if scores or action_costs else {})
-
-    chunks = _answers(saved, file, layout, id_, ask, secrets.randbits(64) if seed is None else seed)
+    question = Question(estimator, top, epsilon, bandwidth, scores or bool(action_costs))
+    seed = secrets.randbits(64) if seed is None else seed
+    chunks = _answers(saved, file, layout, id_, offers, question, seed)
     if budget is not None:
         chunks = _within_budget(chunks, estimator, action_costs, budget, scores)
     (_print_json if as_json else _print_csv)(chunks)
@@ -103,74 +125,66 @@ def _within_budget(
     """All rows compete for one budget, so none can be printed until the last has been read."""
     import numpy as np
 
+    from reductions.cli.answers import score_names
     from reductions.data.outcomes import amounts
     from reductions.evaluation.warnings import warn
     from reductions.policy.budgets import about_scores, allocate, as_costs
 
     costs = as_costs(amounts(items, "--action-costs"), model.classes_, 0)
     warn(about_scores(model))
-    names, held = _score_names(model), list(chunks)
-    table = np.vstack([np.transpose([columns[name] for name in names]) for columns in held])
-    actions = iter(model.classes_[allocate(table, None, costs, budget)].tolist())
+    names, held = score_names(model.classes_), list(chunks)
+    table = np.hstack([np.array([each[name] for name in names], float) for each in held]).T
+    allowed = ~np.isnan(table) if np.isnan(table).any() else None  # What is barred has no score.
+    chosen = allocate(np.nan_to_num(table), None, costs, budget, allowed=allowed)
+    actions = iter(model.classes_[chosen].tolist())
     for columns in held:
         columns["prediction"] = list(islice(actions, len(columns["prediction"])))
         yield {name: column for name, column in columns.items() if scores or name not in names}
 
 
-def _score_names(model: Any) -> list[str]:
-    return [f"score_{label}" for label in model.classes_]
-
-
-def _scores(model: Any, X: Any) -> _Columns:
-    import numpy as np
-
-    scores = model.decision_function(X)
-    if scores.ndim == 1:  # Of two classes, scikit-learn's convention scores only the second.
-        scores = np.column_stack([-scores, scores])
-    return dict(zip(_score_names(model), scores.T.tolist(), strict=True))
-
-
 def _answers(
-    saved: SavedModel, file: Any, layout: dict[str, Any], id_: str | None, ask: Any, seed: int
+    saved: SavedModel,
+    file: Any,
+    layout: dict[str, Any],
+    id_: str | None,
+    offers: Outcomes,
+    question: Question,
+    seed: int,
 ) -> Iterator[_Columns]:
     import numpy as np
 
     from reductions.core import derive_seed
-    from reductions.data import read_chunks
+    from reductions.data import listed, read_chunks
     from reductions.evaluation.warnings import about_unseen, warn
 
     is_tag = id_ == "tag" and saved.schema.layout != "table"
-    id_column = [] if id_ is None or is_tag else [id_]
-    unseen, done = Counter[str](), 0
+    wanted = offers.columns + ([] if id_ is None or is_tag else [id_])
+    unseen, done, strangers = Counter[str](), 0, set[str]()
     with progress("Predicting", shown=not sys.stdout.isatty()) as show:
-        for data in read_chunks(file, saved.schema, outcomes=id_column, **layout):
+        for chunk in read_chunks(file, saved.schema, outcomes=wanted, **layout):
+            data = saved.joined(chunk, offers)
+            mask, others = saved.allowed(data, offers)
             ids = data.tags if is_tag else data.text(id_) if id_ is not None else None
-            for rows in np.split(np.arange(len(data)), range(_BATCH_ROWS, len(data), _BATCH_ROWS)):
+            batch = min(_BATCH_ROWS, 1 + _BATCH_SCORES // getattr(data.X, "longest", 1))
+            for rows in np.split(np.arange(len(data)), range(batch, len(data), batch)):
                 with saved.asked_about(data, rows) as X:
-                    columns = ask(X, derive_seed(seed, done))
+                    allowed = None if mask is None else mask[rows]
+                    in_lists = bool(saved.schema.actions and (offers.allowed or not saved.table))
+                    columns = question.columns(
+                        X, allowed, data.action_tags, in_lists, derive_seed(seed, done)
+                    )
                 if ids is not None:
-                    columns["id" if id_ in columns else id_] = ids[rows].tolist()
+                    columns["id" if id_ in columns else str(id_)] = ids[rows].tolist()
                 yield columns
                 done += len(rows)
                 show(f"Predicted {done:,} rows")
+            strangers.update(others)
             # Only a few names are shown, so the others share one count.
             for name, count in saved.unseen_in(data).items():
                 unseen[name if len(unseen) < 3 or name in unseen else next(iter(unseen))] += count
     warn(about_unseen(unseen))
-
-
-def _predictions(model: Any, top: int | None, epsilon: float | None, X: Any, seed: int) -> _Columns:
-    from scipy import sparse
-
-    if epsilon is not None:
-        action, propensity = model.decide(X, epsilon=epsilon, random_state=seed)
-        return {"prediction": action.tolist(), "propensity": propensity.tolist()}
-    answers = model.predict_top(X, top) if top else model.predict(X)
-    if not top and answers.ndim == 2 and hasattr(model, "classes_"):
-        sets = sparse.lil_matrix(answers).rows
-        return {"prediction": [model.classes_[members].tolist() for members in sets]}
-    columns = answers.reshape(X.shape[0], -1).T.tolist()
-    return {f"prediction_{i + 1}" if i else "prediction": c for i, c in enumerate(columns)}
+    if strangers:
+        warn([f"{listed(sorted(strangers))} are allowed, but the model has no such actions."])
 
 
 def _print_csv(chunks: Iterable[_Columns]) -> None:
@@ -179,8 +193,11 @@ def _print_csv(chunks: Iterable[_Columns]) -> None:
 
     on_terminal = sys.stdout.isatty()
 
+    def item(answer: Any) -> str:
+        return ":".join(map(str, answer)) if isinstance(answer, tuple) else str(answer)
+
     def cell(answer: Any) -> Any:
-        text = ",".join(map(str, answer)) if isinstance(answer, list) else answer
+        text = ",".join(map(item, answer)) if isinstance(answer, list) else answer
         return printable(text) if on_terminal and isinstance(text, str) else text
 
     for number, columns in enumerate(chunks):

@@ -12,7 +12,7 @@ from reductions.cli.conventions import BadInput, json_option, print_json
 from reductions.cli.running import cluster, importing, progress
 
 if TYPE_CHECKING:
-    from reductions.data import Dataset, Targets
+    from reductions.data import Dataset, Schema, Targets
     from reductions.data.outcomes import Outcomes
 
 _MOST_SPARSE_NAMES = 10
@@ -51,6 +51,8 @@ def train(
     reductions train log.csv --action offer --reward bought --propensity 1/3 -o policy.model
     reductions train log.vw --chain "OffsetTree @ Costing" --learner ridge -o policy.model
     reductions train log.csv --action offer --reward bought --propensity 1/3 --learner rules -o m
+    reductions train log.csv --action item --reward click --propensity p --actions items.csv -o m
+    reductions train log.csv --action price --reward profit --density 1/20 -o prices.model
     reductions train routes.csv --costs air,rail,road --ignore id -o routes.model
     reductions train glass.csv --label type --learner forest -o glass.model
     """
@@ -64,7 +66,8 @@ def train(
         raise BadInput("--depth goes with --learner rules.")
     estimator = learner if depth is None else rd.Rules(depth)
     storage.check_destination(output)
-    if os.path.exists(output) and any(_is_in(output, each) for each in file):
+    inputs = filter(None, (*file, reading["actions"]))
+    if os.path.exists(output) and any(_is_in(output, each) for each in inputs):
         raise BadInput("The output would replace the data file. Choose another name.")
     with cluster(scheduler):
         data, outcomes, targets = read_training(file, reading)
@@ -73,13 +76,16 @@ def train(
         model = ESTIMATORS[type(targets)](chain, estimator, n_jobs=jobs, random_state=seed)
         with rows_of(data), progress(f"Training on {len(data):,} rows"):
             model.fit(data.X, targets)
-    storage.save(model, output, schema=data.schema, notes={"outcomes": outcomes.given()})
+    from reductions.storage.saved import notes_for
+
+    storage.save(model, output, schema=data.schema, notes=notes_for(data, outcomes))
 
     board = getattr(model, "leaderboard_", None)
     rules = None
     if (
         learner == "rules"
         and isinstance(model, rd.PolicyLearner)
+        and not (data.schema.actions or hasattr(model, "action_range_"))
         and all(link.keeps_answers for link in model.chain_.links)
     ):
         rules = model.rules(data.schema.features)
@@ -92,6 +98,7 @@ def train(
             "outcomes": outcomes.given(),
         }
         read |= {"names": list(targets.names), "features": data.schema.types}
+        read |= {"action_features": data.schema.actions.types} if data.schema.actions else {}
         read |= rules.to_dict() if rules else {}
         print_json(read | result | ({"leaderboard": board.to_dict()} if board else {}))
         return
@@ -114,16 +121,25 @@ def check_names(chains: Any, learners: Any) -> None:
 
 def read_training(file: Any, reading: dict[str, Any]) -> tuple[Dataset, Outcomes, Targets]:
     from reductions.data import read
+    from reductions.data.action_table import ActionTable
     from reductions.data.outcomes import Outcomes
 
     outcomes = Outcomes.taken_from(reading)
     reading["features"] = reading["features"] or None
+    path, text = reading.pop("actions"), reading.pop("action_text")
+    features, key = reading.pop("action_features") or None, outcomes.action_id or outcomes.action
+    if path is None and (features or text or outcomes.action_id):
+        raise BadInput("--action-id, --action-features and --action-text go with --actions.")
+    if path is not None and (outcomes.action is None or outcomes.density is not None):
+        raise BadInput("--actions goes with a table's --action and --propensity.")
     with progress("Reading"), importing("reductions.policy"):
+        table = path and ActionTable.read(path, str(key), reading, features=features, text=text)
         data = read(file, outcomes=outcomes.columns, **reading)
+        data = table.joined(data, outcomes.allowed) if table else data
     from reductions.evaluation.warnings import about_names, warn
 
     targets = outcomes.targets(data)
-    warn(about_names(targets, len(data)))
+    warn(() if data.schema.actions else about_names(targets, len(data)))
     return data, outcomes, targets
 
 
@@ -138,18 +154,35 @@ def _is_in(output: str, source: str) -> bool:
 
 def _facts(data: Dataset, outcomes: Outcomes, targets: Targets) -> dict[str, str]:
     """What was read, for a person to check."""
+    from reductions.core import Candidates
+
     facts, schema = {"rows": f"{len(data):,}"}, data.schema
     for role, value in outcomes.given().items():
-        facts[role.replace("_", " ")] = ", ".join(value) if type(value) is tuple else value
-    facts[targets.noun] = _counted(targets.names, _MOST_SPARSE_NAMES)
+        facts[role.replace("_", " ")] = (
+            ", ".join(map(str, value)) if type(value) is tuple else value
+        )
+    if isinstance(data.X, Candidates):
+        sizes = " to ".join(map(str, sorted({data.X.sizes.min(), data.X.longest})))
+        facts["candidates"] = f"{sizes} a row, of {len(data.X.labels):,} actions"
+    elif targets.names:
+        facts[targets.noun] = _counted(targets.names, _MOST_SPARSE_NAMES)
+    else:
+        facts[targets.noun] = (
+            f"numbers from {targets.y['action'].min():g} to {targets.y['action'].max():g}"
+        )
+    facts |= _feature_facts(schema, "features")
+    return facts | (_feature_facts(schema.actions, "action features") if schema.actions else {})
+
+
+def _feature_facts(schema: Schema, noun: str) -> dict[str, str]:
     # All of a table's columns are shown, so that an outcome among them is noticed.
     most = len(schema.features) if schema.layout == "table" else _MOST_SPARSE_NAMES
-    units = {name: f" ({unit})" for name, unit in schema.units}
+    facts, units = {}, {name: f" ({unit})" for name, unit in schema.units}
     for kind in ("number", "text", "free text", "date", "duration"):
         if features := tuple(
             n + units.get(n, "") for n, its in schema.types.items() if its == kind
         ):
-            facts[f"{kind} features"] = _counted(features, most)
+            facts[f"{kind} {noun}"] = _counted(features, most)
     return facts
 
 

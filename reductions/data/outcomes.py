@@ -7,15 +7,17 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
+import pandas as pd
 
-from reductions.core import Array, InputError, ReductionsWarning, RowError
+from reductions.core import Array, Candidates, InputError, ReductionsWarning, RowError
 from reductions.core.checks import require
 from reductions.data.dataset import Dataset
-from reductions.data.labels import as_labels
+from reductions.data.labels import as_labels, respelled
+from reductions.data.lists import as_flags, as_mask, flag_columns
 from reductions.data.messages import listed, quoted
 from reductions.data.names import folded
 from reductions.data.targets import Classes, Costs, Feedback, LabelSets, Targets
@@ -24,6 +26,8 @@ _FLAGS = (
     "--action, --reward and --propensity for logged feedback, --costs for costs, "
     "--label for classes, or --indicators for multilabel data"
 )
+_EITHER = {"reward", "cost"}, {"propensity", "density"}
+_OF_LOGS = {"group", "time", "charge", "action_range", "allowed"}
 
 
 @attrs.frozen
@@ -42,16 +46,22 @@ class Outcomes:
     group: str | None = None
     time: str | None = None
     charge: tuple[str, ...] = ()
+    density: str | None = None
+    action_range: tuple[float, ...] = ()
+    allowed: tuple[str, ...] = ()
+    action_id: str | None = None
 
     @classmethod
     def taken_from(cls, options: dict[str, Any], saved: Mapping[str, Any] = {}) -> Outcomes:
         """Remove them from a command's options. Those not given are as they were saved."""
-        given = cls(**{name: options.pop(name) for name in attrs.fields_dict(cls)}).given()
-        replaced = ("reward", "cost") if given.keys() & {"reward", "cost"} else ()
+        given = cls(
+            **{name: options.pop(name) for name in attrs.fields_dict(cls) if name in options}
+        ).given()
+        replaced = [name for pair in _EITHER if given.keys() & pair for name in pair]
         kept = {n: saved[n] for n in attrs.fields_dict(cls) if n in saved and n not in replaced}
         outcomes = cls(**kept | given)
         outcomes._check()
-        return outcomes
+        return attrs.evolve(outcomes, allowed=()) if outcomes.allowed == ("all",) else outcomes
 
     def given(self) -> dict[str, Any]:
         return {
@@ -60,8 +70,9 @@ class Outcomes:
 
     @property
     def columns(self) -> list[str]:
-        propensity = self.propensity if self._fixed_propensity() is None else None
-        named = [self.action, self.reward, self.cost, propensity, self.label, self.weight]
+        chance = (self.propensity or self.density) if self._fixed_chance() is None else None
+        named = [self.action, self.reward, self.cost, chance, self.label, self.weight]
+        named += [item.rpartition("=")[2].strip() for item in self.allowed]
         named += dict.fromkeys([None if self._groups_by_tag else self.group, self.time])
         return [name for name in (*named, *self.costs, *self.indicators) if name is not None]
 
@@ -70,25 +81,52 @@ class Outcomes:
         """VW's tags stand in for a column, in files that name their own actions."""
         return self.group == "tag" and self.action is None
 
-    def targets(self, data: Dataset, choices: Sequence[str] | None = None) -> Targets:
-        """The rows' outcomes. ``choices`` are those whose costs are needed, by default all."""
+    def targets(self, data: Dataset, choices: Sequence[str] = ()) -> Targets:
+        """The outcomes of `Dataset.labelled` rows. ``choices`` are a model's, if there is one."""
+        if not len(data):
+            raise InputError("No event has a label.")
         with rows_of(data):
-            found = self._in_columns(data) if data.schema.layout == "table" else data.labels
+            is_table = data.schema.layout == "table"
+            found = self._in_columns(data) if is_table else data.labels
             if isinstance(found, Costs):
-                found = self._with_known_costs(found, choices or found.names)
+                found = self._with_known_costs(
+                    found, found.names if is_table else choices or found.names
+                )
             elif self.unknown_cost is not None:
                 raise InputError("--unknown-cost is only for data with a cost for each choice.")
             if isinstance(found, Feedback):
-                found = self._completed(found, data)
-            elif flags := sorted(self.given().keys() & {"group", "time", "charge"}):
-                raise InputError(f"--{flags[0]} is only for logged feedback.")
+                found = self._completed(found, data, choices)
+            elif flags := sorted(self.given().keys() & _OF_LOGS):
+                raise InputError(f"--{flags[0].replace('_', '-')} is only for logged feedback.")
             if self.weight is None:
                 return found
             weight = data.numbers(self.weight)
             require(weight >= 0, weight, "the weight", "it cannot be negative.")
             return attrs.evolve(found, weight=weight)
 
-    def _completed(self, log: Feedback, data: Dataset) -> Feedback:
+    def mask(self, data: Dataset, known: Sequence[str]) -> pd.DataFrame | None:
+        """What each row allows, if that is said: a column for each of ``known``, and for others."""
+        if not self.allowed or isinstance(data.X, Candidates):
+            return data.allowed
+        if len(self.allowed) == 1 and "=" not in self.allowed[0]:
+            return as_mask(data.lists(self.allowed[0], known), known, "--allowed")
+        with rows_of(data):
+            columns = flag_columns(self.allowed, known).items()
+            flags = {action: as_flags(data.text(column), column) for action, column in columns}
+        return pd.DataFrame(dict.fromkeys(known, True) | flags)
+
+    def _completed(self, log: Feedback, data: Dataset, choices: Sequence[str]) -> Feedback:
+        if log.density is None and self.action_range:
+            raise InputError("--action-range is for a continuous action, which has a --density.")
+        if log.density is not None and self.allowed:
+            raise InputError("--allowed is not for a continuous action. Give its --action-range.")
+        if self.action_range:
+            log = attrs.evolve(log, action_range=(self.action_range[0], self.action_range[1]))
+        if self.allowed and not isinstance(data.X, Candidates):
+            logged = respelled(np.array(log.names, object), np.array(choices, object))
+            known = [*log.names, *(name for name in choices if name not in logged)]
+            mask = cast(pd.DataFrame, self.mask(data, known))
+            log = attrs.evolve(log, names=tuple(mask.columns), allowed=mask.to_numpy())
         if self.group is not None:
             group = data.tags if self._groups_by_tag else data.text(self.group)
             if (empty := group == "").any():
@@ -120,15 +158,15 @@ class Outcomes:
 
     def _check(self) -> None:
         given = self.given().keys()
-        logged = given & {"action", "reward", "cost", "propensity"}
+        logged = given & {"action", "reward", "cost", "propensity", "density"}
         if bool(logged) + len(given & {"costs", "label", "indicators"}) > 1:
             raise InputError(
                 f"Give only one kind of outcome, a saved model's own if there is one: {_FLAGS}."
             )
-        if logged and logged ^ {"action", "propensity"} not in ({"reward"}, {"cost"}):
+        if logged and any(len(logged & one) != 1 for one in ({"action"}, *_EITHER)):
             raise InputError(
                 "Logged feedback needs --action, one of --reward and --cost, and --propensity "
-                "(a column, a number such as 1/3, or 'estimate')."
+                "(a column, a number such as 1/3, or 'estimate') or, for a continuous action, --density."
                 + (" For a cost of every choice, use --costs." if logged == {"cost"} else "")
             )
         if logged and self.weight is not None:
@@ -141,28 +179,33 @@ class Outcomes:
         if twice := {name for name in names if names.count(name) > 1}:
             raise InputError(f"The column {listed(sorted(twice))} is given as an outcome twice.")
 
-    def _fixed_propensity(self) -> float | str | None:
-        """The propensity, unless it names a column."""
-        if self.propensity is None or self.propensity == "estimate":
-            return self.propensity
+    def _fixed_chance(self) -> float | str | None:
+        """The propensity or the density, unless it names a column."""
+        text = self.density if self.propensity is None else self.propensity
+        if text is None or text == "estimate":
+            return text
         try:
-            parts = self.propensity.split("/", 1)
+            parts = text.split("/", 1)
             number = float(Fraction(*map(int, parts)) if len(parts) == 2 else parts[0])
         except ValueError:
             return None
         except (ZeroDivisionError, OverflowError):
             number = math.inf
-        if not 0 < number <= 1:
+        if self.propensity is None and not 0 < number < math.inf:
+            raise InputError(f"--density must be a finite number above 0, not {text}.")
+        if self.propensity is not None and not 0 < number <= 1:
             raise InputError(f"--propensity must be above 0 and at most 1, not {self.propensity}.")
         return number
 
     def _in_columns(self, data: Dataset) -> Targets:
         if self.action is not None:
-            action = data.classes(self.action)
             sign = 1 if self.cost is None else -1
             reward = 0.0 + sign * data.numbers(str(self.reward if sign > 0 else self.cost))
-            propensity = self._fixed_propensity() or data.numbers(str(self.propensity))
-            return Feedback(_distinct(action), action, reward, propensity)
+            chance = self._fixed_chance() or data.numbers(str(self.propensity or self.density))
+            if self.density is not None:
+                return Feedback((), data.numbers(self.action), reward, None, density=chance)
+            action = (data.text if isinstance(data.X, Candidates) else data.classes)(self.action)
+            return Feedback(_distinct(action), action, reward, chance)
         if self.label is not None:
             label = data.classes(self.label)
             return Classes(_distinct(label), label)

@@ -93,8 +93,7 @@ class Feedback(Targets):
         }
         if self.allowed is not None:
             others["allowed"] = pd.DataFrame(self.allowed, columns=list(self.names))
-        given = {name: value for name, value in others.items() if value is not None}
-        return feedback(self.action, self.reward, self.propensity, **given)
+        return feedback(self.action, self.reward, self.propensity, **others)
 
 
 @attrs.frozen(eq=False)

@@ -126,16 +126,16 @@ def test_namespaces_are_chosen_among_contexts_and_candidates(file):
     ],
 )
 def test_bad_blocks_are_refused_by_line(file, event, message):
-    with pytest.raises(InputError, match="a.vw, line 9: ") as error:
+    with pytest.raises(InputError, match=r"a.vw, line 9: ") as error:
         read(file("a.vw", f"{LOG}\n{event}\n"))
     assert message in str(error.value)
 
 
 def test_files_with_and_without_candidates_do_not_mix(file):
     blocks, lines = file("a.ldf", LOG), file("b.vw", "1:0:0.5 | a\n")
-    with pytest.raises(InputError, match="a.ldf has candidates, but b.vw has none"):
+    with pytest.raises(InputError, match=r"a.ldf has candidates, but b.vw has none"):
         read([blocks, lines])
-    with pytest.raises(InputError, match="a.ldf has candidates, unlike"):
+    with pytest.raises(InputError, match=r"a.ldf has candidates, unlike"):
         read(blocks, schema=read(lines).schema)
 
 
