@@ -10,13 +10,24 @@ from pathlib import Path
 from speed_classes import classes, overhead
 from speed_cluster import cluster
 from speed_effects import actions, effects
-from speed_files import files, tables
+from speed_files import candidates, files, tables
 from speed_policy import policy, scaling
 from speed_tools import HEADER
 
 SECTIONS = {
     run.__name__: run
-    for run in (policy, effects, actions, files, tables, classes, overhead, scaling, cluster)
+    for run in (
+        policy,
+        effects,
+        actions,
+        files,
+        candidates,
+        tables,
+        classes,
+        overhead,
+        scaling,
+        cluster,
+    )
 }
 
 

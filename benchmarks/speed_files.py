@@ -13,11 +13,13 @@ from timeit import repeat
 import numpy as np
 import pandas as pd
 from speed_tools import FEATURES, OFFSET_TREE, Log, Row, duration, timed
+from worlds import CandidateWorld, Rows
 
 import reductions as rd
 
 CHAINS = OFFSET_TREE, "PartialRegression"
 VW_MODE = "--cb_force_legacy", "--cb_type", "dm"
+VW_ADF_MODE = "--cb_adf -q xz -q zz -l 0.07"
 TEST_ROWS = 5_000
 
 
@@ -25,6 +27,34 @@ def files(options: Namespace) -> Iterator[Row]:
     for n, k, target, runs in [(200_000, 64, 1, options.runs), (1_000_000, 1024, 3, 1)]:
         with TemporaryDirectory() as folder:
             yield from _compare(Log(n, k), Path(folder), target, runs, options)
+
+
+def candidates(options: Namespace) -> Iterator[Row]:
+    world = CandidateWorld(0)
+    log, test = world.log(), world.test("new")
+    with TemporaryDirectory() as folder:
+        train, new, model, theirs, answers = (
+            Path(folder, name) for name in ("a", "b", "c", "d", "e")
+        )
+        labels = zip(log.slot, -log.reward, log.propensity, strict=True)
+        _write_events(train, world.items, log.rows, labels)
+        _write_events(new, world.items, test, [(None, 0, 0)] * len(test.X))
+        vw = partial(_run, "vowpalwabbit", "--quiet")
+        ours, peer = timed(
+            options.runs,
+            partial(_run, "reductions", "train", train, "--learner", "ridge", "-o", model),
+            partial(vw, *VW_ADF_MODE.split(), "-d", train, "-f", theirs),
+        )
+        slots = np.array(_run("reductions", "predict", model, new).split()[1:], dtype=int)
+        vw("-i", theirs, "-t", "-d", new, "-p", answers)
+        their_slots = np.array([int(line.split(":")[0]) for line in answers.read_text().split()])
+    yield Row(
+        f"`--cb_adf` file to model, {len(log.slot):,} events, ridge",
+        f"{duration(ours.seconds)}, regret {world.regret(test, slots):.3f}",
+        f"VW {duration(peer.seconds)}, regret {world.regret(test, their_slots):.3f}",
+        peer.seconds / ours.seconds,
+        at_least=1,
+    )
 
 
 def tables(options: Namespace) -> Iterator[Row]:
@@ -100,6 +130,19 @@ def _write(path: Path, labels: Iterable[str], X: np.ndarray) -> None:
     line = "%s| " + " ".join(f"{column}:%.4f" for column in range(FEATURES)) + "\n"
     with path.open("w") as file:
         file.writelines(line % (label, *x.tolist()) for label, x in zip(labels, X, strict=True))
+
+
+def _write_events(path: Path, items: np.ndarray, rows: Rows, labels: Iterable[tuple]) -> None:
+    def section(space: str, values: np.ndarray) -> str:
+        return f"|{space} " + " ".join(f"f{j}:{value:.4f}" for j, value in enumerate(values)) + "\n"
+
+    sections = [section("z", item) for item in items]
+    with path.open("w") as file:
+        for x, offered, (slot, cost, p) in zip(rows.X, rows.candidates, labels, strict=True):
+            lines = [sections[item] for item in offered if item >= 0]
+            if slot is not None:
+                lines[slot] = f"0:{cost:g}:{p:.6f} {lines[slot]}"
+            file.writelines(["shared ", section("x", x), *lines, "\n"])
 
 
 def _run(module: str, *arguments: object, limit: float | None = None) -> str:

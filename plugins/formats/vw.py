@@ -5,22 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from reductions.core import Array, Examples, Offers, Source
+from reductions.core import Array, Examples, InputError, Offers, Source
 from reductions.data import Origin, Tokens, canonical, filled_blocks, in_threads, quoted, tokenize
 
 __all__ = ["read"]
 
-_Block: TypeAlias = tuple[list[bytes], Origin]
-"""Lines that hold anything. A gap in their numbers is a blank line."""
+_Block: TypeAlias = tuple[Any, Origin]
+"""An Arrow array of lines that hold anything. A gap in their numbers is a blank line."""
 
 _LINES_TO_JUDGE = 2000
-_NO_NUMBER = re.compile(rb":[^-+.0-9]")
+_SLATES = r"^\s*(slates|ccb)\s+(shared|action|slot)"
+_ONLY_A_LABEL = r"^([-+.,:\w]+ )*$"
 _WORD = re.compile(
     rb"(?i)(?<=\s)([^\s:|]++):(?!(?:nan|inf|infinity)(?!\S))(?=[^-+.,0-9\s:][^\s:]*+(?!\S))"
 )
@@ -38,9 +41,9 @@ def read(source: Source) -> Iterator[Examples]:
     return in_threads(lambda block: _examples(*block), blocks)
 
 
-def _shows_events(lines: list[bytes], origin: Origin) -> bool:
+def _shows_events(lines: Any, origin: Origin) -> bool:
     """Whether the first lines are in blocks. Single examples may have blank lines between them."""
-    heads = (line.partition(b"|")[0].decode() for line in lines[:_LINES_TO_JUDGE])
+    heads = (line.partition("|")[0] for line in lines[:_LINES_TO_JUDGE].to_pylist())
     labels = [_label_and_tag(head)[0] for head in heads]
     if "shared" in labels:
         return True
@@ -57,7 +60,7 @@ def _opens_event(origin: Origin) -> Array:
 
 def _joined(blocks: list[_Block]) -> _Block:
     lines, origins = zip(*blocks, strict=True)
-    return [*chain.from_iterable(lines)], Origin.joined(origins)
+    return pa.concat_arrays(lines), Origin.joined(origins)
 
 
 def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
@@ -73,20 +76,19 @@ def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
         yield _joined(held)
 
 
-def _examples(lines: list[bytes], origin: Origin) -> Examples:
+def _examples(lines: Any, origin: Origin) -> Examples:
     labels, tags, sections = _parts(lines, origin)
-    if "shared" in labels:
+    for row in np.flatnonzero(labels == "shared")[:1]:
         problem = "'shared' opens a block of candidates, but the examples so far had one line each."
-        raise origin.error(labels.index("shared"), problem)
-    features = _features(sections, origin)
-    return Examples(origin.lines, features.names, features.matrix(), labels, tags)
+        raise origin.error(row, problem)
+    features = _features(tokenize(_text(sections), origin), origin)
+    return Examples(origin.lines, features.names, features.matrix(), labels.tolist(), tags.tolist())
 
 
-def _events(lines: list[bytes], origin: Origin) -> Examples:
+def _events(lines: Any, origin: Origin) -> Examples:
     """Most lines repeat, so only the first of each spelling is parsed."""
     spelling, first = _distinct(lines)
-    parts = _parts([lines[row] for row in first.tolist()], origin.take(first))
-    labels, tags, sections = (np.array(part, dtype=object) for part in parts)
+    labels, tags, sections = _parts(lines.take(first), origin.take(first))
     for each in np.flatnonzero((tags == "shared") & (labels == ""))[:1]:
         raise origin.error(first[each], "'shared' is read as a tag. Put a space after it.")
     opens, shared = _opens_event(origin), (labels == "shared")[spelling]
@@ -97,19 +99,19 @@ def _events(lines: list[bytes], origin: Origin) -> Examples:
     if not sizes.all():
         raise origin.error(starts[sizes.argmin()], "the event has no candidates.")
 
-    def examples(rows: Array, present: Array | bool = True) -> Examples:
-        texts = np.where(present, sections[spelling[rows]], np.array(b" |", dtype=object))
-        found = _features(_words_named(texts.tolist()), origin.take(rows))
+    def examples(rows: Array, present: Array) -> Examples:
+        text = _text(sections.take(pa.array(spelling[rows], mask=~present)).fill_null("|\n"))
+        found = _features(_with_words(text, at := origin.take(rows)), at)
         named = np.where(present, tags[spelling[rows]], "").tolist()
-        return Examples(origin.lines[rows], found.names, found.matrix(), [""] * len(rows), named)
+        return Examples(at.lines, found.names, found.matrix(), [""] * len(rows), named)
 
-    keys = [tag.encode() + text.rstrip() for tag, text in zip(tags, sections, strict=True)]
+    keys = pc.binary_join_element_wise(pa.array(tags), pc.ascii_rtrim_whitespace(sections), "")
     candidate = spelling[offered]
-    items, new = _distinct(_distinct(keys)[0][candidate])
+    items, new = _distinct(pa.array(_distinct(keys)[0][candidate]))
     labelled = np.flatnonzero((labels != "")[candidate])
     offers = Offers(
-        examples(offered[new]),
-        [keys[each] for each in candidate[new].tolist()],
+        examples(offered[new], np.ones(len(new), dtype=bool)),
+        keys.take(candidate[new]).cast(pa.binary()).to_numpy(zero_copy_only=False),
         sizes,
         items,
         labelled,
@@ -119,33 +121,44 @@ def _events(lines: list[bytes], origin: Origin) -> Examples:
     return attrs.evolve(examples(starts, shared[starts]), offers=offers)
 
 
-def _distinct(values: list[bytes] | Array) -> tuple[Array, Array]:
+def _distinct(values: Any) -> tuple[Array, Array]:
     """A number for each value, in order of appearance, and where each number first occurs."""
-    codes = pd.factorize(np.array(values, object) if isinstance(values, list) else values)[0]
+    codes = np.asarray(values.dictionary_encode().indices)
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def _words_named(sections: list[bytes]) -> list[bytes]:
-    """With ``colour:red`` as ``colour=red``."""
-    text = b"\n".join(sections)
-    return _WORD.sub(rb"\1=", text).split(b"\n") if _NO_NUMBER.search(text) else sections
+def _with_words(text: bytes, origin: Origin) -> Tokens:
+    """The tokens, with ``colour:red`` as ``colour=red``. Looking for those is slow."""
+    try:
+        return tokenize(text, origin)
+    except InputError:
+        return tokenize(_WORD.sub(rb"\1=", text), origin)
 
 
-def _parts(lines: list[bytes], origin: Origin) -> tuple[list[str], list[str], list[bytes]]:
+def _text(sections: Any) -> bytes:
+    """The lines end to end, with every bar at the start of a token."""
+    spaced = pc.replace_substring(sections, "|", " |")
+    return bytes(spaced.buffers()[2][: pc.sum(pc.binary_length(spaced)).as_py()])
+
+
+def _parts(lines: Any, origin: Origin) -> tuple[Array, Array, Any]:
     """Each line's label, its tag, and its sections of features."""
-    bars = [line.find(b"|") for line in lines]
-    if -1 in bars:
-        row = bars.index(-1)
-        raise origin.error(row, f"{quoted(lines[row])} has no | before its features.")
-    heads = [line[:bar] for line, bar in zip(lines, bars, strict=True)]
-    split = {head: _label_and_tag(head.decode()) for head in dict.fromkeys(heads)}
-    for head in split:
-        if head.lstrip().startswith((b"slates s", b"slates a", b"ccb s", b"ccb a")):
-            problem = "slates and conditional contextual bandits (CCB) are not supported."
-            raise origin.error(heads.index(head), problem)
-    labels, tags = [split[head][0] for head in heads], [split[head][1] for head in heads]
-    sections = [line[bar:].replace(b"|", b" |") for line, bar in zip(lines, bars, strict=True)]
-    return labels, tags, sections
+    halves = pc.split_pattern(lines, "|", max_splits=1)
+    for row in np.flatnonzero(np.asarray(halves.value_lengths()) < 2)[:1]:
+        raise origin.error(row, f"{quoted(lines[row].as_py()[:-1])} has no | before its features.")
+    heads = pc.list_element(halves, 0)
+    head, first = _distinct(heads)
+    heads = heads.take(first)
+    for row in first[np.flatnonzero(pc.match_substring_regex(heads, _SLATES))[:1]]:
+        raise origin.error(
+            row, "slates and conditional contextual bandits (CCB) are not supported."
+        )
+    split = np.full((len(heads), 2), "", dtype=object)
+    split[:, 0] = pc.ascii_trim_whitespace(heads).to_numpy(zero_copy_only=False)
+    if (others := np.flatnonzero(pc.invert(pc.match_substring_regex(heads, _ONLY_A_LABEL)))).size:
+        split[others] = [*map(_label_and_tag, heads.take(others).to_numpy(zero_copy_only=False))]
+    labels, tags = split[head].T
+    return labels, tags, pc.binary_join_element_wise("|", pc.list_element(halves, 1), "")
 
 
 def _label_and_tag(head: str) -> tuple[str, str]:
@@ -157,9 +170,8 @@ def _label_and_tag(head: str) -> tuple[str, str]:
     return " ".join(head.rstrip().split("\t", 1)[-1].split()), tag
 
 
-def _features(sections: list[bytes], origin: Origin) -> Tokens:
+def _features(tokens: Tokens, origin: Origin) -> Tokens:
     """Apply each ``|namespace:scale`` token to the features that follow it."""
-    tokens = tokenize(sections, origin)
     opens_section = np.array([name.startswith("|") for name in tokens.names])
     bars = np.flatnonzero(opens_section[tokens.codes])
     lengths = np.diff(bars, append=len(tokens.codes))

@@ -37,9 +37,9 @@ def read(source: Source) -> Iterator[Examples]:
     has_candidates = source.candidates
     for lines, origin in filled_blocks(source):
         block = _Block()
-        for number, line in zip(origin.lines.tolist(), lines, strict=True):
+        for number, line in zip(origin.lines.tolist(), lines.to_pylist(), strict=True):
             try:
-                if (event := _event(line.decode().strip())) is None:
+                if (event := _event(line.strip())) is None:
                     others.append(number)
                     continue
                 if has_candidates is None:

@@ -8,8 +8,8 @@ from .numerals import PLAIN
 from .reading import FileOptions, read, read_chunks
 from .schema import Schema
 from .targets import Classes, Costs, Feedback, LabelSets, Targets
-from .text import in_threads, line_blocks
-from .tokens import Tokens, canonical, filled_blocks, parsed_blocks, tokenize
+from .text import filled_blocks, in_threads, line_blocks
+from .tokens import Tokens, canonical, parsed_blocks, tokenize
 
 __all__ = [
     "PLAIN",

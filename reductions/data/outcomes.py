@@ -166,7 +166,8 @@ class Outcomes:
         if logged and any(len(logged & one) != 1 for one in ({"action"}, *_EITHER)):
             raise InputError(
                 "Logged feedback needs --action, one of --reward and --cost, and --propensity "
-                "(a column, a number such as 1/3, or 'estimate') or, for a continuous action, --density."
+                "(a column, a number such as 1/3, or 'estimate') "
+                "or, for a continuous action, --density."
                 + (" For a cost of every choice, use --costs." if logged == {"cost"} else "")
             )
         if logged and self.weight is not None:

@@ -9,13 +9,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from reductions.core import InputError, ReductionsWarning, Source
 from reductions.data import limits
-from reductions.data.messages import line_error, quoted
+from reductions.data.messages import Origin, line_error, quoted
 
-__all__ = ["in_threads", "line_blocks"]
+__all__ = ["filled_blocks", "in_threads", "line_blocks"]
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -34,22 +38,44 @@ def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes]]]:
     Returns:
         For each block, the number of its first line, and its lines as UTF-8 without their ends.
     """
+    return ((number, text.split(b"\n")[:-1]) for number, text in _whole_lines(source))
+
+
+def filled_blocks(source: Source) -> Iterator[tuple[Any, Origin]]:
+    """Like `line_blocks`, but without blank lines, and with no Python object for each line.
+
+    Args:
+        source: The file.
+
+    Returns:
+        For each block, an Arrow array of its lines with their ends, and where those are.
+    """
+    for number, text in _whole_lines(source):
+        ends = np.flatnonzero(np.frombuffer(text, dtype=np.uint8) == ord("\n")) + 1
+        offsets = pa.py_buffer(np.append(0, ends).astype(np.int32))
+        lines = pa.StringArray.from_buffers(len(ends), offsets, pa.py_buffer(text))
+        if (rows := np.flatnonzero(pc.invert(pc.ascii_is_space(lines)))).size:
+            yield lines.take(rows), Origin(source.name, number + rows)
+
+
+def _whole_lines(source: Source) -> Iterator[tuple[int, bytes]]:
     number, unfinished = 1, b""
     try:
         for piece in _as_utf8(source):
-            lines = piece.split(b"\n")
-            lines[0] = unfinished + lines[0]
             if b"\0" in piece:
                 line = number + piece.count(b"\n", 0, piece.index(b"\0"))
                 problem = "a NUL character. The file is damaged, or is not text in this encoding."
                 raise line_error(source.name, line, problem)
             # Only the first line can be longer than a piece, which is shorter than the limit.
             where = f"{source.name}, line {number}"
-            limits.check(len(lines[0]), limits.LINE_BYTES, "bytes in a line", where)
-            unfinished = lines.pop()
-            if lines:
-                yield number, lines
-                number += len(lines)
+            first, last = piece.find(b"\n"), piece.rfind(b"\n") + 1
+            length = len(unfinished) + (first if last else len(piece))
+            limits.check(length, limits.LINE_BYTES, "bytes in a line", where)
+            if last:
+                yield number, unfinished + memoryview(piece)[:last]
+                newlines = np.count_nonzero(np.frombuffer(piece, dtype=np.uint8) == ord("\n"))
+                number, unfinished = number + int(newlines), b""
+            unfinished += piece[last:]
     except UnicodeDecodeError as error:
         problem = (
             f"the bytes {error.object[error.start : error.end]!r} are not text in the encoding "
@@ -60,7 +86,7 @@ def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes]]]:
     except UnicodeError:
         raise InputError(f"{source.name} is not text in the stated encoding.") from None
     if unfinished:
-        yield number, [unfinished]
+        yield number, unfinished + b"\n"
 
 
 def in_threads(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:

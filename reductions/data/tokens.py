@@ -18,7 +18,7 @@ from reductions.data.messages import Origin, quoted
 from reductions.data.numerals import PLAIN
 from reductions.data.text import in_threads, line_blocks
 
-__all__ = ["Tokens", "canonical", "filled_blocks", "parsed_blocks", "tokenize"]
+__all__ = ["Tokens", "canonical", "parsed_blocks", "tokenize"]
 
 _TOKEN = re.compile(rf"[^:]*(?::({PLAIN}))?".encode())
 
@@ -54,9 +54,9 @@ class Tokens:
         return csr_matrix((self.values, self.codes, self.starts), shape=shape)
 
 
-def tokenize(rows: Sequence[bytes], origin: Origin) -> Tokens:
-    """The tokens of the ``rows``. The error for a malformed one gives its ``origin``."""
-    text = b"\n".join([*rows, b""]).replace(b"\t", b" ")
+def tokenize(rows: Sequence[bytes] | bytes, origin: Origin) -> Tokens:
+    """The tokens of ``rows``, or of a text of ended lines. An error gives their ``origin``."""
+    text = (rows if isinstance(rows, bytes) else b"\n".join([*rows, b""])).replace(b"\t", b" ")
     letters = np.frombuffer(text, dtype=np.uint8)
     ends = np.flatnonzero((letters == ord(" ")) | (letters == ord(":")) | (letters == ord("\n")))
     # A view of the text in which the piece that ends at ``ends[i]`` is string ``2i``.
@@ -70,9 +70,9 @@ def tokenize(rows: Sequence[bytes], origin: Origin) -> Tokens:
     try:
         written = np.asarray(pieces.take(2 * np.flatnonzero(is_value)).cast(pa.float64()))
     except pa.ArrowInvalid:
-        raise _first_fault(rows, origin) from None
+        raise _first_fault(text, origin) from None
     if (has_value & is_value).any() or not np.isfinite(written).all():
-        raise _first_fault(rows, origin)
+        raise _first_fault(text, origin)
     values = np.full(len(named), np.nan)
     values[has_value[named]] = written
     names = pieces.take(2 * named).dictionary_encode()
@@ -98,22 +98,19 @@ def parsed_blocks(
     Returns:
         What ``parse`` gives for each block, in order.
     """
-    return in_threads(lambda block: parse(*block), filled_blocks(source, comment))
+
+    def filled() -> Iterator[tuple[list[bytes], Origin]]:
+        for first, lines in line_blocks(source):
+            if comment:
+                lines = [line.partition(comment)[0] for line in lines]
+            if rows := [i for i, line in enumerate(lines) if line and not line.isspace()]:
+                yield [lines[i] for i in rows], Origin(source.name, first + np.array(rows))
+
+    return in_threads(lambda block: parse(*block), filled())
 
 
-def filled_blocks(
-    source: Source, comment: bytes | None = None
-) -> Iterator[tuple[list[bytes], Origin]]:
-    """The lines of a ``source`` that hold anything before a ``comment`` mark, block by block."""
-    for first, lines in line_blocks(source):
-        if comment:
-            lines = [line.partition(comment)[0] for line in lines]
-        if rows := [i for i, line in enumerate(lines) if line and not line.isspace()]:
-            yield [lines[i] for i in rows], Origin(source.name, first + np.array(rows))
-
-
-def _first_fault(rows: Sequence[bytes], origin: Origin) -> InputError:
-    for row, text in enumerate(rows):
+def _first_fault(lines: bytes, origin: Origin) -> InputError:
+    for row, text in enumerate(lines.split(b"\n")):
         for token in filter(None, re.split(rb"[ \t]", text)):
             match = _TOKEN.fullmatch(token)
             if not match or not math.isfinite(float(match[1] or 1)):

@@ -11,6 +11,8 @@ from typing import TypeVar
 import attrs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
 from reductions.core import Array, InputError, ReductionsWarning
@@ -34,6 +36,8 @@ _BLOCKS = "If its examples are blocks of candidates, state the format 'ldf'."
 _TAG_RULE = "A token that touches the first | is a tag, and any other tag must start with '."
 _NUMBER = re.compile(PLAIN)
 _COST = re.compile(rf"[0-9]+:{PLAIN}")
+_SIMPLE = r"-?\d+\.?\d*(?:[eE][-+]?\d+)?"
+_OF_CANDIDATE = rf"^\w*:(?P<cost>{_SIMPLE})(?::(?P<probability>{_SIMPLE}))?$"
 _ROUNDING = 1e-6
 _Parsed = TypeVar("_Parsed")
 
@@ -89,8 +93,14 @@ class LabelColumn:
 
     def of_candidates(self) -> tuple[Array, Array]:
         """The cost and the probability in each candidate's label, or NaN."""
-        cost, probability = np.array(self._each(_of_candidate)).reshape(-1, 2)[self._codes].T
-        return cost, probability
+        found = pc.extract_regex(pa.array(self._texts, pa.string()), _OF_CANDIDATE).flatten()
+        cost, chance = (
+            np.asarray(pc.if_else(pc.equal(f, ""), None, f).cast(pa.float64())) for f in found
+        )
+        # Any doubt goes to the reading that can say what is wrong.
+        if not np.isfinite(cost).all() or ((chance <= 0) | (chance > 1)).any():
+            cost, chance = np.array(self._each(_of_candidate)).T
+        return cost[self._codes], chance[self._codes]
 
     def allowed(self, kind: LabelKind | None, known: Sequence[str]) -> Lists | None:
         """The actions that each row lists, or ``None`` if no row does."""
