@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from reductions import core
 from reductions.core import Array, ChainError, Features, Predictor, Regression, Resumable
 from reductions.plugins.learners.margins import MarginOracle, encoded, read_out, supervised
-from reductions.plugins.learners.numerics.matrices import as_matrix
+from reductions.plugins.learners.numerics.matrices import as_matrix, padded
 from reductions.plugins.learners.supervision import CERTAIN, refusal, with_constants
 
 MOST_KEPT = 1 << 21
@@ -31,8 +31,8 @@ class Sums(ABC):
         """As `Statistics.faded`."""
 
     @abstractmethod
-    def widened(self, columns: Array, width: int) -> Sums:
-        """The same, once their features are the ascending ``columns`` among ``width``."""
+    def widened(self, width: int) -> Sums:
+        """The same, with features of 0 added to make this many."""
 
     @abstractmethod
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Sums:
@@ -49,8 +49,7 @@ class Form:
 
     seen: Array
     """Whether a class had rows, indexed ``[task, class]``. Numbers have no classes."""
-    factors: tuple[int, int]
-    """The widths of a context and an action. Plain features are a context alone."""
+    width: int
     loss: str | None = None
     readout: Callable[[Predictor], Predictor] | None = field(
         default=None, metadata={"refitted": True}
@@ -67,15 +66,6 @@ class Form:
     @property
     def functions(self) -> int:
         return len(self.seen) * self.per_task
-
-    @property
-    def width(self) -> int:
-        return (self.factors[0] + 1) * (self.factors[1] + 1) - 1
-
-    def columns_in(self, wider: Form) -> Array:
-        """Where each of these features is among the ``wider`` ones."""
-        (x, z), (width, depth) = map(np.arange, self.factors), wider.factors
-        return np.concatenate([x, width + z, (width + depth + x[:, None] * depth + z).ravel()])
 
     def answering(self, margins: Predictor) -> Predictor:
         if self.loss:
@@ -135,10 +125,8 @@ class Summary(core.Statistics):
                 f"the statistics are of another problem, with {len(form.seen)} subproblems where "
                 f"the new rows have {len(other.seen)}, or with another kind of target"
             )
-        factors = max(form.factors[0], other.factors[0]), max(form.factors[1], other.factors[1])
-        if factors != form.factors:
-            form = evolve(form, factors=factors)
-            sums = sums.widened(self.form.columns_in(form), form.width)
+        if other.width > form.width:
+            form, sums = evolve(form, width=other.width), sums.widened(other.width)
         if other.k > form.k:
             form = evolve(form, seen=np.pad(form.seen, [(0, 0), (0, other.k - form.k)]))
             sums = sums.rearranged(*_with_classes(self.form, other.k))
@@ -170,17 +158,34 @@ class SummarisingOracle(MarginOracle):
             raise refusal(type(self).__name__, str(loss))
         X = as_matrix(problem.X)
         table, y, seen = encoded(supervised(problem, type(self).__name__))
-        factors = X.shape[1], 0
-        if isinstance(X, core.Interactions):
-            factors = X.contexts.shape[1], X.actions.shape[1]
         if not isinstance(table, Regression) and table.k == 2:
             seen = _both_seen(table, y)
-        return Lesson(table, X, y, Form(seen, factors, loss, readout))
+        return Lesson(table, X, y, Form(seen, X.shape[1], loss, readout))
 
-    @staticmethod
-    def _resumable(total: Summary, margins: Predictor) -> Resumable:
+    def _lesson_in(self, lesson: Lesson, form: Form) -> Lesson:
+        """The same rows, with any features and classes that only ``form`` has."""
+        if (lesson.form.width, lesson.form.k) == (form.width, form.k):
+            return lesson
+        table, X = lesson.table, padded(lesson.X, form.width)
+        if form.k > table.k:
+            table = table.flat().recast(core.Multiclass, k=form.k, label=table.flat().label)
+        wider = self._lesson(evolve(table, X=X))
+        return evolve(wider, form=evolve(wider.form, loss=form.loss, readout=lesson.form.readout))
+
+    def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
+        total = cast(Summary, core.statistics_of(fitted)).with_tasks(source)
+        return self._resumable(total, self._margins(total))
+
+    @abstractmethod
+    def _margins(self, total: Summary, changed: Array | None = None) -> Predictor:
+        """The functions that fit ``total``. If it has earlier ones, only the ``changed`` differ."""
+
+    def _answering(self, total: Summary, margins: Predictor) -> Predictor:
+        return total.form.answering(margins)
+
+    def _resumable(self, total: Summary, margins: Predictor) -> Resumable:
         solved = evolve(total, margins=margins, is_solved=True)
-        return Resumable(total.form.answering(margins), solved)
+        return Resumable(self._answering(total, margins), solved)
 
 
 def _both_seen(table: Any, signs: Array) -> Array:

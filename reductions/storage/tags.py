@@ -67,6 +67,11 @@ TAGS = {
     **_tags("learners", "plugins.learners.linear.moments", "DenseMoments"),
     **_tags("learners", "plugins.learners.linear.sparse_moments", "SparseMoments"),
     **_tags("learners", "plugins.learners.network", "Network Networks"),
+    **_tags("learners", "plugins.learners.linear.quadratics", "Labels Quadratics"),
+    **_tags("learners", "plugins.learners.linear.passes", "Progress"),
+    **_tags("learners", "plugins.learners.kernel.centres", "Centres Cloud"),
+    **_tags("learners", "plugins.learners.kernel.gaussian", "Spread"),
+    **_tags("learners", "plugins.learners.scikit.incremental", "Trained"),
     **_tags("learners", "plugins.learners.table", "TablePredictor"),
     # Estimators.
     **_tags("estimators", "data.encoder", "EncodedPredictor Encoder"),

@@ -3,7 +3,9 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import reduce
+from operator import add
+from typing import Any, cast
 
 import numpy as np
 from attrs import evolve
@@ -15,6 +17,7 @@ from reductions.core import (
     ChainError,
     Distribution,
     Names,
+    Oracle,
     Pointwise,
     Predictor,
     Query,
@@ -27,19 +30,44 @@ from reductions.testing.expecting import expect, expect_close
 _ROWS = 120
 _CONTEXT = np.arange(_ROWS) % 2
 _X = np.eye(2)[_CONTEXT]
+_OPPOSITE = [[0, 1], [1, 0]]
+_EPOCHS = 10
+"""A learner that takes one small step for each batch may see it this many times."""
+_PASSES = 50
 _NEAR = 0.35
 """How close to 0 or 1 an estimate must come. Regularisation may hold it back."""
 
 
-def _trained(
-    learner: object, y: Array, task: Any = 0, tasks: int = 1, mass: Any = 1.0
-) -> Iterator[Predictor]:
-    """The learner trained on these 0/1 targets, once for each kind that it does not refuse."""
+def _problems(y: Array, task: Any = 0, tasks: int = 1, mass: Any = 1.0) -> Iterator[Any]:
+    """These 0/1 targets, as each of the usual kinds."""
     for kind, column in ((Binary, {"label": y}), (Regression, {"target": y.astype(float)})):
         problem: Any = kind.from_sample(_X, **column)
         tasked = {"task": problem.task + task, "tasks": problem.tasks.split(Names(tasks))}
+        yield evolve(problem, mass=problem.mass * mass, **tasked)
+
+
+def _trained(learner: object, *targets: Any, **options: Any) -> Iterator[Predictor]:
+    """The learner trained on `_problems`, once for each kind that it does not refuse."""
+    for problem in _problems(*targets, **options):
         with suppress(ChainError):
-            yield as_oracle(learner).train(evolve(problem, mass=problem.mass * mass, **tasked), 7)
+            yield as_oracle(learner).train(problem, 7)
+
+
+def _served(oracle: Oracle) -> Iterator[Any]:
+    """Two tasks with opposite targets and a third without rows, in each kind that it learns."""
+    task = np.arange(_ROWS) // 2 % 2
+    for problem in _problems(_CONTEXT ^ task, task, 3):
+        try:
+            oracle.train(problem, 7)
+        except ChainError:
+            continue
+        yield problem
+
+
+def _updated(oracle: Oracle, fitted: Any, problem: Any, times: int = 1) -> Predictor:
+    for seed in range(times):
+        fitted = oracle.update(fitted, problem, seed)
+    return cast(Predictor, fitted)
 
 
 def _answers(predictor: Predictor, tasks: int = 1) -> Array:
@@ -109,10 +137,76 @@ def survives_degenerate_tasks(learner: object) -> None:
         expect_close(answers[0, 2], 1, "a task with one row", _NEAR)
 
 
+def updates_on_a_copy(learner: object) -> None:
+    """From nothing and after ``train_resumable``, through no rows, one row, and the rest."""
+    oracle = as_oracle(learner)
+    for problem in _served(oracle) if oracle.can_update else ():
+        none, one = problem.take(np.arange(0)), problem.take(np.arange(1))
+        for fitted in oracle.update(None, none, 0), oracle.train_resumable(one, 0):
+            for batch in one, none, *[problem] * _EPOCHS, none:
+                before, restored = _answers(fitted, 3), pickle.loads(pickle.dumps(fitted))
+                answers = _answers(later := oracle.update(fitted, batch, 1), 3)
+                expect_close(_answers(fitted, 3), before, "an update changed the earlier model", 0)
+                for start in fitted, restored:
+                    again = _answers(oracle.update(start, batch, 1), 3)
+                    expect_close(again, answers, "a model, or its pickle, updated in two ways")
+                fitted = later
+            expect_close(answers, before, "a batch without rows changed the answers", 1e-3)
+            expect_close(answers[:, :2], _OPPOSITE, "updates must learn each task", _NEAR)
+
+
+def resumable_training_is_training(learner: object) -> None:
+    oracle = as_oracle(learner)
+    for problem in _served(oracle):
+        plain, kept = oracle.train(problem, 7), oracle.train_resumable(problem, 7)
+        expect_close(_answers(kept, 3), _answers(plain, 3), "train_resumable must agree with train")
+
+
+def tasks_move_and_rows_fade(learner: object) -> None:
+    """Either may instead be refused, by a `ChainError`."""
+    oracle = as_oracle(learner)
+    for problem in _served(oracle) if oracle.can_update else ():
+        fitted = _updated(oracle, None, problem, _EPOCHS)
+        before, none = _answers(fitted, 3), problem.take(np.arange(0))
+        with suppress(ChainError):
+            moved = _updated(oracle, oracle.with_tasks(fitted, np.array([-1, 1, 0])), none)
+            expect_close(_answers(moved, 3), before[:, ::-1], "with_tasks must move tasks", 1e-3)
+        with suppress(ChainError):
+            swapped = evolve(problem, task=1 - problem.task)
+            later = _answers(_updated(oracle, oracle.faded(fitted, 1e-4), swapped, 2), 2)
+            expect_close(later[::-1], _OPPOSITE, "faded rows must give way to new ones", _NEAR)
+        expect_close(_answers(fitted, 3), before, "with_tasks or faded changed the model", 0)
+
+
+def statistics_add_in_any_order(learner: object) -> None:
+    oracle = as_oracle(learner)
+    for problem in _served(oracle) if oracle.has_statistics else ():
+        parts = [problem.take(rows) for rows in np.split(np.argsort(_CONTEXT), [0, 1, 50])]
+        forward, backward = (_answers(_passed(oracle, each), 3) for each in (parts, parts[::-1]))
+        expect_close(backward, forward, "the order of the partitions must not matter", 1e-6)
+        expect_close(forward[:, :2], _OPPOSITE, "partitions must teach each task", _NEAR)
+
+
+def _passed(oracle: Oracle, parts: list[Any]) -> Predictor:
+    current = previous = None
+    for _ in range(_PASSES):
+        sent = (pickle.loads(pickle.dumps(oracle.statistics(part, current))) for part in parts)
+        current = oracle.finish(total := reduce(add, sent))
+        if is_done := oracle.has_converged(total, previous):
+            break
+        previous = total
+    expect(is_done, f"it has not converged after {_PASSES} passes")
+    return cast(Predictor, current)
+
+
 LAWS = (
     serves_some_kind,
     learns_each_task_apart,
     follows_mass_but_not_its_scale,
     is_deterministic_and_pickles,
     survives_degenerate_tasks,
+    resumable_training_is_training,
+    updates_on_a_copy,
+    tasks_move_and_rows_fade,
+    statistics_add_in_any_order,
 )

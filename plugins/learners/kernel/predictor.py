@@ -27,7 +27,7 @@ class KernelPredictor(GroupedPredictor):
     centres: Array
     """The expansions' centres, end to end, as places in ``points``."""
     coefficients: Array
-    """Indexed like ``centres``, then by a task's place in its expansion."""
+    """Indexed like ``centres``, then by a task's number modulo the width."""
     ends: Array
     """Expansion ``e``, counted from 0, has the centres from ``ends[e]`` to ``ends[e + 1]``."""
     model_of: Array
@@ -43,7 +43,10 @@ class KernelPredictor(GroupedPredictor):
         rows, centres = np.unique(np.concatenate(every), return_inverse=True)
         points, ends = kernel.embed(X, rows), np.cumsum([*map(len, every)])
         parts = (points.data, points.indices, points.indptr) if is_sparse(points) else (points,)
-        coefficients = np.concatenate([fit[2] for fit in fits] or [np.zeros((0, 1))])
+        width = max((tasks[-1] - tasks[0] + 1 for tasks, *_ in fits), default=1)
+        coefficients = np.zeros((len(centres), width))
+        for (tasks, _, own, _), start in zip(fits, ends, strict=False):
+            coefficients[start : start + len(own), tasks % width] = own
         return cls(kernel, parts, centres, coefficients, ends, model_of, means)
 
     def _answers(self, model: int, X: Features, tasks: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from reductions.core import Array, Features, checks, divide, groups
-from reductions.plugins.learners.numerics.matrices import blocks
+from reductions.plugins.learners.numerics.matrices import blocks, padded
 from reductions.plugins.learners.numerics.systems import solve_penalised
 from reductions.plugins.learners.summaries import Sums
 
@@ -106,12 +106,11 @@ class Moments(Sums):
 class DenseMoments(Moments):
     """``products`` holds a covariance matrix for each group."""
 
-    def widened(self, columns: Array, width: int) -> Self:
+    def widened(self, width: int) -> Self:
         require_room(len(self.sizes), width)
-        products = np.zeros((len(self.sizes), width, width))
-        products[:, columns[:, None], columns] = self.products
-        mean_x, cross = np.zeros((len(self.sizes), width)), np.zeros((len(self.group), width))
-        mean_x[:, columns], cross[:, columns] = self.mean_x, self.cross
+        more = (0, width - self.cross.shape[1])
+        mean_x, cross = padded(self.mean_x, width), padded(self.cross, width)
+        products = np.pad(self.products, [(0, 0), more, more])
         return evolve(self, mean_x=mean_x, products=products, cross=cross)
 
     def beside(self, other: Moments) -> tuple[Moments, Moments]:

@@ -7,7 +7,15 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions import core
-from reductions.core import Array, Features, Predictor, Problem, Regression
+from reductions.core import (
+    Array,
+    Features,
+    Predictor,
+    Problem,
+    Regression,
+    Statistics,
+    statistics_of,
+)
 from reductions.plugins.learners.linear.hinge import fit_hinge
 from reductions.plugins.learners.linear.hyperplanes import (
     Fit,
@@ -16,19 +24,20 @@ from reductions.plugins.learners.linear.hyperplanes import (
     warn_unconverged,
 )
 from reductions.plugins.learners.linear.least_squares import fit_ridge
-from reductions.plugins.learners.linear.moments import Moments
 from reductions.plugins.learners.linear.newton import fit_logistic
-from reductions.plugins.learners.linear.resuming import LinearOracle
+from reductions.plugins.learners.linear.online import OnlineLogistic
+from reductions.plugins.learners.linear.quadratics import two_values
+from reductions.plugins.learners.linear.resuming import LeastSquares, solved
 from reductions.plugins.learners.linear.sufficient_statistics import fit_grouped
 from reductions.plugins.learners.margins import MarginOracle, SigmoidReadout, positive
 from reductions.plugins.learners.numerics.matrices import blocks, dense_rows
 from reductions.plugins.learners.numerics.stacks import TaskStack, stacks
 from reductions.plugins.learners.running.workers import run_threaded
-from reductions.plugins.learners.summaries import Form, Lesson
+from reductions.plugins.learners.summaries import Lesson, Summary
 
 
 @frozen
-class Ridge(LinearOracle):
+class Ridge(LeastSquares):
     """Ridge regression, which learns classes as targets of ±1.
 
     Each task gets the model of scikit-learn's ``Ridge(alpha)`` or ``RidgeClassifier(alpha)``.
@@ -51,12 +60,12 @@ class Ridge(LinearOracle):
         fits += run_threaded(partial(fit_ridge, alpha=self.alpha), X, jobs)
         return _hyperplanes(fits, problem, per_task)
 
-    def _solve(self, sums: Moments, form: Form, functions: Array, start: Any) -> Any:
-        return sums.solve(functions, sums.penalties(self.alpha), start)
+    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+        return solved(total.sums, total.sums.penalties(self.alpha), total.margins, changed)
 
 
 @frozen
-class Logistic(MarginOracle):
+class Logistic(OnlineLogistic):
     """Logistic regression, which also estimates the mean of a target with two values.
 
     Each task gets the model of scikit-learn's ``LogisticRegression(C)``, run to convergence.
@@ -72,16 +81,14 @@ class Logistic(MarginOracle):
     """
 
     C: float = field(default=1.0, validator=positive)
-    minimises = "logistic"
-    needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         if not isinstance(problem, Regression):
             return self._log_odds(problem, X, y > 0, per_task)
-        low, high, is_high = _two_values(problem, y)
+        low, high, is_high = two_values(problem, y)
         return SigmoidReadout(self._log_odds(problem, X, is_high, 1), low, high)
 
-    def _log_odds(self, problem: Problem, X: Features, y: Array, per_task: int) -> Predictor:
+    def _log_odds(self, problem: Problem, X: Features, y: Array, per_task: int) -> Hyperplanes:
         jobs = _narrow_stacks(problem, X, y, per_task)
         fit = partial(fit_logistic, C=self.C, softmax=per_task > 1)
         return _hyperplanes(run_threaded(fit, X, jobs), problem, per_task)
@@ -131,12 +138,37 @@ class Linear(MarginOracle):
     needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        oracle = Ridge(self.alpha) if isinstance(problem, Regression) else Logistic(self.C)
-        return oracle._fit(problem, X, y, per_task, seed)
+        return self._for(problem)._fit(problem, X, y, per_task, seed)
+
+    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
+        return self._for(problem).train_resumable(problem, seed)
+
+    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        return self._for(problem).update(fitted, problem, seed)
+
+    def statistics(self, problem: Problem, current: Predictor | None) -> Statistics:
+        return self._for(problem).statistics(problem, current)
+
+    def finish(self, total: Statistics) -> Predictor:
+        return self._for(total).finish(total)
+
+    def has_converged(self, total: Statistics, previous: Statistics | None) -> bool:
+        return self._for(total).has_converged(total, previous)
+
+    def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
+        return self._for(statistics_of(fitted)).with_tasks(fitted, source)
+
+    def _for(self, given: Any) -> Ridge | Logistic:
+        """The learner for a problem, or for statistics."""
+        given = given.supervision().problem if hasattr(given, "supervision") else given
+        is_numeric = (
+            not given.form.k if isinstance(given, Summary) else isinstance(given, Regression)
+        )
+        return Ridge(self.alpha) if is_numeric else Logistic(self.C)
 
 
 @frozen
-class PlainRidge(LinearOracle):
+class PlainRidge(LeastSquares):
     """Ridge regression as the PECOC note writes it: ``w = (mean(x·xᵀ) + penalty·I)⁻¹ mean(x·y)``.
 
     It has no intercept, fits even a constant target, and learns only regression problems.
@@ -163,12 +195,14 @@ class PlainRidge(LinearOracle):
             weights[task : task + problem.width] = np.linalg.solve(gram, moments).T
         return Hyperplanes(weights, np.zeros(len(weights)))
 
-    def _measure(self, lesson: Lesson, current: Any) -> Moments:
+    def _lesson(self, problem: Any) -> Lesson:
+        lesson = super()._lesson(problem)
         self._require_numbers(lesson.table)
-        return super()._measure(lesson, current)
+        return lesson
 
-    def _solve(self, sums: Moments, form: Form, functions: Array, start: Any) -> Any:
-        return sums.solve(functions, np.full(len(sums.sizes), self.penalty), start, intercept=False)
+    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+        penalty = np.full(len(total.sums.sizes), self.penalty)
+        return solved(total.sums, penalty, total.margins, changed, intercept=False)
 
     @staticmethod
     def _require_numbers(problem: Problem) -> None:
@@ -185,28 +219,8 @@ def _narrow_stacks(problem: Problem, X: Features, y: Array, per_task: int) -> li
     ]
 
 
-def _hyperplanes(fits: list[Fit], problem: Problem, per_task: int) -> Predictor:
+def _hyperplanes(fits: list[Fit], problem: Problem, per_task: int) -> Hyperplanes:
     if stalled := next((fit for fit in fits if not fit.converged), None):
         name = problem.tasks.name(stalled.outputs[0, 0] // per_task)
         warn_unconverged(f"task {name!r}, or of one batched with it,")
     return assemble(fits, len(problem.tasks) * per_task, np.shape(problem.X)[1])
-
-
-def _two_values(problem: Any, targets: Array) -> tuple[Array, Array, Array]:
-    """Each task's lower and higher target, and whether each of ``targets`` is the higher."""
-    task = problem.task[:, None] + np.arange(problem.width)
-    low = np.zeros(len(problem.tasks))
-    low[task] = targets
-    high = low.copy()
-    np.minimum.at(low, task.ravel(), targets.ravel())
-    np.maximum.at(high, task.ravel(), targets.ravel())
-    is_high = targets == high[task]
-    between = ~is_high & (targets != low[task])
-    if between.any():
-        first = task[between].min()
-        raise core.LearnerError(
-            f"task {problem.tasks.name(first)!r} has {len(np.unique(targets[task == first]))} "
-            "target values, and logistic regression can estimate a mean only of two; use a "
-            'regressor such as "ridge"'
-        )
-    return low, high, is_high

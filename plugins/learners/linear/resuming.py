@@ -1,33 +1,27 @@
-"""How the linear learners go on from the moments of their earlier rows."""
+"""How least squares goes on from the moments of its earlier rows."""
 
-from abc import abstractmethod
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
-from reductions.core import Array, Features, Predictor, Problem, Statistics, statistics_of
+from reductions.core import Array, Predictor, Problem, Statistics, statistics_of
+from reductions.plugins.learners.linear.factored import is_wide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.linear.measuring import entries, measure
 from reductions.plugins.learners.linear.moments import Moments, picked
 from reductions.plugins.learners.numerics.matrices import is_mostly_zeros
 from reductions.plugins.learners.running.blas import one_blas_thread
-from reductions.plugins.learners.summaries import (
-    MOST_KEPT,
-    Form,
-    Lesson,
-    SummarisingOracle,
-    Summary,
-)
+from reductions.plugins.learners.summaries import MOST_KEPT, SummarisingOracle, Summary
 
 
-class LinearOracle(SummarisingOracle):
+class LeastSquares(SummarisingOracle):
     """A linear learner whose loss on any rows is a quadratic, which their moments describe."""
 
     needs_interactions = True
 
     def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
         lesson = self._lesson(problem)
-        return Summary(self._measure(lesson, current), lesson.form)
+        return Summary(measure(*lesson.parts), lesson.form)
 
     def finish(self, total: Statistics) -> Predictor:
         total = cast(Summary, total)
@@ -36,9 +30,9 @@ class LinearOracle(SummarisingOracle):
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)
         table, X, y, _ = lesson.parts
-        if entries(table, X, y) > MOST_KEPT:
+        if entries(table, X, y) > MOST_KEPT or is_wide(X):
             return lesson.form.answering(self._fit(*lesson.parts, seed))
-        total = Summary(self._measure(lesson, None), lesson.form)
+        total = Summary(measure(*lesson.parts), lesson.form)
         # With fewer rows than features, or sparse ones, the rows give the quicker solve.
         if is_mostly_zeros(X) or len(table) < len(total.sums.sizes) * X.shape[1]:
             return self._resumable(total, self._fit(*lesson.parts, seed))
@@ -54,23 +48,20 @@ class LinearOracle(SummarisingOracle):
         changed = new.fitting(total.form).sums.group >= 0 if is_current else None
         return self._resumable(total, self._margins(total, changed))
 
-    def _measure(self, lesson: Lesson, current: Any) -> Moments:
-        return measure(*lesson.parts)
 
-    @abstractmethod
-    def _solve(
-        self, sums: Moments, form: Form, functions: Array, start: Any
-    ) -> tuple[Features, Array]:
-        """As `Moments.solve`, with this learner's penalty."""
-
-    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
-        """Solve for the ``changed`` functions, or for all."""
-        sums, old = total.sums, total.margins
-        functions = np.flatnonzero(sums.group >= 0 if changed is None else changed)
-        weights, intercepts = picked(sums.cross, functions[:0]), np.zeros(0)
-        if len(functions):
-            start = None if old is None else picked(old.table, functions)
-            with one_blas_thread():
-                weights, intercepts = self._solve(sums, total.form, functions, start)
-        kept = None if changed is None else old
-        return replaced(kept, len(sums.group), functions, weights, intercepts)
+def solved(
+    moments: Moments,
+    penalty: Array,
+    old: Hyperplanes | None,
+    changed: Array | None = None,
+    intercept: bool = True,
+) -> Hyperplanes:
+    """The ridge solution, of which only the ``changed`` functions differ from the ``old`` one."""
+    functions = np.flatnonzero(moments.group >= 0 if changed is None else changed)
+    weights, intercepts = picked(moments.cross, functions[:0]), np.zeros(0)
+    if len(functions):
+        start = None if old is None else picked(old.table, functions)
+        with one_blas_thread():
+            weights, intercepts = moments.solve(functions, penalty, start, intercept)
+    kept = None if changed is None else old
+    return replaced(kept, len(moments.group), functions, weights, intercepts)

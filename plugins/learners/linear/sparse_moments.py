@@ -13,7 +13,7 @@ from reductions.plugins.learners.linear.hyperplanes import warn_unconverged
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
 from reductions.plugins.learners.linear.moments import DenseMoments, Moments, picked
 from reductions.plugins.learners.numerics import systems
-from reductions.plugins.learners.numerics.matrices import blocks
+from reductions.plugins.learners.numerics.matrices import blocks, padded
 from reductions.plugins.learners.numerics.stacks import TaskStack
 
 _LARGE_OFFSET = 100.0
@@ -55,15 +55,12 @@ class SparseMoments(Moments):
         cross = self.cross.toarray()
         return DenseMoments(self.group, self.sizes, mean, products, self.mean_y, cross)
 
-    def widened(self, columns: Array, width: int) -> Self:
-        def moved(table: Any, to: Array, width: int) -> Any:
-            return sparse.csr_array((table.data, to, table.indptr), (table.shape[0], width))
-
-        first, second = np.divmod(self.products.indices, len(columns))
-        products = moved(self.products, columns[first] * width + columns[second], width**2)
-        tables = {"mean_x": self.mean_x, "cross": self.cross, "origin": self.origin}
-        tables = {name: moved(t, columns[t.indices], width) for name, t in tables.items()}
-        return evolve(self, products=products, **tables)
+    def widened(self, width: int) -> Self:
+        first, second = np.divmod(self.products.indices.astype(np.int64), self.cross.shape[1])
+        parts = self.products.data, first * width + second, self.products.indptr
+        products = sparse.csr_array(parts, shape=(len(self.sizes), width**2))
+        mean_x, cross, origin = (padded(t, width) for t in (self.mean_x, self.cross, self.origin))
+        return evolve(self, mean_x=mean_x, products=products, cross=cross, origin=origin)
 
     def beside(self, other: Moments) -> tuple[Moments, Moments]:
         other = other if isinstance(other, SparseMoments) else self.of_dense(other)

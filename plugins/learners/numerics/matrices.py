@@ -41,6 +41,15 @@ def dense_rows(X: Features, rows: Array) -> Array:
     return picked.astype(float, copy=False).reshape(*rows.shape, X.shape[1])
 
 
+def padded(X: Features, width: int) -> Features:
+    """An array or CSR matrix, with columns of zeros added to make it this wide."""
+    if X.shape[1] == width:
+        return X
+    if is_sparse(X):
+        return type(X)((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+    return np.pad(X, [(0, 0), (0, width - X.shape[1])])
+
+
 def blocks(count: int, cells_each: int, at_least: int = 1) -> Iterator[slice]:
     """Runs of items that together hold about ``_CELLS_PER_BLOCK`` numbers."""
     step = max(at_least, _CELLS_PER_BLOCK // max(cells_each, 1))

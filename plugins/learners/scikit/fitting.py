@@ -53,7 +53,8 @@ class Fitter:
         if not self.keyword and weights.request_weights(asking := Template.of(estimator)):
             self.keyword, self.routed = weights.WEIGHT, asking
 
-    def train(self, problem: Any, seed: int) -> PerTask:
+    def table(self, problem: Any) -> Any:
+        """The problem as `supervised` gives it, if the estimator can learn it."""
         estimator = self.template.unfitted
         problem = supervised(problem, type(estimator).__name__)
         if not (self.numeric or problem.k == 2 or is_classifier(estimator)):
@@ -61,6 +62,10 @@ class Fitter:
                 f"the chain ends in {problem.k} classes, which the regressor "
                 f"{type(estimator).__name__} cannot learn; use a classifier, or add AllPairs"
             )
+        return problem
+
+    def train(self, problem: Any, seed: int) -> PerTask:
+        problem = self.table(problem)
         constants = np.zeros(len(problem.tasks), dtype=float if self.numeric else np.intp)
         jobs = list(self._jobs(problem, constants, seed))
         fitter = copy(self)

@@ -3,11 +3,27 @@
 from functools import cached_property
 from typing import Any, cast
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from reductions.core import Predictor, Problem, Regression
+from reductions.core import (
+    Array,
+    ChainError,
+    LearnerError,
+    Predictor,
+    Problem,
+    Regression,
+    Resumable,
+    statistics_of,
+)
+from reductions.plugins.learners.scikit.incremental import Trained, learned
 from reductions.plugins.learners.scikit.scores import ClassifierScores, gives_scores
-from reductions.plugins.learners.supervision import CERTAIN, SupervisedOracle, refusal
+from reductions.plugins.learners.supervision import (
+    CERTAIN,
+    SupervisedOracle,
+    Supervision,
+    refusal,
+    with_constants,
+)
 
 
 @frozen
@@ -15,7 +31,7 @@ class ScikitLearn(SupervisedOracle):
     """Fits a seeded clone of a scikit-learn estimator to each task, through joblib.
 
     Weights go to the estimator if they can reach every model in it. Otherwise each row is kept
-    with probability proportional to its weight.
+    with probability proportional to its weight. An estimator with ``partial_fit`` can be updated.
 
     Args:
         estimator: A classifier or a regressor. A regressor can also serve a binary task, and a
@@ -52,12 +68,59 @@ class ScikitLearn(SupervisedOracle):
     def needs_interactions(self) -> bool:
         return all(_is_linear(e) for e in (self.estimator, self.regressor) if e is not None)
 
-    def train_scores(self, problem: Problem, loss: str, seed: int) -> Predictor:
-        if not gives_scores(self.estimator, loss):
+    @property
+    def can_update(self) -> bool:
+        given = [each for each in (self.estimator, self.regressor) if each is not None]
+        return all(hasattr(each, "partial_fit") for each in given)
+
+    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
+        if not self.can_update:
+            return self.train(problem, seed)
+        asked, fitter, table, untrained = self._prepared(problem)
+        fits = fitter.train(asked.problem, seed)
+        trained = evolve(untrained.counting(table), models=fits.models)
+        predictor = self._answering(asked, fits, trained)
+        # Rows of one target need no model yet, but a later one must have learned from them.
+        try:
+            trained = learned(trained, fitter, table.take(fits.model_of[table.task] == 0), seed)
+        except LearnerError:
+            return predictor
+        return Resumable(predictor, trained)
+
+    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        if not self.can_update:
+            name = type(self.estimator).__name__
+            raise ChainError(f'{name} has no partial_fit; use one that has, or "linear"')
+        asked, fitter, table, trained = self._prepared(problem)
+        trained = trained if fitted is None else cast(Trained, statistics_of(fitted))
+        trained = learned(trained.counting(table), fitter, table, seed)
+        return Resumable(self._answering(asked, trained.predictor(table.k), trained), trained)
+
+    def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
+        trained = cast(Trained, statistics_of(fitted)).with_tasks(source)
+        return Resumable(trained.predictor(getattr(cast(Any, fitted).predictor, "k", 2)), trained)
+
+    def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, Trained]:
+        """What the problem asks, the fitter for it, its flat table, and a start from nothing."""
+        asked = problem.supervision() if hasattr(problem, "supervision") else Supervision(problem)
+        fitter = self._fitters[isinstance(asked.problem, Regression)]
+        self._require_scores(asked.loss)
+        table, name = fitter.table(asked.problem).flat(), type(fitter.template.unfitted).__name__
+        return asked, fitter, table, Trained.untrained(name, table)
+
+    @staticmethod
+    def _answering(asked: Supervision, fits: Any, trained: Trained) -> Predictor:
+        if asked.loss:
+            fits = with_constants(_scores(fits, asked.loss), trained.seen, CERTAIN[asked.loss])
+        return cast(Predictor, asked.readout(fits) if asked.readout else fits)
+
+    def _require_scores(self, loss: str | None) -> None:
+        if loss and not gives_scores(self.estimator, loss):
             raise refusal(type(self.estimator).__name__, loss)
-        fits: Any = self.train_supervised(problem, seed)
-        constants = (2 * fits.constants - 1) * CERTAIN[loss]
-        return ClassifierScores(fits.models, fits.model_of, constants, loss)
+
+    def train_scores(self, problem: Problem, loss: str, seed: int) -> Predictor:
+        self._require_scores(loss)
+        return _scores(self.train_supervised(problem, seed), loss)
 
     def train_supervised(self, problem: Problem, seed: int) -> Predictor:
         fitter = self._fitters[isinstance(problem, Regression)]
@@ -75,6 +138,11 @@ class ScikitLearn(SupervisedOracle):
 
         regressor = self.estimator if self.regressor is None else self.regressor
         return Fitter(self.estimator, False, self._kept), Fitter(regressor, True, self._kept)
+
+
+def _scores(fits: Any, loss: str) -> Predictor:
+    constants = (2 * fits.constants - 1) * CERTAIN[loss]
+    return ClassifierScores(fits.models, fits.model_of, constants, loss)
 
 
 def _is_linear(estimator: Any) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from attrs import evolve
+from scipy import sparse
 from sklearn import linear_model, pipeline, preprocessing, svm, tree
 
 from reductions.core import Binary, Interactions, Regression
@@ -26,14 +27,14 @@ def test_factors_give_the_model_of_the_built_table(rng, pose, ask, name, shape, 
     np.testing.assert_allclose(scores, expected, atol=0.1 if name == "svm" else 2e-3)
 
 
-def test_either_factor_may_gain_columns(rng, pose, ask):
+def test_a_wider_sparse_matrix_may_follow_them(rng, pose, ask):
     X, y = interactions(rng, 3, 2), rng.normal(size=150)
-    early = evolve(X, contexts=X.contexts * [1, 1, 0], actions=X.actions * [1, 0])
-    narrow = evolve(X, contexts=X.contexts[:, :2], actions=X.actions[:, :1])
-    fitted = Ridge().update(None, pose(Regression, narrow, target=-y), 0)
-    fitted = Ridge().update(fitted, pose(Regression, X, target=y), 0)
-    peer = linear_model.Ridge().fit(np.vstack([early[:], X[:]]), np.append(-y, y))
-    np.testing.assert_allclose(fitted.predict(ask(X)), peer.predict(X[:]), atol=1e-9)
+    wider = np.column_stack([X[:], rng.normal(size=150)])
+    fitted = Ridge().update(None, pose(Regression, X, target=-y), 0)
+    fitted = Ridge().update(fitted, pose(Regression, sparse.csr_array(wider), target=y), 0)
+    both = np.vstack([np.pad(X[:], [(0, 0), (0, 1)]), wider])
+    peer = linear_model.Ridge().fit(both, np.append(-y, y))
+    np.testing.assert_allclose(fitted.predict(ask(wider)), peer.predict(wider), atol=1e-9)
 
 
 def test_only_linear_learners_ask_for_them():
