@@ -31,7 +31,7 @@ _ROWS = 120
 _CONTEXT = np.arange(_ROWS) % 2
 _X = np.eye(2)[_CONTEXT]
 _OPPOSITE = [[0, 1], [1, 0]]
-_EPOCHS = 10
+_EPOCHS = 200
 """A learner that takes one small step for each batch may see it this many times."""
 _PASSES = 50
 _NEAR = 0.35
@@ -64,9 +64,13 @@ def _served(oracle: Oracle) -> Iterator[Any]:
         yield problem
 
 
-def _updated(oracle: Oracle, fitted: Any, problem: Any, times: int = 1) -> Predictor:
-    for seed in range(times):
+def _taught(oracle: Oracle, fitted: Any, problem: Any, answers: Any, law: str) -> Predictor:
+    """Updated until it gives these ``answers`` in the first two tasks."""
+    for seed in range(_EPOCHS):
         fitted = oracle.update(fitted, problem, seed)
+        if np.allclose(_answers(fitted, 2), answers, atol=_NEAR):
+            break
+    expect_close(_answers(fitted, 2), answers, law, _NEAR)
     return cast(Predictor, fitted)
 
 
@@ -142,17 +146,18 @@ def updates_on_a_copy(learner: object) -> None:
     oracle = as_oracle(learner)
     for problem in _served(oracle) if oracle.can_update else ():
         none, one = problem.take(np.arange(0)), problem.take(np.arange(1))
-        for fitted in oracle.update(None, none, 0), oracle.train_resumable(one, 0):
-            for batch in one, none, *[problem] * _EPOCHS, none:
+        for start in oracle.update(None, none, 0), oracle.train_resumable(one, 0):
+            fitted = start
+            for batch in one, problem, none:
                 before, restored = _answers(fitted, 3), pickle.loads(pickle.dumps(fitted))
                 answers = _answers(later := oracle.update(fitted, batch, 1), 3)
                 expect_close(_answers(fitted, 3), before, "an update changed the earlier model", 0)
-                for start in fitted, restored:
-                    again = _answers(oracle.update(start, batch, 1), 3)
+                for same in fitted, restored:
+                    again = _answers(oracle.update(same, batch, 1), 3)
                     expect_close(again, answers, "a model, or its pickle, updated in two ways")
                 fitted = later
             expect_close(answers, before, "a batch without rows changed the answers", 1e-3)
-            expect_close(answers[:, :2], _OPPOSITE, "updates must learn each task", _NEAR)
+            _taught(oracle, fitted, problem, _OPPOSITE, "updates must learn each task")
 
 
 def resumable_training_is_training(learner: object) -> None:
@@ -166,15 +171,16 @@ def tasks_move_and_rows_fade(learner: object) -> None:
     """Either may instead be refused, by a `ChainError`."""
     oracle = as_oracle(learner)
     for problem in _served(oracle) if oracle.can_update else ():
-        fitted = _updated(oracle, None, problem, _EPOCHS)
+        fitted = _taught(oracle, None, problem, _OPPOSITE, "updates must learn each task")
         before, none = _answers(fitted, 3), problem.take(np.arange(0))
         with suppress(ChainError):
-            moved = _updated(oracle, oracle.with_tasks(fitted, np.array([-1, 1, 0])), none)
+            moved = oracle.update(oracle.with_tasks(fitted, np.array([-1, 1, 0])), none, 0)
             expect_close(_answers(moved, 3), before[:, ::-1], "with_tasks must move tasks", 1e-3)
         with suppress(ChainError):
-            swapped = evolve(problem, task=1 - problem.task)
-            later = _answers(_updated(oracle, oracle.faded(fitted, 1e-4), swapped, 2), 2)
-            expect_close(later[::-1], _OPPOSITE, "faded rows must give way to new ones", _NEAR)
+            # Unless the old rows fade, these are too light ever to outweigh them.
+            light = evolve(problem, task=1 - problem.task, mass=problem.mass / (2 * _EPOCHS))
+            faded = oracle.faded(fitted, 1e-9)
+            _taught(oracle, faded, light, _OPPOSITE[::-1], "faded rows must give way to new ones")
         expect_close(_answers(fitted, 3), before, "with_tasks or faded changed the model", 0)
 
 

@@ -29,6 +29,7 @@ from reductions.plugins.learners.summaries import MOST_KEPT, SummarisingOracle, 
 
 _DRIFT = 0.02
 """By how much the scaling may move before tasks without new rows are solved again."""
+_WORK_WORTH_SAVING = 1e9
 _scaling = checks.argument(f"one of {SCALINGS}", lambda name: name in SCALINGS)
 
 
@@ -98,8 +99,10 @@ class Kernel(SummarisingOracle):
         """The functions, and the sums with their solutions noted."""
         sums: Centres = total.sums
         kernel = sums.spread.kernel(self.scaling, self.gamma)
-        is_known = any(cloud.coefficients is not None for cloud in sums.clouds)
-        is_known = is_known and total.margins and _is_near(total.margins.kernel, kernel)
+        saved = sum(len(c.points) ** 3 for c in sums.clouds if c.coefficients is not None)
+        is_known = (
+            saved > _WORK_WORTH_SAVING and total.margins and _is_near(total.margins.kernel, kernel)
+        )
         kernel = total.margins.kernel if is_known else kernel
         jobs = [c if is_known else evolve(c, coefficients=None) for c in sums.clouds]
         fits = run_threaded(partial(self._expansion, kernel), sums.X, jobs)

@@ -5,11 +5,24 @@ from operator import add
 
 import numpy as np
 import pytest
+from attrs import evolve
 from scipy import sparse
-from sklearn import linear_model
+from scipy.special import softmax
+from sklearn import linear_model, naive_bayes
 
-from reductions.core import Binary, InputError, Multiclass, Names, Query, Regression, Resumable
-from reductions.plugins.learners import PlainRidge, Ridge
+from reductions.core import (
+    Binary,
+    ChainError,
+    InputError,
+    LearnerError,
+    Multiclass,
+    Names,
+    Query,
+    Regression,
+    Resumable,
+    dense,
+)
+from reductions.plugins.learners import Kernel, Logistic, PlainRidge, Ridge, as_oracle
 
 
 def split(problem, *cuts):
@@ -111,3 +124,129 @@ def test_statistics_that_are_too_large_are_not_kept_or_made(rng, pose):
     assert not isinstance(Ridge().train_resumable(problem, 0), Resumable)
     with pytest.raises(InputError, match="statistics of 30,000 features"):
         Ridge().statistics(problem, None)
+
+
+def passed(learner, parts):
+    """The model from passes over the parts, and how many it took."""
+    current = previous = None
+    for count in range(1, 200):
+        total = reduce(add, (learner.statistics(part, current) for part in parts))
+        current = learner.finish(total)
+        if learner.has_converged(total, previous):
+            return current, count
+        previous = total
+    raise AssertionError("it never converged")
+
+
+def classes(rng, X, k):
+    """Labels drawn from a softmax of the standardised features."""
+    full = dense(X).astype(float)
+    margins = (
+        (full - full.mean(axis=0)) / (full.std(axis=0) + 1e-9) @ rng.normal(size=(X.shape[1], k))
+    )
+    return (1.5 * margins / margins.std() + rng.gumbel(size=margins.shape)).argmax(axis=1)
+
+
+def logistic_peer(X, label, weight=None):
+    peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-9)
+    return peer.fit(dense(X).astype(float), label, weight)
+
+
+def chances(fitted, query):
+    scores = fitted.scores(query)
+    return softmax(scores / (2 if scores.shape[1] == 2 else 1), axis=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("k", [2, 3])
+def test_logistic_passes_reach_the_batch_model(X, rng, pose, ask, k):
+    label, mass = classes(rng, X, k), rng.exponential(size=X.shape[0])
+    problem = pose(Multiclass, X, mass=mass * 50, k=k, label=label).take(np.argsort(label))
+    fitted, count = passed(Logistic(), split(problem, 0, 1, 20, 50))
+    expected = logistic_peer(X, label, mass / mass.mean()).predict_proba(dense(X))
+    has_hessian = k == 2 or X.shape[1] < 600
+    np.testing.assert_allclose(
+        chances(fitted, ask(X)), expected, atol=1e-3 if has_hessian else 0.02
+    )
+    assert count <= (10 if X.shape[0] >= 400 and has_hessian else 30)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_logistic_updates_stay_near_the_batch_model(rng, pose, ask, k, form):
+    X = rng.normal(size=(3000, 6)) * [1, 1, 1, 1, 10, 100] + [0, 0, 5, 5, 0, 1000]
+    label = classes(rng, X, k)
+    X = form(np.pad(X, [(0, 0), (0, 0 if form is np.asarray else 300)]))
+    problem = pose(Multiclass, X, k=k, label=label)
+    expected = logistic_peer(X[:, :6], label).predict_proba(dense(X[:, :6]))
+    parts = split(problem, 1, 2, 5, 30, 100, 300, 1500)
+    resumed = Logistic().train_resumable(split(problem, 1500)[0], 0)
+    for fitted in updated(Logistic(), parts), updated(Logistic(), parts[-1:], resumed):
+        assert abs(chances(fitted, ask(X)) - expected).mean() < 0.01
+
+
+def test_logistic_remembers_a_class_that_came_first(rng, pose):
+    label = np.repeat([0, 1], 600)
+    X = rng.normal(size=(1200, 4)) + label[:, None]  # The best accuracy is Φ(1), or 0.841.
+    problem = pose(Binary, X, label=label)
+    fitted = updated(Logistic(), split(problem, *range(0, 1200, 60)))
+    assert (fitted.predict(problem.query) == label).mean() > 0.81
+
+
+@pytest.mark.parametrize("first", [3.0, 7.0])
+def test_logistic_learns_the_mean_of_two_values_in_either_order(pose, ask, first):
+    X, target = np.zeros((400, 1)), np.where(np.arange(400) % 4 == 3, 10 - first, first)
+    parts = split(pose(Regression, X, target=target), 2, 100)
+    assert updated(Logistic(), parts[:1]).predict(ask(X[:1])) == first
+    for fitted in updated(Logistic(), parts), passed(Logistic(), parts)[0]:
+        assert fitted.predict(ask(X[:1])) == pytest.approx(target.mean(), abs=0.03)
+        with pytest.raises(LearnerError, match="third target value"):
+            Logistic().update(fitted, pose(Regression, X[:1], target=[5.0]), 0)
+
+
+def test_a_small_kernel_model_is_that_of_one_fit(X, signal, rng, pose, ask):
+    n = min(len(signal), 200)
+    X, task = X[:n], rng.integers(2, size=n)
+    problem = pose(Regression, X, task, 2, rng.exponential(size=n), target=signal[:n])
+    expected, parts = Kernel().train(problem, 0).predict(problem.query), split(problem, 0, 1, 3, 30)
+    resumed = updated(Kernel(), parts[3:], Kernel().train_resumable(split(problem, 3)[0], 0))
+    for fitted in updated(Kernel(), parts), summed(Kernel(), parts[::-1]), resumed:
+        np.testing.assert_allclose(fitted.predict(problem.query), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_large_kernel_model_keeps_few_centres_but_learns_from_every_row(rng, pose, ask, form):
+    X = rng.uniform(-3, 3, size=(20_000, 1))
+    problem = pose(Regression, form(X), target=np.sin(X[:, 0]) + rng.normal(size=len(X)))
+    fitted = updated(Kernel(landmarks=30), split(problem, 1, *range(50, len(X), 2000)))
+    assert fitted.statistics.sums.X.shape[0] <= 60
+    # Sixty rows alone would leave a squared error of about 0.07.
+    assert np.mean((fitted.predict(ask(X)) - np.sin(X[:, 0])) ** 2) < 0.002
+
+
+@pytest.mark.parametrize("start", ["update", "train_resumable"])
+def test_naive_bayes_in_batches_is_naive_bayes_on_all_rows(rng, pose, ask, start):
+    X, label = rng.poisson(2, size=(90, 5)), np.repeat([1, 0, 2], 30)
+    mass = np.tile([1.0, 3.0], 45)
+    learner = as_oracle(naive_bayes.MultinomialNB())
+    first, *rest = split(pose(Multiclass, X, mass=7 * mass, k=3, label=label), 10, 40)
+    fitted = (
+        learner.update(None, first, 0) if start == "update" else learner.train_resumable(first, 0)
+    )
+    assert (fitted.predict(ask(X)) == 1).all()
+    expected = naive_bayes.MultinomialNB().fit(X, label, mass / 2).predict_proba(X)
+    np.testing.assert_allclose(updated(learner, rest, fitted).scores(ask(X)), expected)
+
+
+def test_what_scikit_learn_cannot_do_is_refused_by_name(rng, pose):
+    X, learner = rng.normal(size=(20, 2)), as_oracle(linear_model.SGDClassifier())
+    problem = pose(Multiclass, X, k=3, label=np.arange(20) % 2)
+    fitted = learner.train_resumable(problem, 0)
+    with pytest.raises(ChainError, match="SGDClassifier cannot add a class"):
+        learner.update(fitted, evolve(problem, label=np.arange(20) % 3), 0)
+    with pytest.raises(ChainError, match="SGDClassifier was trained on 2 features"):
+        learner.update(fitted, evolve(problem, X=np.hstack([X, X])), 0)
+    with pytest.raises(ChainError, match="SGDClassifier cannot make its earlier rows fade"):
+        learner.faded(fitted, 0.5)
+    others = ["svm", "forest", "rules", linear_model.Ridge()]
+    assert not any(as_oracle(each).can_update for each in others)
