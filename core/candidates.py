@@ -131,6 +131,13 @@ class Candidates:
         slot = np.arange(len(place)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         return place, slot, self.item(rows[place], slot)
 
+    def highest(self, rows: Array, scores: Array) -> Array:
+        """The first best slot of each of ``rows``, given ``scores`` for all that are `listed`."""
+        sizes = self.sizes[rows]
+        starts = np.cumsum(sizes) - sizes
+        best = np.flatnonzero(~(scores < np.maximum.reduceat(scores, starts).repeat(sizes)))
+        return np.asarray(best[best.searchsorted(starts)] - starts)
+
     def slots(self, items: Array) -> Array:
         """Where each row's list has its one of ``items``, or −1 if it does not."""
         if self._starts is None:

@@ -82,10 +82,8 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
 
     def decode(self, answers: Answers) -> Array:
         slots = np.zeros(len(answers), dtype=np.intp)
-        for rows, sizes, scores in self._blocks(answers):
-            starts = np.cumsum(sizes) - sizes
-            highest = np.flatnonzero(~(scores < np.maximum.reduceat(scores, starts).repeat(sizes)))
-            slots[rows] = highest[highest.searchsorted(starts)] - starts
+        for rows, _, scores in self._blocks(answers):
+            slots[rows] = answers.query.X.highest(answers.query.rows[rows], scores)
         return slots
 
 

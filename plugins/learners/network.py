@@ -84,23 +84,23 @@ class Network(Oracle):
         columns = np.arange(X.shape[1])
         if is_sparse(X):
             columns = np.argsort(-X.getnnz(axis=0), kind="stable")[:_MOST_SPARSE_COLUMNS]
-        X, y = (a.astype(np.float32) for a in (dense(X[:, columns]), (table.target - mean) / unit))
+        # In single precision, unused weights decay to subnormal numbers, which are far slower.
+        X, y = dense(X[:, columns]).astype(float), (table.target - mean) / unit
         layers = []
         for number in range(self.networks):
             model = MLPRegressor(
                 hidden_layer_sizes=(self.width, self.width),
-                alpha=ALPHA,
+                alpha=0.1,
                 batch_size=int(np.clip(len(y) // _STEPS_AN_EPOCH, 32, 1024)),
-                learning_rate_init=RATE,
+                learning_rate_init=3e-3,
                 max_iter=60,
                 early_stopping=True,
-                n_iter_no_change=PATIENCE,
+                n_iter_no_change=5,
                 random_state=derive_seed(seed, number),
             )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model.fit(X, y)
-            layers.append(tuple(zip(model.coefs_, model.intercepts_, strict=True)))
+            weights = (np.where(abs(w) > 1e-12, w, 0).astype(np.float32) for w in model.coefs_)
+            biases = (b.astype(np.float32) for b in model.intercepts_)
+            layers.append(tuple(zip(weights, biases, strict=True)))
         return Networks(mean, unit, columns, tuple(layers))
-
-
-ALPHA, RATE, PATIENCE = 0.1, 3e-3, 8

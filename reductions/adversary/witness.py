@@ -105,7 +105,11 @@ class Witness:
             )
             for claim in ledger.claims
         )
-        predicted = ledger.stages[0].calls[0].predictor.predict(Query.of(distribution.features))
+        predicted = (
+            ledger.stages[0]
+            .calls[0]
+            .predictor.predict(Query.of(ledger.stages[0].calls[0].problem.X))
+        )
         calls = ledger.stages[-1].calls
         return cls(
             subject,

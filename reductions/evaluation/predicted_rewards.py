@@ -64,7 +64,9 @@ class ModelledRewards(Rewards):
     bounds: tuple[float, float]
 
     def at(self, rows: Array, actions: Array) -> Array:
-        return self._sum([_at(model, self.query.take(rows), actions) for _, model in self.parts])
+        return self._sum(
+            [estimates_at(model, self.query.take(rows), actions) for _, model in self.parts]
+        )
 
     def table(self, rows: Array) -> Array:
         return self._sum([model.scores(self.query.take(rows)) for _, model in self.parts])
@@ -87,13 +89,13 @@ def modelled_rewards(log: PartialLabel, seed: int, learner: Any = "ridge") -> Re
     regressions = [regression(Blend((member,))) for member in members]
     models = cross_fit(regressions, log, seed, doing="Modelling rewards")
     mean = float(np.average(log.reward, weights=log.mass))
-    logged = np.stack([_at(model, log.query, log.action) for model in models], axis=1)
+    logged = np.stack([estimates_at(model, log.query, log.action) for model in models], axis=1)
     weights = stacking_weights(logged - mean, log.reward - mean, log.mass)
     parts = tuple((w, model) for w, model in zip(weights.tolist(), models, strict=True) if w)
     return ModelledRewards(log.query, mean, parts, (log.reward.min(), log.reward.max()))
 
 
-def _at(model: OutOfFold, query: Query, actions: Array) -> Array:
+def estimates_at(model: OutOfFold, query: Query, actions: Array) -> Array:
     def estimates(fit: Any, part: Query) -> Array:
         answers = fit.answers(Query(part.X, part.rows, 0 * part.task))
         return np.asarray(fit.reduction.estimates(answers, part.task))

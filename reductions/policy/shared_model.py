@@ -17,7 +17,7 @@ from reductions.core import (
     Reduction,
 )
 from reductions.core.replay import with_leaves
-from reductions.evaluation.predicted_rewards import modelled_rewards
+from reductions.evaluation.predicted_rewards import estimates_at, modelled_rewards
 from reductions.evaluation.reward_model import Blend, stacking_weights
 from reductions.evaluation.spaces import space_of
 from reductions.plugins.candidates import CandidateRegression
@@ -60,38 +60,36 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
             chain, Blend((*members.values(),), (*(weights.get(n, 0.0) for n in members),))
         )
 
-    # Every candidate is a weighting of the same fits.
-    [fits] = cross_fit([model(dict.fromkeys(members, 1.0))], log, seed, doing="Modelling rewards")
-
-    def weighted(weights: Mapping[str, float]) -> OutOfFold:
-        def change(blend: Any) -> Predictor:
-            parts = zip(members, blend.parts, strict=True)
-            return evolve(
-                blend, parts=tuple((weights[n], p) for n, (_, p) in parts if weights.get(n))
-            )
-
-        return evolve(fits, models=tuple(with_leaves(fit, change) for fit in fits.models))
-
-    def at_logged(fit: Any, query: Query) -> Array:
-        regression = getattr(fit.reduction, "regression", fit.reduction)
-        answers = fit.answers(Query(among.X, query.rows, 0 * query.task))
-        return np.asarray(regression.estimates(answers, query.task))
-
-    logged, mean = Query(log.X, log.rows, among.action), np.average(log.reward, weights=log.mass)
-    predicted = np.column_stack([weighted({n: 1.0}).ask(logged, at_logged) for n in members])
-    blend = dict(
-        zip(
-            members,
-            stacking_weights(predicted - mean, log.reward - mean, log.mass).tolist(),
-            strict=True,
-        )
+    # Every candidate is a weighting of the same fits, which score each row's actions once.
+    everything = CandidateRegression()(model(dict.fromkeys(members, 1.0)).learner)
+    [fits] = cross_fit([everything], among, seed, doing="Modelling rewards")
+    place, slot, _ = among.X.listed(among.rows)
+    listed = Query(among.X, among.rows[place], slot)
+    scores = np.column_stack(
+        [estimates_at(_member(fits, i), listed, slot) for i in range(len(members))]
     )
+    mean, logged = np.average(log.reward, weights=log.mass), slot == among.action[place]
+    weights = stacking_weights(scores[logged] - mean, log.reward - mean, log.mass)
+    blend = dict(zip(members, weights.tolist(), strict=True))
     options = {_BLEND: blend} | {f"regression, {name}": {name: 1.0} for name in members}
     candidates = {name: model(weights) for name, weights in options.items()}
-    actions = {name: weighted(weights).predict(log.query) for name, weights in options.items()}
+    answers = (
+        chain.settle(chain.accept(log), seed).centres if among is not log else np.arange(log.k)
+    )
+    actions = {
+        name: answers[among.X.highest(among.rows, scores @ each.learner.weights)]
+        for name, each in candidates.items()
+    }
     rewards = modelled_rewards(space_of(log).log, seed)
     board = selection.leaderboard(candidates, actions, rewards, _BLEND)
     return candidates[board.winner], evolve(board, blend=tuple(blend.items()))
+
+
+def _member(fits: OutOfFold, place: int) -> OutOfFold:
+    def alone(blend: Any) -> Predictor:
+        return evolve(blend, parts=blend.parts[place : place + 1])
+
+    return evolve(fits, models=tuple(with_leaves(fit, alone) for fit in fits.models))
 
 
 @frozen
