@@ -25,6 +25,7 @@ from .core import (
 )
 from .data.logs import feedback as feedback
 from .data.reading import read as read, read_chunks as read_chunks
+from .data.survey import sample_rows as sample_rows
 from .estimators import (
     CostSensitiveClassifier as CostSensitiveClassifier,
     MultilabelClassifier as MultilabelClassifier,

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from reductions.core import Array, is_sparse, take_rows
+from reductions.core import Array, gather
+from reductions.data import joining, limits
+from reductions.data.logs import has_masks, is_continuous
 from reductions.data.targets import LabelSets
 
 
@@ -44,6 +45,16 @@ class Seen:
 
 
 @attrs.frozen(eq=False)
+class First:
+    """What the first part gave."""
+
+    value: Any
+
+    def __add__(self, other: First) -> First:
+        return self
+
+
+@attrs.frozen(eq=False)
 class Drawn:
     """The ``size`` rows of some ``tables`` whose ``keys`` are least. Random keys make a sample."""
 
@@ -61,6 +72,46 @@ class Drawn:
         return Drawn.of(self.size, np.concatenate([self.keys, other.keys]), *tables)
 
 
+@attrs.frozen(eq=False)
+class Witnesses:
+    """The few rows of some ``tables`` that ``pick`` chooses, such as the first with each label."""
+
+    pick: Callable[..., Array]
+    tables: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, pick: Callable[..., Array], *tables: Any) -> Witnesses:
+        rows = np.unique(np.append(0, pick(*tables)))
+        return cls(pick, tuple(taken(table, rows) for table in tables))
+
+    def __add__(self, other: Witnesses) -> Witnesses:
+        return Witnesses.of(self.pick, *map(stacked, zip(self.tables, other.tables, strict=True)))
+
+
+def firsts(labels: Array) -> Array:
+    """The row in which each label first occurs."""
+    rows = np.unique(pd.factorize(labels)[0], return_index=True)[1]
+    limits.check(len(rows), limits.ACTIONS, "actions or classes", "y")
+    return rows
+
+
+def ends(values: Array) -> Array:
+    """The rows of the least and the greatest value."""
+    return np.array([values.argmin(), values.argmax()])
+
+
+def telling_rows(log: Array) -> Array:
+    """Rows of a checked log that have every action, logged or allowed, and every extreme."""
+    fields = set(log.dtype.names or ())
+    numbers = fields & {"reward", "propensity", "density", "low", "high"}
+    rows = [(ends if is_continuous(log) else firsts)(log["action"])]
+    rows += [ends(log[name]) for name in numbers if log[name].dtype.kind == "f"]
+    if has_masks(log) and log["allowed"].ndim == 1:
+        named = {label: row for row in firsts(log["allowed"]) for label in log["allowed"][row]}
+        rows.append(np.fromiter(named.values(), np.intp))
+    return np.concatenate(rows)
+
+
 def random_keys(rows: int, *seeds: int) -> Array:
     return np.random.default_rng(seeds).random(rows)
 
@@ -70,7 +121,7 @@ def taken(table: Any, rows: Array) -> Any:
     if table is None:
         return None
     rows = rows.astype(np.intp)
-    return table.take(rows) if isinstance(table, LabelSets) else take_rows(table, rows).copy()
+    return table.take(rows) if isinstance(table, LabelSets) else gather(table, rows)
 
 
 def stacked(tables: Sequence[Any]) -> Any:
@@ -80,10 +131,8 @@ def stacked(tables: Sequence[Any]) -> Any:
         return first
     if isinstance(first, LabelSets):
         return attrs.evolve(first, indicator=stacked([each.indicator for each in tables]))
-    if hasattr(first, "iloc"):
+    if hasattr(first, "iloc"):  # The index is kept, to tell the rows by.
         return pd.concat([each for each in tables if len(each)] or [first])
-    if any(map(is_sparse, tables)):
-        return sparse.vstack(tables, format="csr")
     if len({each.dtype.kind in "SU" for each in tables}) > 1:  # NumPy would make text of numbers.
         tables = [each.astype(object) for each in tables]
-    return np.concatenate(tables)
+    return joining.stacked(tables)

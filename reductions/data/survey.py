@@ -17,6 +17,7 @@ from reductions.data.cells import is_text, without_gaps
 from reductions.data.column_encoders import Census
 from reductions.data.dask_partitions import as_partitions, is_partitioned
 from reductions.data.encoder import Encoder
+from reductions.data.features import contexts_of
 from reductions.data.partitions import Part, Partitions, Sums
 from reductions.data.scaling import Scaler
 from reductions.data.summaries import Drawn, Seen, random_keys
@@ -50,12 +51,11 @@ def sample_rows(X: Any, y: Any, n: int, *, random_state: Any = 0) -> tuple[Any, 
 
 def survey(part: Part) -> Sums:
     """What `encoder_for` needs from a first pass. That is all, if every column holds numbers."""
-    if not is_frame(part.X):
-        return Sums(columns=Seen((part.X.shape[1:],)))
-    keys = random_keys(len(part.X), part.number)
-    few = Drawn.of(_CELLS_FOR_A_TYPE, keys, part.X)
-    found = Sums(columns=Seen((tuple(part.X.columns),)), few=few)
-    for place, (_, column) in enumerate(part.X.items()):
+    if not is_frame(X := contexts_of(part.X)):
+        return Sums(columns=Seen((X.shape[1:],)))
+    keys = random_keys(len(X), part.number)
+    found = Sums(columns=Seen((tuple(X.columns),)), few=Drawn.of(_CELLS_FOR_A_TYPE, keys, X))
+    for place, (_, column) in enumerate(X.items()):
         if column.dtype.kind in "biuf":
             found[place] = Sums(census=Census.of(column, "number"))
             continue
@@ -87,7 +87,7 @@ def encoder_for(data: Partitions, surveyed: Sums, *, scaled: bool, takes_sparse:
         encoder = Encoder.of(list(counted.values()), takes_sparse)
     if not scaled:
         return encoder
-    spread = data.total(lambda part: _Spread.of(encoder._parts(part.X)[0]))
+    spread = data.total(lambda part: _Spread.of(encoder._parts(contexts_of(part.X))[0]))
     return evolve(encoder, scaler=spread.scaler())
 
 
@@ -102,7 +102,8 @@ def _reading(found: Sums, few: pd.Series[Any]) -> tuple[Any, bool | None]:
 
 
 def _censuses(kinds: dict[int, Any], part: Part) -> Sums:
-    return Sums({at: Census.of(part.X.iloc[:, at], *kind) for at, kind in kinds.items()})
+    X = contexts_of(part.X)
+    return Sums({at: Census.of(X.iloc[:, at], *kind) for at, kind in kinds.items()})
 
 
 @frozen(eq=False)

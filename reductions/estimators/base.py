@@ -35,6 +35,7 @@ from reductions.core import (
 from reductions.core.checks import numbers, require
 from reductions.core.reduction import kind_names
 from reductions.core.replay import resumable
+from reductions.data.dask_partitions import is_partitioned
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, contexts_of, values_of
 from reductions.data.fingerprint import fingerprint
@@ -44,6 +45,7 @@ from reductions.data.targets import unpacked
 from reductions.estimators.growth import History
 from reductions.estimators.nested import set_frozen_params
 from reductions.estimators.online import Batch, Progress, require_updates
+from reductions.estimators.partitions import fit_in_passes
 from reductions.plugins.learners import as_oracle
 from reductions.registry import chain as parse, find_chains
 
@@ -100,6 +102,7 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
 
         Args:
             X: The features: an array, a sparse matrix or a data frame, with a row for each example.
+                A Dask frame or array is read partition by partition, and never held whole.
             y: The outcomes, in the form that the estimator's class describes, or `Targets`.
             sample_weight: How much each row counts. By default all count alike.
 
@@ -109,6 +112,9 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         _required(y, self)
         for stale in (*self._fitted, *self._sometimes_fitted):
             self.__dict__.pop(stale, None)
+        if is_partitioned(X):
+            fit_in_passes(self, X, y, sample_weight, seed_from(self.random_state))
+            return self
         X, (y, sample_weight) = as_features(X), unpacked(y, sample_weight)
         self.chain_ = self._chain()
         self._learn_targets(y := self._checked(y))
@@ -221,12 +227,15 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         if isinstance(X, Candidates):
             raise InputError(f"Candidates are for a PolicyLearner, not a {type(self).__name__}")
 
-    def _learn_features(self, X: Features) -> Features:
-        """Remember the columns and how to encode them, and return them encoded."""
-        oracle, self.encoder_ = self._oracle(), None
+    def _learn_columns(self, X: Features) -> None:
         validate_data(self, contexts_of(X), skip_check_array=True)
         if isinstance(X, Candidates):
             self.action_columns_ = _columns_of(X.actions)
+
+    def _learn_features(self, X: Features) -> Features:
+        """Remember the columns and how to encode them, and return them encoded."""
+        oracle, self.encoder_ = self._oracle(), None
+        self._learn_columns(X)
         if oracle.needs_numbers:
             scaled, takes_sparse = oracle.needs_scaling, oracle.takes_sparse
             self.encoder_, X = Encoder.fit(X, scaled=scaled, takes_sparse=takes_sparse)

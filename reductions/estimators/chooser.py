@@ -17,6 +17,7 @@ from reductions.core.checks import is_count
 from reductions.core.oracle import best_first
 from reductions.data.masks import as_mask
 from reductions.estimators.base import ReductionEstimator
+from reductions.estimators.partitions import by_partition, one_for_each_class
 
 
 class Chooser(ReductionEstimator):
@@ -25,6 +26,7 @@ class Chooser(ReductionEstimator):
     _fitted = (*ReductionEstimator._fitted, "classes_")
     classes_: Array
 
+    @by_partition(lambda self: self.classes_)
     def predict(self, X: Any, *, allowed: Any = None) -> Array:
         """Make a choice for each row.
 
@@ -66,6 +68,7 @@ class Chooser(ReductionEstimator):
         rows = zip(labels.tolist(), counts.tolist(), strict=True)
         return np.fromiter((row[:count] for row, count in rows), dtype=object)
 
+    @by_partition(one_for_each_class)
     def decision_function(self, X: Any) -> Array:
         """A score for each row of ``X`` and each of ``classes_``. The first highest is predicted.
 

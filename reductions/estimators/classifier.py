@@ -27,6 +27,7 @@ from reductions.data.labels import (
 )
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
+from reductions.estimators.partitions import by_partition, one_for_each_class
 
 
 class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
@@ -94,6 +95,7 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
         return bool(decoding) and type(decoding[0]).probabilities is not Reduction.probabilities
 
     @available_if(_estimates_probabilities)  # type: ignore[untyped-decorator]
+    @by_partition(one_for_each_class)
     def predict_proba(self, X: Any) -> Array:
         """A distribution over ``classes_`` for each row of ``X``."""
         query = self._query(X)
@@ -107,9 +109,8 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
             y: The true classes.
             sample_weight: How much each row counts. By default all count alike.
         """
-        right = self.predict(X).astype(object) == respelled(_labels(y), self.classes_).astype(
-            object
-        )
+        true = respelled(_labels(y), self.classes_).astype(object)
+        right = np.asarray(self.predict(X), dtype=object) == true
         return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
 

@@ -117,7 +117,8 @@ class CostSensitiveClassifier(Chooser):
             y: Costs or, with ``cost_table``, classes.
             sample_weight: How much each row counts. By default all count alike.
         """
-        chosen, costs = positions(self.predict(X), self.classes_, "a prediction"), self._costs(y)
+        chosen = positions(np.asarray(self.predict(X)), self.classes_, "a prediction")
+        costs = self._costs(y)
         if len(costs) != len(chosen):
             raise InputError(f"X has {len(chosen)} rows, but y has {len(costs)}")
         paid = costs[np.arange(len(chosen)), chosen]

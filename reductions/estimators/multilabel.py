@@ -24,6 +24,7 @@ from reductions.data.labels import as_labels, column_labels, in_column_order, po
 from reductions.data.targets import LabelSets
 from reductions.estimators.base import ReductionEstimator
 from reductions.estimators.chooser import check_top
+from reductions.estimators.partitions import by_partition, one_for_each_class
 
 _ZERO_OR_ONE = "it must be 0 or 1; MultiLabelBinarizer turns label sets into that form"
 
@@ -94,6 +95,7 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         for block in block_slices(len(query), len(self.classes_)):
             yield self.predictor_.predict(query.take(block))
 
+    @by_partition(one_for_each_class)
     def decision_function(self, X: Any) -> Array:
         """An estimate of each label's probability for each row of ``X``. It may leave [0, 1]."""
         return np.concatenate(list(self._estimates(X)))
@@ -102,6 +104,7 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         """Each label's probability for each row of ``X``: ``decision_function``, within [0, 1]."""
         return self.decision_function(X).clip(0, 1)
 
+    @by_partition(lambda self: one_for_each_class(self).astype(int))
     def predict(self, X: Any) -> Any:
         """For each row of ``X``, 1 where a label's estimate is above ½ and 0 elsewhere.
 

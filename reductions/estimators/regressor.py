@@ -16,6 +16,7 @@ from reductions.core import (
 )
 from reductions.core.checks import numbers
 from reductions.estimators.base import ReductionEstimator
+from reductions.estimators.partitions import by_partition
 
 
 class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[misc]
@@ -64,6 +65,7 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
             )
         return {"target": columns[:, 0]}
 
+    @by_partition(lambda self: np.zeros((0, *self.target_shape_)))
     def predict(self, X: Any) -> Array:
         """A number or a vector for each row of ``X``, shaped as the rows of ``y`` were."""
         query = self._query(X)

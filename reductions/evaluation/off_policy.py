@@ -1,5 +1,6 @@
 """Off-policy evaluation: what a policy would have earned, from a log that another one made."""
 
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -8,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from reductions.core import Array, Candidates, InputError, PartialLabel, take_rows
 from reductions.core.checks import is_finite, numbers, require
+from reductions.data.dask_partitions import is_partitioned
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
 from reductions.data.labels import in_column_order
@@ -18,6 +20,7 @@ from reductions.estimators.nested import unwrap
 from reductions.evaluation.decisions import Decisions, read_policies
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.logged import logged_problem
+from reductions.evaluation.partitions import Options, evaluate_in_passes
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
 from reductions.evaluation.report import METHODS, assess
 from reductions.evaluation.spaces import Space, space_of
@@ -46,7 +49,8 @@ def evaluate(
         policy: A fitted estimator, an action for each row, one action for all rows, or a table of
             probabilities with a column for each of ``actions`` or, among candidates, each slot. A
             fitted estimator chooses among what each row of the log allowed.
-        X: The features or `Candidates`, or ``None`` if nothing needs them.
+        X: The features or `Candidates`, or ``None`` if nothing needs them. Dask frames and
+            arrays are read partition by partition.
         y: The log, from `feedback`. Or classes, costs or label sets, for a model of those.
         method: ``"dr"`` (doubly robust), ``"ips"`` (inverse propensity), ``"snips"``
             (self-normalised) or ``"dm"`` (the direct method).
@@ -72,16 +76,20 @@ def evaluate(
         (1.0, 0.5, True)
     """
     _check_settings(method, clip)
+    policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
+    if bandwidth is None and hasattr(policy, "fit"):
+        bandwidth = getattr(unwrap(policy)[1], "bandwidth_", None)
+    if is_partitioned(X, y):
+        ranges = partial(_range, reward_range), reward_range is not None
+        options = Options(method, reward_model, clip, *ranges, actions, random_state, bandwidth)
+        return evaluate_in_passes(policies, X, y, sample_weight, options)
     y, sample_weight = unpacked(y, sample_weight)
     if not is_feedback(y) and has_measures(policy):
         if baseline is not None:
             raise InputError("a baseline is only for logged feedback")
         return measure(policy, X, y, sample_weight)
-    policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
     log = checked_log(X, y, needs_features=any(hasattr(p, "predict") for p in policies.values()))
     decisions, labels = read_policies(policies, X, log, actions)
-    if bandwidth is None and hasattr(policy, "fit"):
-        bandwidth = getattr(unwrap(policy)[1], "bandwidth_", None)
     estimator = estimator_for(
         X,
         log,
