@@ -61,7 +61,8 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
         )
 
     # Every candidate is a weighting of the same fits, which score each row's actions once.
-    everything = CandidateRegression()(model(dict.fromkeys(members, 1.0)).learner)
+    quick = members | {"network": MainEffects(Network(networks=1), width)}
+    everything = CandidateRegression()(Blend((*quick.values(),), (1.0,) * len(quick)))
     [fits] = cross_fit([everything], among, seed, doing="Modelling rewards")
     place, slot, _ = among.X.listed(among.rows)
     listed = Query(among.X, among.rows[place], slot)

@@ -94,6 +94,8 @@ class Recorder:
                 raise OutOfReach(f"{link} fits a model to the features, and a proof ignores them")
         induced = [call.problem for call in self.trace.stages[-1]]
         last = induced[0]
+        if last.X is not problem.X:
+            raise OutOfReach(_OWN_FEATURES)
         self.options = answers_of(type(last), last.k)
         """The oracle's possible answers to a task, or ``None`` if it estimates means."""
         self.width = last.k if isinstance(last, VectorRegression) else 1
@@ -214,6 +216,7 @@ class Recorder:
         return sum_by(cell, problem.mass[:, None] * values, shape[0] * shape[1]).reshape(shape)
 
 
+_OWN_FEATURES = "a link builds features of its own, and a proof ignores features"
 _UNSTEADY = "the number of its subproblems depends on the data or on the oracle's answers"
 
 
@@ -290,7 +293,7 @@ class _Scripted(Oracle):
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         if problem.X is not self._X:
-            raise OutOfReach("a link builds features of its own, and a proof ignores features")
+            raise OutOfReach(_OWN_FEATURES)
         width = problem.k if isinstance(problem, VectorRegression) else 1
         start, self.used = self.used, self.used + width * len(problem.tasks)
         if self.used > self._answers.shape[1]:

@@ -14,7 +14,13 @@ from typing import Any
 from reductions.core import CodingMatrix, Explorer, InputError, Problem, Reduction
 from reductions.registry import installed
 from reductions.registry.search import default_reductions
-from reductions.testing import code_laws, explorer_laws, learner_laws, reduction_laws
+from reductions.testing import (
+    code_laws,
+    explorer_laws,
+    learner_laws,
+    reduction_laws,
+    streaming_laws,
+)
 
 __all__ = ["check", "checks_for", "parametrize_with_checks", "registered"]
 
@@ -37,7 +43,7 @@ def checks_for(subject: object) -> dict[str, Callable[[], None]]:
             f"{link}-{kind.kind}-{law.__name__}": partial(law, link, kind)
             for link in subject.links
             for kind in reduction_laws.kinds_taken_by(link)
-            for law in reduction_laws.LAWS
+            for law in (*reduction_laws.LAWS, *streaming_laws.LAWS)
         }
     by_type: dict[type, Any] = {CodingMatrix: code_laws.LAWS, Explorer: explorer_laws.LAWS}
     laws = next((by_type[base] for base in by_type if isinstance(subject, base)), learner_laws.LAWS)

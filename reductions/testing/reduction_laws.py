@@ -54,7 +54,7 @@ def kinds_taken_by(link: Link) -> list[Kind]:
     return list(dict.fromkeys([*link.sources, *special_cases]))
 
 
-def _sizes(link: Link, kind: Kind, usual: Sizes) -> Iterator[int]:
+def sizes_taken(link: Link, kind: Kind, usual: Sizes) -> Iterator[int]:
     """Those that the link takes. It may refuse any but all of them."""
     only = kind.fixed_k() or link.only_k
     refusals = []
@@ -77,7 +77,7 @@ def holds_a_model(settled: Link) -> bool:
 
 def _examples(link: Link, kind: Kind, sizes: Sizes) -> Iterator[Distribution]:
     rng = np.random.default_rng(0)
-    for k in _sizes(link, kind, sizes):
+    for k in sizes_taken(link, kind, sizes):
         yield kind.typical(k)
         yield from (distributions.draw(kind, k, rng) for _ in range(3))
 
@@ -122,7 +122,7 @@ def _induced_totals(settled: Link, problem: Problem, seed: int = 0) -> Any:
 
 def treats_a_sample_as_its_distribution(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     """Shuffled rows, repeated in proportion to their mass, give what the exact table does."""
-    for k in _sizes(link, kind, sizes):
+    for k in sizes_taken(link, kind, sizes):
         for shape in ("small", "noisy", "long"):
             _compare_with_sample(link, kind, k, shape, rows=200)
         for rare in (np.max, np.min):
@@ -130,7 +130,7 @@ def treats_a_sample_as_its_distribution(link: Link, kind: Kind, sizes: Sizes = _
 
 
 def treats_a_long_table_as_a_short_one(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:
-    _compare_with_sample(link, kind, next(_sizes(link, kind, sizes)), "long", _LONG)
+    _compare_with_sample(link, kind, next(sizes_taken(link, kind, sizes)), "long", _LONG)
 
 
 def _compare_with_sample(
@@ -187,7 +187,7 @@ def _breaks(trace: Trace) -> bool:
 def answers_in_any_order(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     """An answer depends on the features and the task asked about, and on no other question."""
     rng = np.random.default_rng(0)
-    for k in _sizes(link, kind, sizes):
+    for k in sizes_taken(link, kind, sizes):
         exact = kind.from_distribution(distributions.draw(kind, k, rng, "long", most=12))
         twice = exact.take(np.tile(np.arange(len(exact)), 2))
         problem = evolve(
@@ -234,7 +234,7 @@ def _questions(trained: Predictor, query: Query) -> Iterator[Callable[[Query], A
 def is_right_without_noise(link: Link, kind: Kind, sizes: Sizes = (2, 3, 4, 5, 7, 17)) -> None:
     """With or without a bound, a perfect oracle on noiseless data must give the right answers."""
     rng, left = np.random.default_rng(0), []
-    for k in _sizes(link, kind, sizes):
+    for k in sizes_taken(link, kind, sizes):
         for _ in range(3):
             context = np.arange(min(3 * k, 24))
             problem = kind.from_distribution(
@@ -256,7 +256,7 @@ def is_right_without_noise(link: Link, kind: Kind, sizes: Sizes = (2, 3, 4, 5, 7
 
 def states_a_bound_that_composes(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:
     """Composing puts upper bounds in for ``R``, ``E`` and ``M``, and adds over contexts."""
-    problem = kind.from_distribution(kind.typical(next(_sizes(link, kind, sizes))))
+    problem = kind.from_distribution(kind.typical(next(sizes_taken(link, kind, sizes))))
     bound, x = Trace.of_training(link, problem, BestOracle(), 0).bound(), np.logspace(-6, 2, 33)
     for name, values in {
         "R and E": bound.limits(x, x, x**0),
@@ -297,7 +297,7 @@ def keeps_tasks_apart(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
 
 def takes_whole_numbers_of_either_type(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:
     """Integer rewards or costs must give what the same numbers do as floats."""
-    k, rng = next(_sizes(link, kind, sizes)), np.random.default_rng(0)
+    k, rng = next(sizes_taken(link, kind, sizes)), np.random.default_rng(0)
     for _ in range(8):
         problem = kind.from_distribution(distributions.draw(kind, k, rng))
         real = {
@@ -349,7 +349,7 @@ def survives_degenerate_tasks(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> 
 
 
 def obeys_its_bound(link: Link, kind: Kind, sizes: Sizes = _AUDITED) -> None:
-    main = next(_sizes(link, kind, (4, *sizes)))
+    main = next(sizes_taken(link, kind, (4, *sizes)))
     others = () if kind.fixed_k() or link.only_k else sizes
     campaign = Campaign(Subject(link, kind, 0), main, _AUDIT_EFFORT, others).run()
     if campaign.broken:

@@ -1,0 +1,161 @@
+"""Actions that are real numbers."""
+
+import numpy as np
+import pytest
+from attrs import evolve, frozen
+from sklearn.model_selection import cross_val_score
+
+import reductions as rd
+from reductions.core import BestOracle, Query, R
+from reductions.plugins.continuous import ContinuousAction
+
+
+def simulated(n, seed=0):
+    """Prices from 10 to 30, mostly low. The best is 15 or 25, by the sign of x."""
+    rng = np.random.default_rng(seed)
+    X = rng.choice([-1.0, 1.0], (n, 1))
+    price = np.where(rng.random(n) < 0.5, rng.uniform(10, 20, n), rng.uniform(10, 30, n))
+    reward = rng.random(n) < 1 - abs(price - 20 - 5 * X[:, 0]) / 15
+    return X, rd.feedback(price, reward, density=np.where(price < 20, 0.075, 0.025))
+
+
+X, Y = simulated(6000)
+
+
+@pytest.mark.parametrize(
+    ("chain", "learner"),
+    [
+        (None, "ridge"),
+        ("ActionRegression(weighted=True)", "kernel"),
+        ("Smoothing @ PartialRegression", "ridge"),
+        ("Smoothing(bandwidth=3) @ OffsetTree @ Costing", "logistic"),
+        ("Smoothing @ DoublyRobust @ CostRegression", "ridge"),
+        ("SmoothedOffsetTree @ Costing", "table"),
+        pytest.param(None, None, marks=pytest.mark.slow),
+    ],
+)
+def test_it_finds_the_best_price(chain, learner, tmp_path):
+    rd.save(
+        rd.PolicyLearner(chain, learner, random_state=0).fit(X[:4000], Y[:4000]), tmp_path / "m"
+    )
+    np.testing.assert_allclose(rd.load(tmp_path / "m").predict([[-1], [1]]), [15, 25], atol=2)
+
+
+@pytest.mark.parametrize("bandwidth", [0.013, 1, 7])
+def test_inverse_propensity_is_the_kernel_estimate(bandwidth):
+    answer = np.where(X[:, 0] > 0, 29.5, 14.21)
+    y = rd.feedback(Y["action"], Y["reward"], density=Y["density"], action_range=(10, 30))
+    width = np.minimum(answer + bandwidth, 30) - np.maximum(answer - bandwidth, 10)
+    weight = (abs(y["action"] - answer) <= bandwidth) / (width * y["density"])
+    result = rd.evaluate(answer, None, y, "ips", bandwidth=bandwidth)
+    assert result.value == pytest.approx((weight * y["reward"]).mean())
+    assert f"bandwidth of {bandwidth}" in " ".join(str(result).split())
+
+
+def test_intervals_hold_the_smoothed_value():
+    # Within 2 of the best price, the mean distance from it is 1. A price of 20 is 5 away.
+    result = rd.evaluate(20 + 5 * X[:, 0], X, Y, bandwidth=2, baseline=20.0)
+    assert result.interval[0] < 1 - 1 / 15 < result.interval[1] < result.interval[0] + 0.06
+    low, high = result.lift_over_baseline.interval
+    assert 0 < low < 4 / 15 < high
+    assert result.warnings == ()
+
+
+def test_a_price_that_the_log_never_tried_is_unsupported():
+    result = rd.evaluate(45.0, X, Y)
+    assert result.interval == (0, 1)
+    assert "unsupported" in result.warnings[0]
+
+
+def test_decide_gives_true_densities_and_its_log_can_be_used():
+    policy = rd.PolicyLearner("Smoothing @ PartialRegression", actions=(10, 30)).fit(X, Y)
+    assert (policy.action_range_, policy.bandwidth_) == ((10, 30), 2)
+    action, density = policy.decide(np.ones((100_000, 1)), 0.3, bandwidth=6, random_state=0)
+    for start, end in [(10, 14), (18, 23), (27, 30)]:
+        inside = (start <= action) & (action <= end)
+        assert (inside / density).mean() == pytest.approx(end - start, rel=0.04)
+    assert cross_val_score(policy, X, Y, cv=2).min() > 0.8
+
+
+def test_real_values_with_a_propensity_are_refused():
+    y = rd.feedback(Y["action"][:2000].round(3), Y["reward"][:2000], propensity=0.05)
+    for call in (rd.PolicyLearner().fit, lambda X, y: rd.evaluate(15.0, X, y)):
+        with pytest.raises(rd.InputError, match="look like real numbers; give density="):
+            call(X[:2000], y)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"density": [1, 0]}, "row 1: the density is 0.0, but it must be above 0"),
+        ({"density": 1, "propensity": 1}, "a density, and no propensity"),
+        ({"density": 1, "action_range": (0, 1)}, "row 1: the action is 2.0, but the actions run"),
+        ({"density": 1, "action_range": (3, 0)}, "two numbers, the lower first"),
+        ({"density": "estimate"}, "cannot be estimated"),
+    ],
+)
+def test_bad_logs(options, cause):
+    with pytest.raises(rd.InputError, match=cause):
+        rd.feedback([1, 2], [0, 1], **options)
+
+
+def test_chains_for_other_actions_are_refused_by_name():
+    with pytest.raises(rd.ChainError, match=r"this log has densities.*put Smoothing first"):
+        rd.PolicyLearner("OffsetTree @ Costing").fit(X, Y)
+    with pytest.raises(rd.InputError, match="leaves gaps between its windows"):
+        rd.PolicyLearner("Smoothing(bandwidth=0.1) @ PartialRegression").fit(X, Y)
+
+
+def test_later_rows_outside_an_observed_range_are_counted():
+    inner = abs(Y["action"] - 20) < 9
+    policy = rd.PolicyLearner(estimator="ridge").partial_fit(X[inner], Y[inner])
+    with pytest.warns(rd.ReductionsWarning, match=r"rows are left out.*action_range="):
+        policy.partial_fit(X, Y)
+
+
+def test_the_grid_loses_what_the_theorem_says():
+    # Only [0, ¼] pays. The best window is [0, ¼] itself, and the grid's first is [0, ⅜].
+    chain = rd.Smoothing(windows=4, bandwidth=0.25)
+    problem = chain.accept(
+        ContinuousAction.from_distribution(rd.Distribution("a", rewards=[[1, 0, 0, 0]]))
+    )
+    fitted = chain(BestOracle()).train(problem, 0)
+    assert fitted.predict(Query.of(problem.X)).tolist() == [1 / 8]
+    assert problem.tally(fitted).regret == pytest.approx([1 - 2 / 3])
+    assert chain.bound(problem)(0) == 1 / (2 * 4 * 0.25)
+
+
+@frozen
+class ForgetsTheGrid(rd.Smoothing):
+    def bound(self, problem):
+        return rd.Bound(regret=R)
+
+
+@frozen
+class IgnoresTheDensity(rd.SmoothedOffsetTree):
+    def train(self, problem, oracle, seed):
+        return super().train(evolve(problem, propensity=problem.propensity**0), oracle, seed)
+
+
+@frozen
+class AnswersTheCellsEdge(rd.ActionRegression):
+    def decode(self, answers):
+        return super().decode(answers) + self.reach
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("chain", "k", "verdict"),
+    [
+        (rd.Smoothing() @ rd.OffsetTree() @ rd.Costing(), 5, "survived"),
+        (rd.SmoothedOffsetTree(windows=2, bandwidth=0.25) @ rd.Costing(), 2, "survived, tight"),
+        (rd.ActionRegression(cells=2, weighted=True), 2, "survived, tight"),
+        (rd.Smoothing(windows=256, bandwidth=0.25), 4, "survived, tight"),
+        (ForgetsTheGrid(), 4, "broken"),
+        (IgnoresTheDensity(), 4, "broken"),
+        (AnswersTheCellsEdge(cells=4), 4, "broken"),
+    ],
+    ids=str,
+)
+def test_the_audit(chain, k, verdict):
+    assert rd.audit(chain, k=k, effort=0.3).verdict.lower().startswith(verdict)
