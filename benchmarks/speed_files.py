@@ -12,10 +12,12 @@ from timeit import repeat
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 from speed_tools import FEATURES, OFFSET_TREE, Log, Row, duration, timed
 from worlds import CandidateWorld, Rows
 
 import reductions as rd
+from reductions.cli import main
 
 CHAINS = OFFSET_TREE, "PartialRegression"
 VW_MODE = "--cb_force_legacy", "--cb_type", "dm"
@@ -30,31 +32,9 @@ def files(options: Namespace) -> Iterator[Row]:
 
 
 def candidates(options: Namespace) -> Iterator[Row]:
-    world = CandidateWorld(0)
-    log, test = world.log(), world.test("new")
-    with TemporaryDirectory() as folder:
-        train, new, model, theirs, answers = (
-            Path(folder, name) for name in ("a", "b", "c", "d", "e")
-        )
-        labels = zip(log.slot, -log.reward, log.propensity, strict=True)
-        _write_events(train, world.items, log.rows, labels)
-        _write_events(new, world.items, test, [(None, 0, 0)] * len(test.X))
-        vw = partial(_run, "vowpalwabbit", "--quiet")
-        ours, peer = timed(
-            options.runs,
-            partial(_run, "reductions", "train", train, "--learner", "ridge", "-o", model),
-            partial(vw, *VW_ADF_MODE.split(), "-d", train, "-f", theirs),
-        )
-        slots = np.array(_run("reductions", "predict", model, new).split()[1:], dtype=int)
-        vw("-i", theirs, "-t", "-d", new, "-p", answers)
-        their_slots = np.array([int(line.split(":")[0]) for line in answers.read_text().split()])
-    yield Row(
-        f"`--cb_adf` file to model, {len(log.slot):,} events, ridge",
-        f"{duration(ours.seconds)}, regret {world.regret(test, slots):.3f}",
-        f"VW {duration(peer.seconds)}, regret {world.regret(test, their_slots):.3f}",
-        peer.seconds / ours.seconds,
-        at_least=1,
-    )
+    for n in (30_000, 150_000):
+        with TemporaryDirectory() as folder:
+            yield from _compare_events(n, Path(folder), options.runs)
 
 
 def tables(options: Namespace) -> Iterator[Row]:
@@ -124,6 +104,38 @@ def _compare(
         if their_regret is not None:
             cells = f"{regret:.3f}", f"VW {their_regret:.3f}"
             yield Row("The same: regret", *cells, regret / their_regret, at_most=1)
+
+
+def _compare_events(n: int, folder: Path, runs: int) -> Iterator[Row]:
+    from vowpalwabbit import Workspace
+
+    world = CandidateWorld(0)
+    log, test = world.log(n), world.test("new")
+    train, new, model, theirs, answers = (folder / name for name in "abcde")
+    _write_events(
+        train, world.items, log.rows, zip(log.slot, -log.reward, log.propensity, strict=True)
+    )
+    _write_events(new, world.items, test, [(None, 0, 0)] * len(test.X))
+    command = ["train", str(train), "--learner", "ridge", "-o", str(model)]
+    vw_command = [*VW_ADF_MODE.split(), "--quiet", "-d", str(train), "-f", str(theirs)]
+    whole = timed(
+        runs, partial(_run, "reductions", *command), partial(_run, "vowpalwabbit", *vw_command)
+    )
+    slots = np.array(_run("reductions", "predict", model, new).split()[1:], dtype=int)
+    _run("vowpalwabbit", "--quiet", "-i", theirs, "-t", "-d", new, "-p", answers)
+    their_slots = np.array([int(line.split(":")[0]) for line in answers.read_text().split()])
+    ours = partial(CliRunner().invoke, main, command, catch_exceptions=False)
+    ours()  # It imports what it needs.
+    warm = timed(runs, ours, lambda: Workspace(arg_list=vw_command).finish())
+    measures = f"`--cb_adf` file to model, {n:,} events, ridge", "The same, after imports"
+    for measure, (one, other) in zip(measures, (whole, warm), strict=True):
+        yield Row(
+            measure,
+            f"{duration(one.seconds)}, regret {world.regret(test, slots):.3f}",
+            f"VW {duration(other.seconds)}, regret {world.regret(test, their_slots):.3f}",
+            other.seconds / one.seconds,
+            at_least=1,
+        )
 
 
 def _write(path: Path, labels: Iterable[str], X: np.ndarray) -> None:

@@ -22,6 +22,7 @@ _Block: TypeAlias = tuple[Any, Origin]
 """An Arrow array of lines that hold anything. A gap in their numbers is a blank line."""
 
 _LINES_TO_JUDGE = 2000
+_BLOCKS_AT_ONCE = 4  # A candidate is parsed once for each such run that has it.
 _SLATES = r"^\s*(slates|ccb)\s+(shared|action|slot)"
 _ONLY_A_LABEL = r"^([-+.,:\w]+ )*$"
 _WORD = re.compile(
@@ -67,13 +68,17 @@ def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
     """The blocks cut anew, at blank lines."""
     held: list[_Block] = []
     for lines, origin in blocks:
-        before = held[-1][1].lines[-1] if held else origin.lines[0]
-        for cut in np.flatnonzero(np.diff(origin.lines, prepend=before) > 1)[-1:]:
+        if len(held) >= _BLOCKS_AT_ONCE and (cuts := _cuts(held[-1][1], origin)).size:
+            cut = cuts[-1]
             yield _joined([*held, (lines[:cut], Origin(origin.file, origin.lines[:cut]))])
             held, lines, origin = [], lines[cut:], Origin(origin.file, origin.lines[cut:])
         held.append((lines, origin))
     if held:
         yield _joined(held)
+
+
+def _cuts(before: Origin, origin: Origin) -> Array:
+    return np.flatnonzero(np.diff(origin.lines, prepend=before.lines[-1]) > 1)
 
 
 def _examples(lines: Any, origin: Origin) -> Examples:

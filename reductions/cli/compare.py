@@ -11,7 +11,7 @@ from reductions.cli.running import cluster
 from reductions.cli.train import check_names, read_training
 
 _FOR_CANDIDATES = "CandidateRegression", "CandidatePairs @ Costing"
-_FOR_NUMBERS = "ActionRegression", "Smoothing @ OffsetTree @ Costing"
+_FOR_NUMBERS = "ActionRegression", "Smoothing @ OffsetTree(offset='mean') @ Costing"
 
 
 @click.command()

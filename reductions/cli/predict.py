@@ -79,6 +79,7 @@ def predict(
     reductions predict tags.model articles.svm --top 5 --json
     """
     from reductions.cli.answers import Question
+    from reductions.core import InputError
     from reductions.data.outcomes import Outcomes
     from reductions.estimators.chooser import Chooser
     from reductions.storage.saved import SavedModel
@@ -116,7 +117,13 @@ def predict(
     chunks = _answers(saved, file, layout, id_, offers, question, seed)
     if budget is not None:
         chunks = _within_budget(chunks, estimator, action_costs, budget, scores)
-    (_print_json if as_json else _print_csv)(chunks)
+    try:
+        (_print_json if as_json else _print_csv)(chunks)
+    except InputError as error:
+        if not allowed and any(f"no column {name!r}" in str(error) for name in offers.columns):
+            hint = "Training had it as --allowed. Name another, or give --allowed all."
+            raise BadInput(f"{error} {hint}") from error
+        raise
 
 
 def _within_budget(

@@ -80,6 +80,7 @@ def test_a_table_of_actions_is_kept_and_can_be_replaced():
     rows = run("predict m new.csv --actions more.csv --action-id sku --allowed all --scores")
     assert [row["prediction"] for row in rows] == ["xl", "s", "s"]
     assert [row["score_xl"] for row in rows] == pytest.approx([2, -2, -2], abs=0.1)
+    assert "--allowed all" in run("predict m flags.csv", 2)
     assert "--action-id" in run("predict m new.csv --actions more.csv", 2)
     assert "line 2: 'm' is offered" in run(
         "predict m new.csv --actions more.csv --action-id sku", 2
