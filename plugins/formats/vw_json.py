@@ -204,7 +204,7 @@ class _Block:
         self._keys: dict[bytes, int] = {}
         self._sizes: list[int] = []
         self._items: list[int] = []
-        self._labels: list[tuple[int, str, int]] = []
+        self._labels: list[tuple[Any, ...]] = []  # The place, the label and the line.
 
     def add(self, event: _Event, line: int) -> None:
         self._contexts.add(event.context, line, event.tag)

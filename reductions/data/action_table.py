@@ -5,13 +5,14 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from reductions.core import Candidates, InputError
+from reductions.core import Candidates, InputError, RowError
 from reductions.data.dataset import Dataset
 from reductions.data.labels import respelled
 from reductions.data.messages import quoted
@@ -34,7 +35,7 @@ class ActionTable:
     @classmethod
     def read(cls, path: str, key: str, layout: Mapping[str, Any], **choices: Any) -> ActionTable:
         """The table whose column ``key`` names its rows. ``choices`` go to `read`."""
-        options = {name: layout.get(name) for name in _SHARED_OPTIONS}
+        options: Any = {name: layout.get(name) for name in _SHARED_OPTIONS}
         try:
             data = read(path, outcomes=[key], **choices, **options)
         except InputError as error:
@@ -45,7 +46,7 @@ class ActionTable:
         for row in np.flatnonzero(ids.duplicated() | (ids == ""))[:1]:
             problem = f"has {quoted(ids[row])} twice" if ids[row] else "is empty"
             raise InputError(f"{data.where(row)}: column {quoted(key)} {problem}.")
-        return cls(pd.DataFrame(data.X).set_axis(ids), data.schema)
+        return cls(cast(pd.DataFrame, data.X).set_axis(ids), data.schema)
 
     def joined(self, data: Dataset, allowed: Sequence[str]) -> Dataset:
         """The rows with candidates: those that the column ``allowed`` lists, or else all."""
@@ -53,14 +54,19 @@ class ActionTable:
             raise InputError("--actions goes with a table. A VW file describes its own candidates.")
         if len(allowed) > 1:
             raise InputError("With --actions, --allowed is one column that lists the candidates.")
-        ids, offered = self.frame.index.to_numpy(), None
-        if allowed:
-            lists = data.lists(allowed[0], ids.tolist())
-            flat = np.array([name for each in lists for name in each], dtype=object)
-            offered = np.split(respelled(flat, ids), np.cumsum([*map(len, lists)])[:-1])
         with rows_of(data):
-            X = Candidates(data.X, self.frame, offered)
+            X = self._listed(data, allowed[0]) if allowed else Candidates(data.X, self.frame)
         return attrs.evolve(data, X=X, schema=attrs.evolve(data.schema, actions=self.schema))
+
+    def _listed(self, data: Dataset, column: str) -> Candidates:
+        ids = self.frame.index.to_numpy()
+        lists = data.lists(column, ids.tolist())
+        codes, names = pd.factorize(np.fromiter(chain.from_iterable(lists), dtype=object))
+        rows = self.frame.index.get_indexer(pd.Index(respelled(names, ids), dtype=object))
+        for name in names[rows < 0][:1]:
+            row = next(row for row, each in enumerate(lists) if name in each)
+            raise RowError(f"{quoted(name)} is offered, but the table of actions lacks it.", row)
+        return Candidates.from_flat(data.X, self.frame, np.array([*map(len, lists)]), rows[codes])
 
     def to_text(self) -> str:
         """The frame as Parquet in Base64, for the notes of a model file."""

@@ -144,7 +144,7 @@ class Dataset:
         Events that are skipped or have no label are left out, with a warning. An event with a cost
         for every candidate becomes a row for each. A table is returned as it is.
         """
-        if self._labels or self.schema.layout == "table":
+        if self._rows is not None or self.schema.layout == "table":
             return self
         rows, labels = self._label_column().labelled(self.schema.labels, self.schema.label_names)
         if (left := np.flatnonzero(np.bincount(rows, minlength=len(self)) == 0)).size:

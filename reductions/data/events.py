@@ -97,9 +97,8 @@ class EventLabels:
         action = np.concatenate([each.items[each.labelled] for each in self.offers])
         weight = np.ones(len(event)) if self.events.weights is None else self.events.weights[event]
         kept = np.flatnonzero(~np.isnan(cost) & (weight > 0))
-        event, propensity, weight, origin = (
-            x.take(kept) for x in (event, propensity, weight, origin)
-        )
+        event, propensity, weight = event[kept], propensity[kept], weight[kept]
+        origin = origin.take(kept)
         has_costs, group = np.isnan(propensity), None
         for row in np.flatnonzero(has_costs != has_costs[:1])[:1]:
             problem = "some labels are action:cost:probability, and others lack the probability."

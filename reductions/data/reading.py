@@ -97,7 +97,7 @@ def read(
         outcomes, schema.features if schema else features, ignore, text, schema, labels
     )
     catalogue = Catalogue()
-    by_file = [
+    by_file: list[list[_Block]] = [
         [(catalogue.added(b) if isinstance(b, Examples) else b, at) for b, at in blocks]
         for blocks in _files(path, asked, options)
     ]

@@ -85,7 +85,8 @@ class Schema:
         """Plain lists and strings, ready for `json.dumps`."""
         fields = attrs.asdict(self, recurse=False).items()
         plain = {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
-        nested = {"actions": actions.to_json()} if (actions := plain.pop("actions")) else {}
+        nested = {"actions": self.actions.to_json()} if self.actions else {}
+        del plain["actions"]
         return plain | {"units": dict(self.units)} | nested
 
     @classmethod

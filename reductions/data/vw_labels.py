@@ -84,7 +84,10 @@ class LabelColumn:
         rows = np.flatnonzero(self.weights)
         if not len(rows):
             return rows, None
-        texts, tags = [self._texts[c] for c in self._codes[rows]], [self.tags[r] for r in rows]
+        texts, tags = (
+            [self._texts[c] for c in self._codes[rows]],
+            [self.tags[r] for r in rows.tolist()],
+        )
         _, found = LabelColumn(texts, tags, self._origin.take(rows)).labelled(kind, known)
         if found is None or (self.weights[rows] == 1).all():
             return rows, found
