@@ -64,6 +64,15 @@ class EventLabels:
     offers: Sequence[Offers]
     files: Sequence[str]
 
+    def __attrs_post_init__(self) -> None:
+        """Even where labels are not used, two events must not pass for one."""
+        for file, each in zip(self.files, self.offers, strict=True):
+            logged = np.flatnonzero([label.count(":") > 1 for label in each.labels])
+            event = np.searchsorted(np.cumsum(each.sizes), each.labelled[logged], side="right")
+            for row in logged[1:][np.diff(event) == 0][:1]:
+                problem = "a second candidate of one event is labelled. Is a blank line missing?"
+                raise Origin(file, each.lines).error(row, problem)
+
     @property
     def tags(self) -> Sequence[str]:
         return self.events.tags
@@ -108,10 +117,6 @@ class EventLabels:
                 problem = "give this label a probability, or every candidate of its event a cost."
                 raise origin.error(row, problem)
             propensity, weight, group = 1 / sizes[event], weight / sizes[event], event
-        else:
-            for row in np.flatnonzero(np.diff(event) == 0)[:1]:
-                problem = "a second candidate of one event is labelled. Is a blank line missing?"
-                raise origin.error(row + 1, problem)
         weights = None if (weight == 1).all() else weight
         return event, Feedback(
             (), action[kept], 0.0 - cost[kept], propensity, group, weight=weights

@@ -227,7 +227,8 @@ def _blocks(
     with opened(path) as (head, stream):
         file_format = formats[stated] if stated else choose_format(formats, path, head)
         told: Any = {k: options.get(k) for k in ("encoding", "delimiter", "header_line", "sheet")}
-        told["candidates"] = asked.schema and asked.schema.actions is not None
+        if asked.schema and asked.schema.layout != "table":
+            told["candidates"] = asked.schema.actions is not None
         for block in file_format.read(Source(name, stream, expected=asked.named, **told)):
             if isinstance(block, TableBlock):
                 block = _flat(block, keys, asked.uses, name)

@@ -137,6 +137,8 @@ def test_files_with_and_without_candidates_do_not_mix(file):
         read([blocks, lines])
     with pytest.raises(InputError, match=r"a.ldf has candidates, unlike"):
         read(blocks, schema=read(lines).schema)
+    with pytest.raises(InputError, match="line 2: a second candidate"):
+        read(file("c.vw", "1:0:0.5 | a\n" * 2), schema=read(blocks).schema)
 
 
 numbers = st.integers(-9, 9).map(lambda quarters: quarters / 4)
