@@ -59,9 +59,8 @@ def regret():
             tests = world.test("known"), world.test("new")
             runs.append([*(world.regret(t, slots(policy, world, t)) for t in tests), seconds])
         known, new, seconds = np.mean(runs, axis=0)
-        print(
-            f"CandidateWorld, {chain}, {learner}: known {known:.4f}, new {new:.4f}, {seconds:.1f} s of CPU"
-        )
+        figures = f"known {known:.4f}, new {new:.4f}, {seconds:.1f} s of CPU"
+        print(f"CandidateWorld, {chain}, {learner}: {figures}")
     for chain, learner in FOR_DOSES:
         runs = []
         for world in map(DoseWorld, SEEDS_C):

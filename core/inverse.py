@@ -62,7 +62,7 @@ class Decoded(InverseReduction):
             raise ChainError(f"{self.reduction} decoded {len(query)} rows to shape {decoded.shape}")
         kinds = self.reduction.kinds
         if not all(issubclass(kind, Choice) for kind in kinds):
-            return decoded
+            return self._allowed(query, decoded)
         # NumPy would take -1 for the last choice, and True for a mask.
         whole = decoded.ndim == 1 and decoded.dtype.kind in "biu"
         if not (whole and decoded.min(initial=0) >= 0 and decoded.max(initial=0) < k):

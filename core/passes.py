@@ -106,7 +106,7 @@ def _solved(learner: Oracle, total: Total, ask: Callable[..., Any]) -> Predictor
         message = f"{type(learner).__name__} had not converged after {_MOST_PASSES} passes"
         warnings.warn(message, ReductionsWarning, stacklevel=2)
     assert current is not None
-    return Resumable(current, statistics)
+    return current if isinstance(current, Resumable) else Resumable(current, statistics)
 
 
 @frozen(eq=False)

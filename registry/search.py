@@ -1,7 +1,7 @@
 """Finds every chain between two kinds among the installed reductions."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from reductions.core import InputError, Problem, Reduction
@@ -46,7 +46,9 @@ def find_chains(
     for chain in _paths(default_reductions(), (start,), goal):
         size = size_for(chain, start, DEFAULT_K if k is None else k)
         if len(chain.links) <= (max_links or len(chain.links)) and chain.only_k in (None, size):
-            found.append(explain(chain, k, source=start))
+            # A link that takes one size only may stand behind one that changes the size.
+            with suppress(InputError) if chain.only_k else nullcontext():
+                found.append(explain(chain, k, source=start))
     return sorted(found, key=_rank)
 
 

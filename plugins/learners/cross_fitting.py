@@ -41,7 +41,7 @@ class OutOfFold(Predictor):
 
     @classmethod
     def from_statistics(cls, learner: Oracle, parts: Sequence[Statistics], width: int) -> Self:
-        """Fit the ``learner`` on the sum of all but each of the `fold_statistics` in ``parts``."""
+        """Cross-fit a ``learner`` from the `fold_statistics`, ``parts``, of ``width`` columns."""
         others = ([*parts[:held], *parts[held + 1 :]] for held in range(len(parts)))
         models = tuple(learner.finish(reduce(add, each)) for each in others)
         return cls(_pattern(len(parts)), models, width)

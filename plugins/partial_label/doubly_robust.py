@@ -1,5 +1,6 @@
 """Logged decisions as costs, with a reward model to cut the variance."""
 
+from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,9 @@ from reductions.core import (
     R,
     Reduction,
     Solution,
+    Statistics,
     checks,
+    is_frame,
     settled,
 )
 from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit, fold_statistics
@@ -56,6 +59,9 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
     """The cross-fitted reward model."""
     limits: tuple[float, float] | None = settled()
     """The range of the training rewards."""
+    first_rows: int = settled(0)
+    later: Any = settled()
+    """The statistics of later batches. They take over once they have as many rows as the first."""
 
     keeps_answers = respects_allowed = True
 
@@ -66,30 +72,33 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
             as_oracle(self.model), np.bincount(problem.action, None, problem.k) > 0
         )
         [rewards] = cross_fit([model], problem, seed, self.folds)
-        return evolve(self, rewards=rewards, limits=reward_range(problem))
+        return evolve(self, rewards=rewards, limits=reward_range(problem), first_rows=len(problem))
 
     def summarise(self, problem: PartialLabel) -> Any:
         if checks.is_finite(self.model) or self.rewards is not None:
             return None
-        rewards = PartialRegression().encode(problem, 0)
-        parts = fold_statistics(as_oracle(self.model), rewards, self.folds)
-        logged = np.bincount(problem.action, None, problem.k)
-        return parts, logged, [*reward_range(problem)], [problem.X.shape[1]]
+        return RewardStatistics.of(as_oracle(self.model), problem, self.folds)
 
     def settled_by(self, summary: Any, seed: int) -> Self:
-        parts, logged, ends, (width, *_) = summary
-        fitted, k = OutOfFold.from_statistics(as_oracle(self.model), parts, width), len(logged)
-        start = np.where(logged > 0, 0, min(ends))
-        rests = (Decoded(PartialRegression(), k, (Solution(fit, k),)) for fit in fitted.models)
-        models = tuple(PredictedRewards(k, start, rest) for rest in rests)
-        return evolve(self, rewards=evolve(fitted, models=models), limits=(min(ends), max(ends)))
+        return evolve(self, rewards=summary.fitted(as_oracle(self.model)), limits=summary.limits)
 
     def resettle(self, problem: PartialLabel, seed: int) -> Self:
         # Any reward model keeps the costs unbiased, so a better one may take over at any time.
         old: Any = self.rewards
-        if old and (old.models[0].k != problem.k or len(problem) > 2 * len(old.fold)):
-            return evolve(self, rewards=None).settle(problem, seed)
-        return self
+        if old is None:
+            return self
+        if old.models[0].k != problem.k:
+            return evolve(self, rewards=None, later=None).settle(problem, seed)
+        learner = as_oracle(self.model)
+        if not learner.has_statistics or is_frame(problem.X):
+            return self
+        new = RewardStatistics.of(learner, problem, self.folds)
+        link = evolve(self, later=self.later + new if self.later else new)
+        return (
+            link.settled_by(link.later, seed)
+            if link.later.logged.sum() >= self.first_rows
+            else link
+        )
 
     def encode(self, problem: PartialLabel, seed: int) -> CostSensitive:
         if (rewards := self.settle(problem, seed).rewards) is None:
@@ -125,6 +134,33 @@ class _RewardModel(Oracle):
         rest = Encoded(PartialRegression()(self.learner)).train(centred, seed)
         lowest = problem.reward.min() - 1e-9 * (abs(problem.reward).max() or 1)
         return PredictedRewards(problem.k, np.where(self.logged, mean, lowest), rest)
+
+
+@frozen(eq=False)
+class RewardStatistics:
+    """All that a cross-fitted reward model needs of some rows."""
+
+    folds: tuple[Statistics, ...]
+    logged: Array
+    """How many rows took each action."""
+    limits: tuple[float, float]
+    width: int
+
+    @classmethod
+    def of(cls, learner: Oracle, log: PartialLabel, folds: int) -> Self:
+        parts = fold_statistics(learner, PartialRegression().encode(log, 0), folds)
+        return cls(parts, np.bincount(log.action, None, log.k), reward_range(log), log.X.shape[1])
+
+    def __add__(self, other: Self) -> Self:
+        folds, ends = tuple(map(add, self.folds, other.folds)), (*self.limits, *other.limits)
+        width = max(self.width, other.width)
+        return type(self)(folds, self.logged + other.logged, (min(ends), max(ends)), width)
+
+    def fitted(self, learner: Oracle) -> OutOfFold:
+        fits, k = OutOfFold.from_statistics(learner, self.folds, self.width), len(self.logged)
+        start = np.where(self.logged > 0, 0, self.limits[0])
+        rests = (Decoded(PartialRegression(), k, (Solution(fit, k),)) for fit in fits.models)
+        return evolve(fits, models=tuple(PredictedRewards(k, start, rest) for rest in rests))
 
 
 @frozen(eq=False)

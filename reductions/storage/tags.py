@@ -38,6 +38,7 @@ TAGS = {
     **_tags("partial_label", "plugins.partial_label", "DoublyRobust InversePropensity"),
     **_tags("partial_label", "plugins.partial_label", "ImportanceWeighting Masking"),
     **_tags("partial_label", "plugins.partial_label.doubly_robust", "PredictedRewards"),
+    **_tags("partial_label", "plugins.partial_label.doubly_robust", "RewardStatistics"),
     **_tags("partial_label", "plugins.partial_label.centering", "Baseline Centering"),
     **_tags("real_values", "plugins.real_values", "Grid Probing Quanting"),
     **_tags("surrogates", "plugins.surrogates", "HingeLoss HingeScore LogisticLoss LogisticScore"),

@@ -108,7 +108,8 @@ def _stacked(tables: Any) -> Any:
 
 
 def _expect_same(fitted: Predictor, whole: Predictor, problem: Problem, law: str) -> None:
-    expect_close(fitted.predict(problem.query), whole.predict(problem.query), law, 1e-7)
+    """By their losses, since rounding may break a tie either way."""
+    expect_close(problem.tally(fitted).loss, problem.tally(whole).loss, law, 1e-7)
 
 
 LAWS = (learns_the_same_in_batches, learns_the_same_from_partitions)

@@ -20,7 +20,8 @@ def completed(link):
         return rd.AllPairs() @ link
     if link.target_for(source) is source:  # The search never visits a kind twice.
         return link @ rd.PartialRegression()
-    found = [each for goal in ("regression", "binary") for each in rd.find_chains(source, goal, 2)]
+    k = link.only_k or 3
+    found = [each for goal in ("regression", "binary") for each in rd.find_chains(source, goal, k)]
     return min(
         (each.chain for each in found if each.chain.links[0] == link), key=lambda c: len(c.links)
     )
@@ -35,8 +36,16 @@ def test_it_beats_a_constant_on_held_out_rows(link):
         return
     k = link.only_k or 3
     X, X_test, y, y_test = train_test_split(scale(WINE), GROWER % k, random_state=0)
-    if source == "partial-label":
-        action = np.random.default_rng(0).integers(k, size=len(y))
+    action = np.random.default_rng(0).integers(k, size=len(y))
+    if source == "candidate-label":
+        log = rd.feedback(action, action == y, 1 / k)
+        model = rd.PolicyLearner(chain).fit(rd.Candidates(X, np.eye(k)), log)
+        predicted = model.predict(rd.Candidates(X_test, np.eye(k)))
+    elif source == "continuous-action":  # Each grower is a third of the range.
+        dose = np.random.default_rng(0).uniform(0, k, size=(8, len(y)))
+        log = rd.feedback(dose.ravel(), (dose // 1 == y).ravel(), density=1 / k)
+        predicted = rd.PolicyLearner(chain).fit(np.tile(X, (8, 1)), log).predict(X_test) // 1
+    elif source == "partial-label":
         model = rd.PolicyLearner(chain, random_state=0).fit(
             X, rd.feedback(action, action == y, 1 / k)
         )

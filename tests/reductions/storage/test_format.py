@@ -88,8 +88,9 @@ def test_estimators_declare_all_that_they_fit(X, classes):
         (rd.ReductionRegressor(), X),
     ]:
         fitted = vars(model.fit(pd.DataFrame(X, columns=[*"abc"]), y)).keys() - model.get_params()
-        # Only a learner that takes the frame as it is needs the columns remembered.
-        assert fitted | {"columns_"} == {*model._fitted, *model._sometimes_fitted}
+        # These are for a learner that takes a frame as it is, for candidates and for numbers.
+        others = {"columns_", "action_columns_", "action_range_", "bandwidth_"}
+        assert fitted | others == {*model._fitted, *model._sometimes_fitted} | others
 
 
 def test_a_file_without_a_fitted_attribute_fails_on_loading(model, path, rewrite):

@@ -49,6 +49,7 @@ def fitted(name, X):
         return rd.ReductionClassifier(f"AllPairs @ {name}", learner).fit(X, labels)
     estimator, y = {
         "partial-label": (rd.PolicyLearner, log(X, 2 if name == "BinaryOffset" else 3)),
+        "continuous-action": (rd.PolicyLearner, rd.feedback(X[:, 0], labels == 0, density=0.2)),
         "cost-sensitive": (rd.CostSensitiveClassifier, abs(X)),
         "multiclass": (rd.ReductionClassifier, labels),
         "weighted-multiclass": (rd.ReductionClassifier, labels),
@@ -63,7 +64,12 @@ def fitted(name, X):
 
 
 def test_every_reduction_and_the_automatic_policy_predict_alike_in_a_new_process(X, tmp_path):
-    models = {name: fitted(name, X) for name in installed().reductions}
+    # Those that take other features than an array have round trips in their own tests.
+    elsewhere = {"candidate-label", "exploration"}
+    names = [
+        n for n, cls in installed().reductions.items() if cls().sources[0].kind not in elsewhere
+    ]
+    models = {name: fitted(name, X) for name in names}
     models["automatic"] = rd.PolicyLearner(random_state=0).fit(X, log(X))
     new = np.random.default_rng(1).normal(size=(50, 3))
     np.save(tmp_path / "X.npy", new)
