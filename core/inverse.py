@@ -12,7 +12,7 @@ from reductions.core.arrays import Array
 from reductions.core.candidates import Candidates
 from reductions.core.choices import Choice
 from reductions.core.errors import ChainError
-from reductions.core.oracle import Predictor, Query
+from reductions.core.oracle import Predictor, Query, among_allowed
 from reductions.core.pointwise import answers_of
 
 if TYPE_CHECKING:
@@ -40,16 +40,6 @@ class InverseReduction(Predictor):
         k = query.X.longest if isinstance(query.X, Candidates) else self.k
         return Answers(query, k, self.solutions)
 
-    def _allowed(self, query: Query, answers: Array) -> Array:
-        """The answers, with the best ranked that is allowed in place of any that is not."""
-        if query.allowed is None:
-            return answers
-        answers, barred = answers.copy(), ~query.allowed[np.arange(len(query)), answers]
-        if barred.any():
-            part = query.take(barred)
-            answers[barred] = np.where(query.allowed[barred], self.scores(part), -np.inf).argmax(1)
-        return answers
-
 
 @frozen(eq=False)
 class Decoded(InverseReduction):
@@ -62,7 +52,7 @@ class Decoded(InverseReduction):
             raise ChainError(f"{self.reduction} decoded {len(query)} rows to shape {decoded.shape}")
         kinds = self.reduction.kinds
         if not all(issubclass(kind, Choice) for kind in kinds):
-            return self._allowed(query, decoded)
+            return among_allowed(self, query, decoded)
         # NumPy would take -1 for the last choice, and True for a mask.
         whole = decoded.ndim == 1 and decoded.dtype.kind in "biu"
         if not (whole and decoded.min(initial=0) >= 0 and decoded.max(initial=0) < k):
@@ -70,7 +60,7 @@ class Decoded(InverseReduction):
             if not (whole and np.isin(decoded, known).all()):
                 span = f"{known[0]} to {known[-1]}"
                 raise ChainError(f"{self.reduction} must decode each row to one of {span}")
-        return self._allowed(query, decoded.astype(np.intp, copy=False))
+        return among_allowed(self, query, decoded.astype(np.intp, copy=False))
 
     def scores(self, query: Query) -> Array:
         return self.reduction._checked_scores(self.answers(query))
@@ -91,7 +81,7 @@ class Unchanged(InverseReduction):
         return self.solutions[0].predictor
 
     def predict(self, query: Query) -> Array:
-        return self._allowed(query, self._inner.predict(query))
+        return among_allowed(self, query, self._inner.predict(query))
 
     def predict_grid(self, query: Query, offsets: Array) -> Array:
         return self._inner.predict_grid(query, offsets)

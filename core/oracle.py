@@ -96,6 +96,17 @@ def best_first(scores: Array, n: int) -> Array:
     return np.argsort(-scores, axis=1, kind="stable")[:, :n]
 
 
+def among_allowed(predictor: Predictor, query: Query, answers: Array) -> Array:
+    """The answers, with the best ranked that is allowed in place of any that is not."""
+    if query.allowed is None or (is_allowed := query.allowed[np.arange(len(query)), answers]).all():
+        return answers
+    answers, barred = answers.copy(), query.take(~is_allowed)
+    answers[~is_allowed] = np.where(barred.allowed, predictor.scores(barred), -np.inf).argmax(
+        axis=1
+    )  # type: ignore[arg-type]
+    return answers
+
+
 class Statistics(ABC):
     """All that a learner needs of some rows. Those of different rows add up, in any order."""
 

@@ -14,7 +14,7 @@ from reductions.core import (
     block_slices,
 )
 from reductions.core.checks import is_count
-from reductions.core.oracle import best_first
+from reductions.core.oracle import among_allowed, best_first
 from reductions.data.masks import as_mask
 from reductions.estimators.base import ReductionEstimator
 from reductions.estimators.partitions import by_partition, one_for_each_class
@@ -39,7 +39,7 @@ class Chooser(ReductionEstimator):
             One of ``classes_`` for each row.
         """
         query = self._asked(X, allowed)
-        return self._labels(query, self.predictor_.predict(query))
+        return self._labels(query, self._chosen(query))
 
     def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
         """Rank the best choices for each row.
@@ -82,6 +82,10 @@ class Chooser(ReductionEstimator):
         if allowed is None:
             return query
         return evolve(query, allowed=as_mask(allowed, len(query), self.classes_))
+
+    def _chosen(self, query: Query) -> Array:
+        # A plugin's own inverse reduction may know nothing of masks.
+        return among_allowed(self.predictor_, query, self.predictor_.predict(query))
 
     def _scores(self, query: Query) -> Array:
         """With −∞ for a choice that a row cannot make."""

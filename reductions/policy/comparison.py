@@ -95,18 +95,19 @@ def compare(
     with workers(n_jobs):
         if not (isinstance(y, Feedback) or is_feedback(y)):
             return _ranking(_by_name(candidates, y), X, y, seed)
-        log = as_feedback(unpacked(y, None)[0])
+        log, weight = unpacked(y, None)
+        log = as_feedback(log)
         named = None if candidates is None else _by_name(candidates, log)
         labels = actions_of(X, log)
         require_choice(labels, "action")
-        problem = logged_problem(standardised(X), log, labels, None, random_state)
+        problem = logged_problem(standardised(X), log, labels, weight, random_state)
         selection = Selection.on(problem, seed, max_rows)
         if named is None:
             return choose(selection)[1]
         if lacks_propensities(log):
             optional = optional_columns(log) | {"allowed": problem.allowed}
             log = feedback(log["action"], log["reward"], problem.propensity, **optional)
-        oracles = {name: _Refitted(each, X, log, labels) for name, each in named.items()}
+        oracles = {name: _Refitted(each, X, log, labels, weight) for name, each in named.items()}
         actions = selection.cross_fitted_actions(oracles)
         return selection.leaderboard(
             oracles, actions, modelled_rewards(space_of(selection.choosing).log, seed)
@@ -199,6 +200,7 @@ class _Refitted(Oracle):
     X: Features
     y: Any
     actions: Any = None
+    weight: Array | None = None
 
     def part(self, rows: Array) -> tuple[Features, Any]:
         y = self.y.take(rows) if isinstance(self.y, Targets) else take_rows(self.y, rows)
@@ -206,9 +208,9 @@ class _Refitted(Oracle):
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         try:
-            return _Fitted(
-                Template.of(self.estimator).copy(seed).fit(*self.part(problem.rows)), self
-            )
+            options = {} if self.weight is None else {"sample_weight": self.weight[problem.rows]}
+            fresh = Template.of(self.estimator).copy(seed)
+            return _Fitted(fresh.fit(*self.part(problem.rows), **options), self)
         except RowError as error:
             raise RowError(error.cause, int(problem.rows[error.row]), error.column) from error
 

@@ -132,7 +132,7 @@ class PolicyLearner(Chooser):
         if explorer is not None:
             self._require_choices("an explorer")
             return self._explored(query, as_explorer(explorer), rng)
-        greedy = self.predictor_.predict(query)
+        greedy = self._chosen(query)
         if hasattr(self, "action_range_"):
             reach = self.bandwidth_ if bandwidth is None else bandwidth
             if not (is_finite(reach) and reach > 0):
@@ -231,6 +231,8 @@ class PolicyLearner(Chooser):
             require_choice(self.classes_, "action")
             warn(about_log(y, distinct(y["action"]), self.classes_))
         if self.chain is None and kind is not PartialLabel:
+            if self.estimator is not None and isinstance(self._learner(), Rules):
+                raise ChainError(f"rules choose among fixed actions, but {_FOR[kind][0]}")
             self.chain_ = parse(_FOR[kind][1])
         if not self.chain_.target_for(kind) and any(map(self.chain_.target_for, _FOR)):
             raise ChainError(
