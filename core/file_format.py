@@ -29,6 +29,7 @@ class Source:
         expected: Names of columns that the caller will ask for, which help to find the header.
         sheet: The sheet to read, in a workbook.
         candidates: Whether rows are to be events that offer candidates, as in training.
+        share: ``(i, n)`` asks for only the ``i``-th of ``n`` runs of its rows, as `shares` offered.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Source:
     expected: tuple[str, ...] = ()
     sheet: str | None = None
     candidates: bool | None = None
+    share: tuple[int, int] = (0, 1)
 
 
 @attrs.frozen(eq=False)
@@ -123,6 +125,18 @@ class FileFormat(ABC):
     suffixes: tuple[str, ...] = ()
     signature: str | None = None
     unit: str = "line"
+
+    def shares(self, source: Source) -> Sequence[int] | None:
+        """Cut a large file into runs of rows that workers can read apart from each other.
+
+        Args:
+            source: The open file, whose stream is seekable.
+
+        Returns:
+            About how many bytes each run takes in memory. Or ``None``, as by default, for a
+            format that must be parsed from its start.
+        """
+        return None
 
     @abstractmethod
     def read(self, source: Source) -> Iterator[TableBlock] | Iterator[Examples]:

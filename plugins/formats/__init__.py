@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import cast
 
@@ -30,6 +30,10 @@ class _Deferred(FileFormat):
     def read(self, source: Source) -> Iterator[TableBlock] | Iterator[Examples]:
         source = attrs.evolve(source, candidates=True) if self.candidates else source
         return cast(FileFormat, import_module(f"{__name__}.{self.module}")).read(source)
+
+    def shares(self, source: Source) -> Sequence[int] | None:
+        module = import_module(f"{__name__}.{self.module}")
+        return module.shares(source) if hasattr(module, "shares") else None
 
 
 @hookimpl

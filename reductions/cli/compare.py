@@ -8,7 +8,8 @@ import click
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option, report
 from reductions.cli.running import cluster
-from reductions.cli.train import check_names, read_training
+from reductions.cli.train import check_names
+from reductions.cli.training import read_training
 
 _FOR_CANDIDATES = "CandidateRegression", "CandidatePairs @ Costing"
 _FOR_NUMBERS = "ActionRegression", "Smoothing @ OffsetTree(offset='mean') @ Costing"

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import click
 
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option, report
-from reductions.cli.running import progress
+from reductions.cli.running import cluster, progress
+from reductions.cli.streaming import Holding, in_passes
 
 if TYPE_CHECKING:
-    from reductions.data import Dataset, Targets
+    from reductions.data import Dataset, Schema, Targets
+    from reductions.data.file_partitions import Files
+    from reductions.data.file_survey import Survey
     from reductions.data.outcomes import Outcomes
+    from reductions.data.partitions import Part
     from reductions.storage.saved import SavedModel
 
 
@@ -36,6 +42,8 @@ if TYPE_CHECKING:
 @options.outcomes
 @options.file_layout
 @options.seed
+@options.holding
+@options.scheduler
 @options.trust
 @json_option
 def evaluate(
@@ -45,6 +53,9 @@ def evaluate(
     baseline: str | None,
     bandwidth: float | None,
     seed: int,
+    stream: bool | None,
+    sample: int | None,
+    scheduler: str | None,
     trust: tuple[str, ...],
     as_json: bool,
     **reading: Any,
@@ -58,8 +69,6 @@ def evaluate(
     reductions evaluate policy.model next-week.csv --reward spend --propensity 0.25 --json
     reductions evaluate policy.model next-week.csv --baseline current.model
     """
-    from attrs import evolve
-
     import reductions as rd
     from reductions.storage.saved import SavedModel
 
@@ -70,39 +79,118 @@ def evaluate(
     column = [] if baseline is None or baseline in actions or is_model else [baseline]
     if is_model and "-" in file:
         raise BadInput("A model as --baseline reads FILE again, so it cannot be standard input.")
+    rival = SavedModel.load(str(baseline), trust) if is_model else None
+    rival = rival.offering(*table) if rival and rival.schema.actions else rival
+    flags = {"--method": method, "--baseline": baseline, "--bandwidth": bandwidth}
+    judge = _Judge(saved, _outcomes(saved, reading), flags, actions, column, rival)
+    run = partial(rd.evaluate, method=method or "dr", bandwidth=bandwidth, random_state=seed)
+    holding = Holding(stream, sample, seed)
     try:
-        data, outcomes, targets = read_held_out(saved, file, reading, column)
-        in_column = data.numbers if hasattr(saved.model, "action_range_") else data.text
-        other: Any = in_column(column[0]) if column else None
+        if files := holding.streamed(file, reading, judge.obstacle):
+            with cluster(scheduler) as client:
+                result = judge.in_passes(run, files, client)
+        else:
+            result = judge.at_once(run, partial(holding.read, file, **reading))
     except rd.InputError as error:
-        if column and repr(baseline) in str(error):
+        if column and f"no column {baseline!r}" in str(error):
             raise BadInput(
                 f"--baseline is none of the model's actions, and no file. {error}"
             ) from error
         raise
-    for flag, given in (("--method", method), ("--baseline", baseline), ("--bandwidth", bandwidth)):
-        if given is not None and targets.kind != "feedback":
-            raise BadInput(f"{flag} is for logged feedback, not for {targets.about}.")
-    notes: tuple[str, ...] = ()
-    if is_model:
-        rival = SavedModel.load(str(baseline), trust)
-        rival = rival.offering(*table) if rival.schema.actions else rival
-        other, notes = _decisions(rival, file, reading, outcomes, targets)
-    # A file spells its actions as text, which the model may not.
-    chosen = actions.get(baseline or "") if other is None else other
-    if other is not None and targets.names:
-        chosen = [actions.get(str(action), str(action) or None) for action in other]
-    with saved.asked_about(data) as X, progress(f"Evaluating on {len(data):,} rows"):
-        result = rd.evaluate(
-            saved.model,
-            X,
-            targets,
-            method or "dr",
-            baseline=chosen,
-            bandwidth=bandwidth,
-            random_state=seed,
-        )
-    report(evolve(result, warnings=(*result.warnings, *notes)), as_json)
+    report(result, as_json)
+
+
+@attrs.frozen(eq=False)
+class _Judge:
+    """A model, and what it is to be measured by and against."""
+
+    saved: SavedModel
+    outcomes: Outcomes
+    flags: dict[str, Any]
+    """Those that are only for logs."""
+    actions: dict[str, Any]
+    column: list[str]
+    """The baseline's, if it is one."""
+    rival: SavedModel | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*dict.fromkeys([*self.outcomes.columns, *self.column])]
+
+    def obstacle(self, _: Files) -> str | None:
+        if self.saved.schema.actions:
+            return "evaluating a choice among candidates"
+        if self.outcomes.group:
+            return "a log with --group"
+        return "estimating propensities" if self.outcomes.propensity == "estimate" else None
+
+    def at_once(self, run: Callable[..., Any], read: Callable[..., Any]) -> Any:
+        def read_as(schema: Schema) -> Any:
+            with progress("Reading"):
+                return read(schema=schema, outcomes=self.columns)[0]
+
+        data = _labelled(self.saved, read_as(self.saved.schema), self.outcomes)
+        targets = self._targets(data)
+        baseline, notes = self._baseline(data, targets, read_as)
+        with self.saved.asked_about(data) as X, progress(f"Evaluating on {len(data):,} rows"):
+            result = run(self.saved.model, X, targets, baseline=baseline)
+        return attrs.evolve(result, warnings=(*result.warnings, *notes))
+
+    def in_passes(self, run: Callable[..., Any], files: Files, client: Any) -> Any:
+        from reductions.data.file_survey import surveyed
+        from reductions.data.reading import Request
+
+        schema = self.saved.schema
+        asked = Request.of(self.columns, schema=schema)
+        if self.rival:
+            asked = attrs.evolve(asked, features=schema.features + self.rival.schema.features)
+        with in_passes(files, client, "Evaluating") as (files, cache):
+            survey = surveyed(files, asked, None) if schema.labels == "feedback" else None
+            parts = files.parts(asked, partial(self._part, survey), cache=cache)
+            return run(self.saved.model, parts, None, baseline=self.flags["--baseline"])
+
+    def _part(self, survey: Survey | None, read_as: Callable[[Schema], Dataset]) -> Part | None:
+        from reductions.data.file_targets import as_part, with_mask
+        from reductions.evaluation.warnings import warn
+
+        if not len(data := _labelled(self.saved, read_as(self.saved.schema), self.outcomes)):
+            return None
+        targets = self._targets(data)
+        baseline, notes = self._baseline(data, targets, read_as)
+        warn(notes)
+        with self.saved.asked_about(data) as X:
+            return as_part(
+                data, X, with_mask(targets, survey) if survey else targets, baseline=baseline
+            )
+
+    def _targets(self, data: Dataset) -> Targets:
+        targets = self.saved.targets(data, self.outcomes)
+        for flag, given in self.flags.items():
+            if given is not None and targets.kind != "feedback":
+                raise BadInput(f"{flag} is for logged feedback, not for {targets.about}.")
+        return targets
+
+    def _baseline(
+        self, data: Dataset, targets: Targets, read_as: Callable[[Schema], Dataset]
+    ) -> tuple[Any, tuple[str, ...]]:
+        """One action or each row's, and any warnings. Another model reads the rows its own way."""
+        from reductions.evaluation.warnings import about_training_rows
+
+        notes: tuple[str, ...] = ()
+        if rival := self.rival:
+            data = rival.joined(read_as(rival.schema).labelled(), self.outcomes)
+            mask, _ = rival.allowed(data, self.outcomes)
+            with rival.asked_about(data) as X:
+                notes = tuple(about_training_rows(rival.model, X, targets.y, "baseline"))
+                other = rival.model.predict(X, **{} if mask is None else {"allowed": mask})
+        elif self.column:
+            is_number = hasattr(self.saved.model, "action_range_")
+            other = (data.numbers if is_number else data.text)(self.column[0])
+        else:
+            return self.actions.get(self.flags["--baseline"] or ""), notes
+        if targets.names:  # A file spells its actions as text, which the model may not.
+            other = [self.actions.get(str(action), str(action) or None) for action in other]
+        return other, notes
 
 
 def _actions(saved: SavedModel, baseline: str | None) -> dict[str, Any]:
@@ -116,38 +204,31 @@ def _actions(saved: SavedModel, baseline: str | None) -> dict[str, Any]:
 
 
 def read_held_out(
-    saved: SavedModel,
-    file: Any,
-    reading: dict[str, Any],
-    columns: Sequence[str] = (),
-    forgetting: Sequence[str] = (),
+    saved: SavedModel, file: Any, reading: dict[str, Any], forgetting: Sequence[str] = ()
 ) -> tuple[Dataset, Outcomes, Targets]:
     """The rows and their outcomes, by training's outcome options but for those to forget."""
     from reductions.data import read
-    from reductions.data.outcomes import Outcomes
-    from reductions.evaluation.warnings import about_unseen, warn
 
-    # Only the choice of a policy goes by time, so a later file need not have that column.
-    kept = {name: v for name, v in saved.outcomes.items() if name not in ("time", *forgetting)}
-    outcomes = Outcomes.taken_from(reading, kept)
+    outcomes = _outcomes(saved, reading, forgetting)
     with progress("Reading"):
-        wanted = [*dict.fromkeys([*outcomes.columns, *columns])]
-        data = read(file, schema=saved.schema, outcomes=wanted, **reading).labelled()
-        data = saved.joined(data, outcomes)
-    warn(about_unseen(saved.unseen_in(data)))
+        data = read(file, schema=saved.schema, outcomes=outcomes.columns, **reading)
+    data = _labelled(saved, data, outcomes)
     return data, outcomes, saved.targets(data, outcomes)
 
 
-def _decisions(
-    saved: SavedModel, file: Any, layout: dict[str, Any], outcomes: Outcomes, targets: Targets
-) -> tuple[Any, tuple[str, ...]]:
-    """Another model's actions, from its own reading of the file, and any warnings."""
-    from reductions.data import read
-    from reductions.evaluation.warnings import about_training_rows
+def _outcomes(
+    saved: SavedModel, reading: dict[str, Any], forgetting: Sequence[str] = ()
+) -> Outcomes:
+    from reductions.data.outcomes import Outcomes
 
-    data = read(file, schema=saved.schema, outcomes=outcomes.columns, **layout).labelled()
-    data = saved.joined(data, outcomes)
-    mask, _ = saved.allowed(data, outcomes)
-    with saved.asked_about(data) as X:
-        notes = tuple(about_training_rows(saved.model, X, targets.y, "baseline"))
-        return saved.model.predict(X, **{} if mask is None else {"allowed": mask}), notes
+    # Only the choice of a policy goes by time, so a later file need not have that column.
+    kept = {name: v for name, v in saved.outcomes.items() if name not in ("time", *forgetting)}
+    return Outcomes.taken_from(reading, kept)
+
+
+def _labelled(saved: SavedModel, data: Dataset, outcomes: Outcomes) -> Dataset:
+    from reductions.evaluation.warnings import about_unseen, warn
+
+    data = saved.joined(data.labelled(), outcomes)
+    warn(about_unseen(saved.unseen_in(data)))
+    return data

@@ -157,14 +157,28 @@ trust = click.option(
     "--trust", metavar="NAME", multiple=True, help="Let the model file use this class or function."
 )
 
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Use this Dask cluster, such as tcp://127.0.0.1:8786."
+)
+
 workers = _together(
     click.option(
         "--jobs", type=click.IntRange(min=1), metavar="N", help="How many fits to run at once."
     ),
+    scheduler,
+)
+
+holding = _together(
     click.option(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="Fit on this Dask cluster, such as tcp://127.0.0.1:8786.",
+        "--stream/--in-memory",
+        default=None,
+        help="Read the files chunk by chunk, or hold them.  [default: stream from 134 MB on]",
+    ),
+    click.option(
+        "--sample",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Use only N rows, drawn at random by --seed.",
     ),
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 from reductions.cli.conventions import BadInput
 
@@ -13,10 +14,10 @@ __all__ = ["cluster", "importing", "progress"]
 
 
 @contextmanager
-def cluster(address: str | None) -> Iterator[None]:
-    """Send joblib's work to a Dask scheduler, if there is one."""
+def cluster(address: str | None) -> Iterator[Any]:
+    """Send joblib's and Dask's work to a scheduler, if there is one. Gives its client."""
     if address is None:
-        yield
+        yield None
         return
     if not address.strip():  # Dask would start a cluster of its own.
         raise BadInput("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
@@ -31,7 +32,7 @@ def cluster(address: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise BadInput(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client, parallel_config(backend="dask", n_jobs=-1):
-        yield
+        yield client
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 
 from reductions.core import InputError, is_frame, is_sparse
 from reductions.data.features import as_features, as_pandas
-from reductions.data.partitions import PART_CELLS, Part, Partitions
+from reductions.data.partitions import PART_CELLS, PART_ROWS, Part, Partitions
 from reductions.data.summaries import stacked
 from reductions.data.targets import Targets, unpacked
 
@@ -160,7 +160,7 @@ def _parts_of(piece: Any) -> Iterator[Part]:
                 "in different orders; take both from one frame"
             )
     cells = leader.nnz if is_sparse(leader) else np.prod(leader.shape)
-    step = max(rows // (1 + cells // PART_CELLS) + 1, 1)
+    step = rows // (1 + max(cells // PART_CELLS, rows // PART_ROWS)) + 1
     for start in range(0, rows, step):
         cut = {name: _rows(table, start, start + step) for name, table in tables.items()}
         X = np.zeros((min(step, rows - start), 1)) if first != "X" else as_features(cut.pop("X"))

@@ -135,7 +135,7 @@ class Outcomes:
         if self.time is not None:
             log = attrs.evolve(log, time=as_labels(data.times(self.time), "the time"))
         for name, amount in amounts(self.charge, "--charge").items():
-            if name not in log.names:
+            if name not in (*log.names, *choices):
                 raise InputError(f"--charge names {quoted(name)}, not one of {listed(log.names)}.")
             log = attrs.evolve(log, reward=log.reward - amount * (log.action == name))
         return log

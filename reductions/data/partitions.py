@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, TypeVar, cast
 
 import attrs
 
-from reductions.core import Features, InputError, RowError
+from reductions.core import Features, InputError, ReductionsWarning, RowError
 
 T = TypeVar("T")
 
 PART_CELLS = 2**21
 """About how many numbers a part holds: 17 MB, of which a pass makes a few copies."""
+PART_ROWS = 2**17
+_PARTICULARS = re.compile(r"'[^']*'(, | and )?|[\d,]+")
 _FAN_IN = 4
 _PARTS_IN_A_PIECE = 2**24
 
@@ -28,6 +32,7 @@ class Part:
         where: Gives the place of a row, for a message.
         weight: How much each counts, if not all count alike.
         others: Anything else that has an entry for each row, by name.
+        notes: What reading them warned of.
         number: Tells it from the other parts, and is the same in every pass.
     """
 
@@ -36,6 +41,7 @@ class Part:
     where: Callable[[int], str]
     weight: Any = None
     others: Mapping[str, Any] = attrs.field(factory=dict)
+    notes: Sequence[str] = ()
     number: int = 0
 
     def put_to(self, function: Callable[[Part], T]) -> T:
@@ -62,18 +68,24 @@ class Partitions:
     parts_of: Callable[[Any], Iterable[Part]]
     on_dask: bool = False
     watch: Callable[[int], object] = lambda _: None
+    _warned: set[str] = attrs.field(factory=set, init=False)
 
     def total(self, function: Callable[[Part], T]) -> T:
         """One pass: the sum, by ``+`` and in the rows' order, of ``function`` of every part."""
         self.watch(0)
         job = _Pass(self.parts_of, function)
-        return cast(T, self._on_dask(job) if self.on_dask else _sum(self._here(job)))
+        found = (self._on_dask(job) if self.on_dask else _sum(self._here(job))) or Sums()
+        for gist, note in found.get("notes", {}).items():
+            if gist not in self._warned:
+                self._warned.add(gist)
+                warnings.warn(note.value, ReductionsWarning, stacklevel=2)
+        return cast(T, found.get("value"))
 
     def _here(self, job: _Pass) -> Iterator[Any]:
         rows = 0
         for number, piece in enumerate(self.pieces):
             for part in job.parts(piece, number):
-                yield part.put_to(job.function)
+                yield job.on(part)
                 self.watch(rows := rows + part.X.shape[0])
 
     def _on_dask(self, job: _Pass) -> Any:
@@ -96,7 +108,22 @@ class _Pass:
             yield attrs.evolve(part, number=number + place * _PARTS_IN_A_PIECE)
 
     def over(self, piece: Any, number: int) -> Any:
-        return _sum(part.put_to(self.function) for part in self.parts(piece, number))
+        return _sum(map(self.on, self.parts(piece, number)))
+
+    def on(self, part: Part) -> Sums:
+        """Of the notes that differ only in their figures and names, the first is kept."""
+        notes = Sums({_PARTICULARS.sub("", note): First(note) for note in part.notes[::-1]})
+        return Sums(value=part.put_to(self.function), notes=notes)
+
+
+@attrs.frozen(eq=False)
+class First:
+    """What the first part gave."""
+
+    value: Any
+
+    def __add__(self, other: First) -> First:
+        return self
 
 
 class Sums(dict[Any, Any]):

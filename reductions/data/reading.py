@@ -25,7 +25,7 @@ from reductions.data.targets import LabelKind
 from reductions.registry import installed
 
 Paths: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
-_Block: TypeAlias = tuple[Any, Origin]
+Block: TypeAlias = tuple[Any, Origin]
 """A `TableBlock` or `Examples`, and where its rows are."""
 
 _DAY_FIRST = {None: None, "dmy": True, "mdy": False}
@@ -89,40 +89,8 @@ def read(
     ...     read(folder, outcomes=["offer"]).schema.types
     {'day': 'date', 'spent': 'number'}
     """
-    outcomes, ignore, text = _names(outcomes), _names(ignore), _names(text)
-    features = None if features is None else _names(features)
-    if schema and (features is not None or ignore or text or labels):
-        raise InputError("A schema already fixes the features, their types and the labels.")
-    asked = _Request(
-        outcomes, schema.features if schema else features, ignore, text, schema, labels
-    )
-    catalogue = Catalogue()
-    by_file: list[list[_Block]] = [
-        [(catalogue.added(b) if isinstance(b, Examples) else b, at) for b, at in blocks]
-        for blocks in _files(path, asked, options)
-    ]
-    blocks, origins = zip(*chain.from_iterable(by_file), strict=True)
-    if isinstance(blocks[0], Examples):
-        if schema:
-            return next(vocabulary.apply_vocabulary([(blocks, origins)], schema))
-        return vocabulary.learn_vocabulary(
-            blocks, origins, features=features, ignore=ignore, kind=labels
-        )
-    parts = [_columns(blocks, options) for blocks in by_file]
-    # A key of JSON Lines need not be in every file.
-    anywhere = dict.fromkeys(name for part in parts for name in part.cells)
-    parts = [
-        part if blocks[0][0].complete else _padded(part, anywhere)
-        for part, blocks in zip(parts, by_file, strict=True)
-    ]
-    for part in parts:
-        list(part.names.within(outcomes))
-    if schema:
-        schema = tables.typed(parts, schema)
-        return tables.apply_schema([tables.settled(part, schema) for part in parts], schema)
-    return tables.learn_schema(
-        parts, outcomes=outcomes, features=features, ignore=ignore, text=text
-    )
+    asked = Request.of(outcomes, features, ignore, text, labels, schema)
+    return whole(blocks_by_file(path, asked, options), asked, options)
 
 
 def read_chunks(
@@ -139,31 +107,80 @@ def read_chunks(
     Returns:
         The chunks in order. A bad row raises `InputError` when reading reaches it.
     """
-    asked = _Request(_names(outcomes), schema.features, schema=schema)
-    by_file = _files(path, asked, options)
-    if schema.layout != "table":
-        chunks = (([Catalogue().added(b)], [at]) for b, at in chain.from_iterable(by_file))
-        yield from vocabulary.apply_vocabulary(chunks, schema)
-        return
-    seen: dict[str, None] = {}
-    wanted = (*schema.features, *asked.outcomes)
-    for blocks in by_file:
-        shown: dict[str, Any] = {}  # What a chunk settles holds for the rest of its file.
-        for block in blocks:
-            rows = attrs.evolve(_columns([block], options), **shown)
-            seen |= dict.fromkeys(rows.cells)
-            rows = rows if block[0].complete else _padded(rows, wanted)
-            list(rows.names.within(asked.outcomes))
-            schema = tables.typed([rows], schema)
-            rows = tables.settled(rows, schema)
-            shown = {"decimal": rows.decimal, "day_first": rows.day_first}
-            yield tables.apply_schema([rows], schema)
-    names = ColumnNames(seen, rows.origin.file)
-    list(chain(map(names.find, schema.features), names.within(asked.outcomes)))
+    asked, seen = Request.of(outcomes, schema=schema), dict[str, None]()
+    for blocks in blocks_by_file(path, asked, options):
+        reader = ChunkReader(schema, asked.outcomes, options)
+        for block, origin in blocks:
+            yield reader.read([(block, origin)])
+            seen |= dict.fromkeys(getattr(block, "columns", ()))
+        schema = reader.schema
+    if schema.layout == "table":
+        names = ColumnNames(seen, origin.file)
+        list(chain(map(names.find, schema.features), names.within(asked.outcomes)))
+
+
+def whole(by_file: Iterable[Iterable[Block]], asked: Request, options: FileOptions) -> Dataset:
+    """The rows of all these blocks, by the schema that was asked for or else the one they show."""
+    catalogue, schema = Catalogue(), asked.schema
+    held: list[list[Block]] = [
+        [(catalogue.added(b) if isinstance(b, Examples) else b, at) for b, at in blocks]
+        for blocks in by_file
+    ]
+    blocks, origins = zip(*chain.from_iterable(held), strict=True)
+    if isinstance(blocks[0], Examples):
+        if schema:
+            return next(vocabulary.apply_vocabulary([(blocks, origins)], schema))
+        return vocabulary.learn_vocabulary(
+            blocks, origins, features=asked.features, ignore=asked.ignore, kind=asked.labels
+        )
+    parts = [as_columns(blocks, options) for blocks in held]
+    parts = completed(parts, [blocks[0][0].complete for blocks in held], asked)
+    if schema:
+        schema = tables.typed(parts, schema)
+        return tables.apply_schema([tables.settled(part, schema) for part in parts], schema)
+    return tables.learn_schema(parts, **asked.choices)
+
+
+def completed(
+    parts: Sequence[Columns], are_complete: Sequence[bool], asked: Request
+) -> list[Columns]:
+    """Files that all have the outcomes. A key of JSON Lines need not be in every file."""
+    anywhere = dict.fromkeys(name for part in parts for name in part.cells)
+    parts = [
+        part if is_complete else _padded(part, anywhere)
+        for part, is_complete in zip(parts, are_complete, strict=True)
+    ]
+    for part in parts:
+        list(part.names.within(asked.outcomes))
+    return parts
+
+
+@attrs.define
+class ChunkReader:
+    """Reads consecutive chunks of one file by a schema."""
+
+    schema: Schema
+    outcomes: tuple[str, ...]
+    options: FileOptions
+    advice: str = ""
+    shown: dict[str, Any] = attrs.field(factory=dict)
+    """What a chunk settles holds for the rest of its file."""
+
+    def read(self, chunk: Sequence[Block]) -> Dataset:
+        if self.schema.layout != "table":
+            return whole([chunk], Request.of(schema=self.schema), self.options)
+        rows = attrs.evolve(as_columns(chunk, self.options), **self.shown)
+        if not chunk[0][0].complete:
+            rows = _padded(rows, (*self.schema.features, *self.outcomes))
+        list(rows.names.within(self.outcomes))
+        self.schema = tables.typed([rows], self.schema)
+        rows = tables.settled(rows, self.schema)
+        self.shown = {"decimal": rows.decimal, "day_first": rows.day_first}
+        return tables.apply_schema([rows], self.schema, self.advice)
 
 
 @attrs.frozen
-class _Request:
+class Request:
     """What the caller wants of the files."""
 
     outcomes: tuple[str, ...]
@@ -172,6 +189,32 @@ class _Request:
     text: tuple[str, ...] = ()
     schema: Schema | None = None
     labels: LabelKind | None = None
+
+    @classmethod
+    def of(
+        cls,
+        outcomes: Iterable[str] = (),
+        features: Iterable[str] | None = None,
+        ignore: Iterable[str] = (),
+        text: Iterable[str] = (),
+        labels: LabelKind | None = None,
+        schema: Schema | None = None,
+    ) -> Request:
+        """From the arguments of `read`."""
+        ignore, text = _names(ignore), _names(text)
+        if schema and (features is not None or ignore or text or labels):
+            raise InputError("A schema already fixes the features, their types and the labels.")
+        chosen = schema.features if schema else None if features is None else _names(features)
+        return cls(_names(outcomes), chosen, ignore, text, schema, labels)
+
+    def by(self, schema: Schema) -> Request:
+        """The same outcomes, with the features that a ``schema`` has settled."""
+        return Request(self.outcomes, schema.features, self.ignore, self.text, schema)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """What `tables.learn_schema` takes."""
+        return {name: getattr(self, name) for name in ("outcomes", "features", "ignore", "text")}
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -196,18 +239,13 @@ class _Request:
             raise InputError(f"{file} carries its own labels, and has no column {listed(columns)}.")
 
 
-def _files(path: Paths, asked: _Request, options: FileOptions) -> Iterator[Iterator[_Block]]:
+def blocks_by_file(path: Paths, asked: Request, options: FileOptions) -> Iterator[Iterator[Block]]:
     """The blocks of each file that has rows. They are all tables, or all sparse."""
-    if unknown := options.keys() - FileOptions.__annotations__.keys():
-        raise TypeError(f"Unknown options for reading a file: {listed(unknown)}.")
-    if (decimal := options.get("decimal")) not in (None, ".", ","):
-        raise InputError(f"The decimal mark is '.' or ',', not {quoted(str(decimal))}.")
-    if (order := options.get("date_order")) not in _DAY_FIRST:
-        raise InputError(f"The order of dates is 'dmy' or 'mdy', not {quoted(str(order))}.")
+    check_options(options)
     paths = [os.fspath(each) for each in ([path] if isinstance(path, str | os.PathLike) else path)]
     layouts: dict[bool, str] = {}
     for file, keys in files(paths, installed().formats):
-        blocks = _blocks(file, keys, asked, options)
+        blocks = blocks_of(file, keys, asked, options)
         for block, origin in islice(blocks, 1):
             asked.check(isinstance(block, TableBlock), origin.file)
             layouts[isinstance(block, TableBlock)] = origin.file
@@ -219,9 +257,22 @@ def _files(path: Paths, asked: _Request, options: FileOptions) -> Iterator[Itera
         raise InputError(f"{where} has no rows of data.")
 
 
-def _blocks(
-    path: str, keys: dict[str, str], asked: _Request, options: FileOptions
-) -> Iterator[_Block]:
+def check_options(options: FileOptions) -> None:
+    if unknown := options.keys() - FileOptions.__annotations__.keys():
+        raise TypeError(f"Unknown options for reading a file: {listed(unknown)}.")
+    if (decimal := options.get("decimal")) not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {quoted(str(decimal))}.")
+    if (order := options.get("date_order")) not in _DAY_FIRST:
+        raise InputError(f"The order of dates is 'dmy' or 'mdy', not {quoted(str(order))}.")
+
+
+def blocks_of(
+    path: str,
+    keys: dict[str, str],
+    asked: Request,
+    options: FileOptions,
+    share: tuple[int, int] = (0, 1),
+) -> Iterator[Block]:
     """The blocks of a file that have rows, with the ``keys`` of its folders as columns."""
     formats, stated, name = installed().formats, options.get("format"), file_name(path)
     with opened(path) as (head, stream):
@@ -229,7 +280,8 @@ def _blocks(
         told: Any = {k: options.get(k) for k in ("encoding", "delimiter", "header_line", "sheet")}
         if asked.schema and asked.schema.layout != "table":
             told["candidates"] = asked.schema.actions is not None
-        for block in file_format.read(Source(name, stream, expected=asked.named, **told)):
+        source = Source(name, stream, expected=asked.named, share=share, **told)
+        for block in file_format.read(source):
             if isinstance(block, TableBlock):
                 block = _flat(block, keys, asked.uses, name)
             if len(block.lines):
@@ -256,7 +308,7 @@ def _flat(
     return attrs.evolve(block, columns=columns, complete=complete, text=text)
 
 
-def _columns(blocks: Sequence[_Block], options: FileOptions) -> Columns:
+def as_columns(blocks: Sequence[Block], options: FileOptions) -> Columns:
     """The rows of some blocks of one file, blank where a block lacks a column."""
     pieces, origins = zip(*blocks, strict=True)
     first, origin = pieces[0], Origin.joined(origins)

@@ -8,9 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from reductions.core import Array, gather
 from reductions.data import joining, limits
+from reductions.data.cells import concatenated
 from reductions.data.logs import has_masks, is_continuous
 from reductions.data.targets import LabelSets
 
@@ -42,16 +44,6 @@ class Seen:
 
     def __add__(self, other: Seen) -> Seen:
         return Seen(tuple(dict.fromkeys(self.values + other.values)))
-
-
-@attrs.frozen(eq=False)
-class First:
-    """What the first part gave."""
-
-    value: Any
-
-    def __add__(self, other: First) -> First:
-        return self
 
 
 @attrs.frozen(eq=False)
@@ -121,7 +113,9 @@ def taken(table: Any, rows: Array) -> Any:
     if table is None:
         return None
     rows = rows.astype(np.intp)
-    return table.take(rows) if isinstance(table, LabelSets) else gather(table, rows)
+    return (
+        table.take(rows) if isinstance(table, LabelSets | pa.ChunkedArray) else gather(table, rows)
+    )
 
 
 def stacked(tables: Sequence[Any]) -> Any:
@@ -131,6 +125,8 @@ def stacked(tables: Sequence[Any]) -> Any:
         return first
     if isinstance(first, LabelSets):
         return attrs.evolve(first, indicator=stacked([each.indicator for each in tables]))
+    if isinstance(first, pa.ChunkedArray):
+        return concatenated(tables)
     if hasattr(first, "iloc"):  # The index is kept, to tell the rows by.
         return pd.concat([each for each in tables if len(each)] or [first])
     if len({each.dtype.kind in "SU" for each in tables}) > 1:  # NumPy would make text of numbers.

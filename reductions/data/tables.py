@@ -23,20 +23,29 @@ from reductions.data.numerals import Mark, to_numbers
 from reductions.data.schema import Schema
 from reductions.data.text import in_threads
 
-__all__ = ["apply_schema", "learn_schema", "settled", "typed"]
+__all__ = ["ADVICE", "apply_schema", "learn_schema", "schema_for", "settled", "typed"]
 
+ADVICE = " Correct it, or state that the column is text."
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-def learn_schema(
+def learn_schema(files: Sequence[Columns], **choices: Any) -> Dataset:
+    """Whole files, by the `schema_for` them."""
+    schema = schema_for(files, **choices)
+    files = [settled(file, schema) for file in files]
+    schema = attrs.evolve(schema, decimal=files[0].decimal, day_first=files[0].day_first)
+    return apply_schema(files, schema, ADVICE)
+
+
+def schema_for(
     files: Sequence[Columns],
     *,
     outcomes: Sequence[str],
     features: Sequence[str] | None,
     ignore: Sequence[str],
     text: Sequence[str],
-) -> Dataset:
-    """Choose and type the features of whole files."""
+) -> Schema:
+    """Choose and type the features of files, or of cells that were drawn from all over them."""
     origin = Origin.joined([file.origin for file in files])
     chosen = _chosen(files, origin.file, outcomes, features, ignore)
     stated = set(map(ColumnNames(files[0].cells, origin.file).find, text))
@@ -53,14 +62,11 @@ def learn_schema(
     alike = [file for file in files if file.delimiter == schema.delimiter]
     marks = (file.decimal or file.shown_mark(_numeric(schema))[0] for file in alike)
     orders = (file.shown_day_first(schema.dates) for file in alike)
-    schema = attrs.evolve(
+    return attrs.evolve(
         schema,
         decimal=next(filter(None, marks), None),
         day_first=next((order for order in orders if order is not None), None),
     )
-    files = [settled(file, schema) for file in files]
-    schema = attrs.evolve(schema, decimal=files[0].decimal, day_first=files[0].day_first)
-    return apply_schema(files, schema, " Correct it, or state that the column is text.")
 
 
 def typed(parts: Sequence[Columns], schema: Schema) -> Schema:

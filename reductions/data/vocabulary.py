@@ -17,14 +17,24 @@ from reductions.data.dataset import Dataset, Features
 from reductions.data.events import EventLabels
 from reductions.data.messages import Origin, listed, quoted
 from reductions.data.names import numbers_first
+from reductions.data.partitions import Sums
 from reductions.data.schema import Schema
 from reductions.data.targets import LabelKind
 from reductions.data.vw_labels import LabelColumn
 
-__all__ = ["apply_vocabulary", "learn_vocabulary"]
+__all__ = [
+    "apply_vocabulary",
+    "kind_of",
+    "label_column",
+    "learn_vocabulary",
+    "occurrences",
+    "schema_for",
+    "widened",
+]
 
 # Above this share of filled cells, an array is about as small as a sparse matrix, and faster.
 _DENSE_SHARE = 0.5
+_MOST_DENSE_FEATURES = 256
 # A column of zeros for a log without contexts, since learners want at least one column.
 _NO_FEATURES = "(none)"
 
@@ -38,27 +48,63 @@ def learn_vocabulary(
     kind: LabelKind | None,
 ) -> Dataset:
     """Give a column to each chosen feature that occurs in whole files."""
-    origin, column = Origin.joined(origins), _label_column(blocks, origins)
-    shared, own = _counts(blocks, origin.file), _counts(_tables(blocks), origin.file)
-    every = shared + own
-    chosen = every.keys() if features is None else _matching(features, every, origin.file)
-    chosen = chosen - _matching(ignore, every, origin.file)
-    if not chosen and (every or (column.is_empty and not kind)):
-        raise InputError(f"{origin.file} has no features.")
-    schema = _schema(blocks, shared, chosen)
-    if kind not in (None, *get_args(LabelKind)):
-        raise InputError(
-            f"Labels are one of {listed(get_args(LabelKind))}, not {quoted(str(kind))}."
-        )
-    if isinstance(column, EventLabels):
-        kind = None
-        schema = attrs.evolve(schema, actions=_schema(_tables(blocks), own, chosen))
-    schema = attrs.evolve(schema, labels=kind or (None if column.is_empty else column.kind()))
+    origin, column = Origin.joined(origins), label_column(blocks, origins)
+    kind = kind_of(column, kind)
+    schema = schema_for(occurrences(blocks, origin.file), origin.file, features, ignore, kind)
     data = Dataset(_layout(schema)(blocks), schema, origin, column)
     if schema.labels is None:
         return data
     data = data.labelled()
     return attrs.evolve(data, schema=attrs.evolve(schema, label_names=data.labels.names))
+
+
+def kind_of(column: LabelColumn | EventLabels, stated: LabelKind | None) -> LabelKind | None:
+    if stated not in (None, *get_args(LabelKind)):
+        raise InputError(
+            f"Labels are one of {listed(get_args(LabelKind))}, not {quoted(str(stated))}."
+        )
+    stated = None if isinstance(column, EventLabels) else stated
+    return stated or (None if column.is_empty else column.kind())
+
+
+def occurrences(blocks: Sequence[Examples], file: str) -> Sums:
+    """The ``rows`` and the features' ``counts``, and the same for any candidates' ``actions``."""
+    actions = occurrences(tables, file) if (tables := _tables(blocks)) else None
+    rows = sum(len(block.lines) for block in blocks)
+    return Sums(rows=rows, counts=_counts(blocks, file), actions=actions)
+
+
+def schema_for(
+    found: Sums,
+    file: str,
+    features: Sequence[str] | None,
+    ignore: Sequence[str],
+    kind: LabelKind | None,
+) -> Schema:
+    """For files with these `occurrences`. It lacks the names of the labels."""
+    every = found["counts"] + (found["actions"]["counts"] if found["actions"] else Counter())
+    limits.check(len(every), limits.FEATURES, "distinct features", file)
+    chosen = every.keys() if features is None else _matching(features, every, file)
+    chosen = chosen - _matching(ignore, every, file)
+    if not chosen and (every or not kind):
+        raise InputError(f"{file} has no features.")
+    actions = _schema(found["actions"], chosen) if found["actions"] else None
+    return attrs.evolve(_schema(found, chosen), actions=actions, labels=kind)
+
+
+def widened(
+    schema: Schema, found: Sums, features: Collection[str] | None, ignore: Collection[str]
+) -> Schema:
+    """With the new features of these `occurrences` at the end, if training would have used them."""
+
+    def is_in(name: str, names: Collection[str]) -> bool:
+        return name in names or name.partition("|")[0] in names
+
+    unseen = found["counts"].keys() - set(schema.features)
+    new = [n for n in unseen if (features is None or is_in(n, features)) and not is_in(n, ignore)]
+    names = schema.features + numbers_first(sorted(new))
+    is_sparse = len(new) > 0 and len(names) > _MOST_DENSE_FEATURES
+    return attrs.evolve(schema, features=names, layout="sparse" if is_sparse else schema.layout)
 
 
 def apply_vocabulary(
@@ -68,7 +114,7 @@ def apply_vocabulary(
     laid_out = _layout(schema)
     known = set(schema.features), set(schema.actions.features if schema.actions else ())
     for blocks, origins in chunks:
-        origin, column = Origin.joined(origins), _label_column(blocks, origins)
+        origin, column = Origin.joined(origins), label_column(blocks, origins)
         if isinstance(column, EventLabels) != bool(schema.actions):
             verb = "lacks" if schema.actions else "has"
             raise InputError(f"{origin.file} {verb} candidates, unlike the file of training.")
@@ -91,9 +137,10 @@ def _counts(blocks: Sequence[Examples], file: str) -> Counter[str]:
     return counts
 
 
-def _schema(blocks: Sequence[Examples], counts: Counter[str], chosen: Collection[str]) -> Schema:
+def _schema(found: Sums, chosen: Collection[str]) -> Schema:
+    counts = found["counts"]
     names = numbers_first(name for name in counts if name in chosen) or (_NO_FEATURES,)
-    cells = sum(len(block.lines) for block in blocks) * len(names)
+    cells = found["rows"] * len(names)
     dense = sum(counts[name] for name in names) > _DENSE_SHARE * cells
     return Schema(names, layout="dense" if dense else "sparse")
 
@@ -114,7 +161,7 @@ def _layout(schema: Schema) -> Callable[[Sequence[Examples]], Features]:
     return laid_out
 
 
-def _label_column(
+def label_column(
     blocks: Sequence[Examples], origins: Sequence[Origin]
 ) -> LabelColumn | EventLabels:
     labels = [label for block in blocks for label in block.labels]

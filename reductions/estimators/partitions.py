@@ -23,10 +23,9 @@ from reductions.data.fingerprint import fingerprint
 from reductions.data.frames import Kept
 from reductions.data.labels import as_labels
 from reductions.data.logs import is_feedback, lacks_propensities
-from reductions.data.partitions import Part, Partitions, Sums
+from reductions.data.partitions import First, Part, Partitions, Sums
 from reductions.data.summaries import (
     Drawn,
-    First,
     Span,
     Witnesses,
     firsts,
@@ -58,21 +57,21 @@ class NeedsAllRows(InputError):
         )
 
 
-def check_learner(model: ReductionEstimator) -> None:
-    """Refuse a model that cannot learn from partitions, before any are read."""
+def obstacle_to(model: ReductionEstimator) -> str | None:
+    """What keeps a model from learning from partitions, if anything does."""
     probe = copy(model)
     probe.chain_ = probe._chain()
     if not isinstance(probe._oracle(), Replay):
-        raise NeedsAllRows('the automatic choice of a learner (unlike "ridge")')
-    if not model._learner().has_statistics:
-        given = "linear" if model.estimator is None else model.estimator
-        name = repr(given) if isinstance(given, str) else type(given).__name__
-        raise NeedsAllRows(f'the learner {name} (unlike "ridge")')
+        return 'the automatic choice of a learner (unlike "ridge")'
+    given = "linear" if model.estimator is None else model.estimator
+    name = repr(given) if isinstance(given, str) else type(given).__name__
+    return None if model._learner().has_statistics else f'the learner {name} (unlike "ridge")'
 
 
 def fit_in_passes(model: ReductionEstimator, X: Any, y: Any, sample_weight: Any, seed: int) -> None:
     """Do to an unfitted ``model`` what its ``fit`` would, given all the rows."""
-    check_learner(model)
+    if obstacle := obstacle_to(model):
+        raise NeedsAllRows(obstacle)
     data, learner = as_partitions(X, y, sample_weight), model._learner()
     found = data.total(partial(_first_pass, copy(model)))
     if not found["mass"]:
@@ -138,7 +137,7 @@ def _first_pass(model: ReductionEstimator, part: Part) -> Sums:
     keys, needs_numbers = random_keys(len(weight), part.number), model._learner().needs_numbers
     found = Sums(
         rows=len(weight),
-        counted=np.count_nonzero(weight),
+        counted=int(np.count_nonzero(weight)),
         mass=weight.sum(),
         first=First(Part(as_features(taken(X, first)), taken(part.y, first), str)),
         witnesses=Witnesses.of(partial(_telling, model), part.y),

@@ -21,15 +21,7 @@ from reductions.evaluation.warnings import about_new_names, about_unseen, warn
 from reductions.policy.comparison import ESTIMATORS
 from reductions.storage.files import load, read_manifest
 
-__all__ = ["SavedModel", "notes_for"]
-
-
-def notes_for(data: Dataset, outcomes: Outcomes) -> dict[str, Any]:
-    """What `SavedModel` needs to know of training, besides the schema."""
-    notes: dict[str, Any] = {"outcomes": outcomes.given()}
-    if isinstance(data.X, Candidates) and data.schema.actions and data.schema.layout == "table":
-        notes["actions"] = ActionTable(data.X.actions, data.schema.actions).to_text()
-    return notes
+__all__ = ["SavedModel"]
 
 
 @attrs.frozen(eq=False)
@@ -41,14 +33,19 @@ class SavedModel:
     outcomes: dict[str, Any]
     table: ActionTable | None = None
     """The actions that the rows of a table choose among, if those have features."""
+    notes: dict[str, Any] = attrs.field(factory=dict)
+    whole: Any = None
+    """What the file holds: ``model``, or a pipeline or a search around it."""
 
     @classmethod
     def load(cls, path: str, trusted: Iterable[str]) -> SavedModel:
-        manifest, (preparation, model) = read_manifest(path), unwrap(load(path, trusted=trusted))
+        manifest, whole = read_manifest(path), load(path, trusted=trusted)
+        preparation, model = unwrap(whole)
         schema = manifest.schema or _schema([*preparation, model][0], path)
         text = manifest.notes.get("actions")
         table = ActionTable.from_text(text, schema.actions) if text and schema.actions else None
-        return cls(model, preparation, schema, manifest.notes.get("outcomes", {}), table)
+        outcomes = manifest.notes.get("outcomes", {})
+        return cls(model, preparation, schema, outcomes, table, manifest.notes, whole)
 
     @property
     def names(self) -> list[str]:

@@ -37,8 +37,8 @@ def evaluate_in_passes(
     # What has a value for each row now comes with the parts.
     policies = {name: None if name in columns else each for name, each in policies.items()}
     found = data.total(partial(_first_pass, policies, options))
-    if not found.get("rows"):
-        raise InputError("every sample weight is zero")
+    if not (found and found["rows"]):
+        raise InputError("every sample weight is zero" if found else "there are no labelled rows")
     if "measures" in found:
         measures = {name: _estimate(each, found) for name, each in found["measures"].items()}
         return Scores(found["rows"], measures, tuple(_overlaps(data, fitted, found, "model")))
@@ -52,7 +52,7 @@ def _has_rows(given: Any) -> bool:
 
 def _first_pass(policies: Mapping[str, Any], options: Options, part: Part) -> Sums:
     weight = weights_of(part)
-    found = Sums(rows=np.count_nonzero(weight), mass=weight.sum(), weights=Span.of(weight))
+    found = Sums(rows=int(np.count_nonzero(weight)), mass=weight.sum(), weights=Span.of(weight))
     if is_feedback(part.y) or not has_measures(policies["policy"]):
         found |= first_look(policies, options, part)
     elif "baseline" in policies:

@@ -130,7 +130,7 @@ def terms_of(views: list[View], constant: Constant, usual: Array, rows: Rows) ->
             apart=not np.allclose(shares, 0),
             gap=SummedScores.of(shares - unlogged - weight, mass),
             largest=Span.of(weight),
-            matched=np.count_nonzero(weight),
+            matched=int(np.count_nonzero(weight)),
         )
         for matches in {True, bool(weight.any())}:
             suspected = logging._suspected_weights(part, matches)
@@ -145,12 +145,12 @@ def terms_of(views: list[View], constant: Constant, usual: Array, rows: Rows) ->
                 full=Span.of(mass * unclipped),
                 full_total=mass @ unclipped,
                 unclipped_gap=SummedScores.of(shares - unlogged - unclipped, mass),
-                clipped=np.count_nonzero(unclipped > estimator.clip),
+                clipped=int(np.count_nonzero(unclipped > estimator.clip)),
                 uneven=not np.allclose(unclipped, 1),
                 unlogged=mass @ unlogged,
                 actions=Seen(tuple(np.unique(part.actions[part.shares > 0]).tolist())),
                 telling=_powers(mass * weight * distance),
-                unusual=np.count_nonzero(weight * distance),
+                unusual=int(np.count_nonzero(weight * distance)),
             )
     return found
 
