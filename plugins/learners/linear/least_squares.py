@@ -28,7 +28,7 @@ def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
     if is_wide(X):
         factors = Factored.of(X, stack.rows)
         mean_x = factors.turned_back(factors.mT @ stack.share[:, :, None]).mT
-        weights, converged = _iterated(factors * root, root, y, alpha, tolerance=1e-7)
+        weights, converged = _iterated(factors * root, root, y, alpha, tolerance=1e-5)
         weights = factors.turned_back(weights)
     elif is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from reductions.core import Array, Features, checks, gather
+from reductions.plugins.learners.linear.factored import is_wide
 from reductions.plugins.learners.linear.least_squares import centred_moments
 from reductions.plugins.learners.linear.moments import DenseMoments, Moments, picked, require_room
 from reductions.plugins.learners.linear.sufficient_statistics import grouped, pooled_moments
@@ -13,6 +14,7 @@ from reductions.plugins.learners.numerics.matrices import is_mostly_zeros
 from reductions.plugins.learners.numerics.stacks import TaskStack, stacks
 from reductions.plugins.learners.numerics.systems import require_finite
 from reductions.plugins.learners.running.workers import run_threaded
+from reductions.plugins.learners.summaries import MOST_KEPT
 
 
 def entries(problem: Any, X: Features, y: Array) -> float:
@@ -26,6 +28,14 @@ def entries(problem: Any, X: Features, y: Array) -> float:
     )
     pairs = np.minimum(np.bincount(problem.task, lengths**2), features**2)
     return float(pairs.sum() + features.sum() * y.shape[1])
+
+
+def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> bool:
+    """Whether that many ``copies`` of the moments may be small enough for a model to keep."""
+    # Sparse rows repeat pairs of features, so their bound is loose.
+    return not is_wide(X) and copies * entries(problem, X, y) <= MOST_KEPT * (
+        4 if is_mostly_zeros(X) else 1
+    )
 
 
 def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
@@ -49,8 +59,8 @@ def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
     ):
         gram, moments, centre, mean_y[stack.outputs], weight = found
         own = group[stack.outputs[:, 0]]
-        products[own], cross[stack.outputs] = gram / weight, moments.mT / weight
-        mean_x[own] = centre[:, 0]
+        gram /= weight
+        mean_x[own], products[own], cross[stack.outputs] = centre[:, 0], gram, moments.mT / weight
     require_finite(np.einsum("gii->gi", products))
     return DenseMoments(group, sizes, mean_x, products, mean_y, cross)
 

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from reductions.core import Array, Features, checks, divide, groups
 from reductions.plugins.learners.numerics.matrices import blocks, padded
 from reductions.plugins.learners.numerics.systems import solve_penalised
-from reductions.plugins.learners.summaries import Sums
+from reductions.plugins.learners.summaries import MOST_KEPT, Sums
 
 _CANCELLED = 1e-14
 _FEWEST_ROWS = 1e-100
@@ -78,6 +78,10 @@ class Moments(Sums):
             mean_y=np.where(source < 0, -1.0 * (group >= 0), sign * self.mean_y[source]),
             cross=picked(self.cross, source, sign),
         )
+
+    @property
+    def is_small(self) -> bool:
+        return bool(self.products.size + self.cross.size <= MOST_KEPT)
 
     def penalties(self, alpha: float) -> Array:
         """For each group, what ``alpha`` comes to beside averages, if mass has a mean of 1."""

@@ -17,9 +17,8 @@ from reductions.core import (
     statistics_of,
 )
 from reductions.plugins.learners.linear import passes
-from reductions.plugins.learners.linear.factored import is_wide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes
-from reductions.plugins.learners.linear.measuring import entries
+from reductions.plugins.learners.linear.measuring import is_worth_measuring
 from reductions.plugins.learners.linear.moments import picked
 from reductions.plugins.learners.linear.quadratics import (
     Labels,
@@ -33,7 +32,6 @@ from reductions.plugins.learners.linear.resuming import solved
 from reductions.plugins.learners.margins import SigmoidReadout
 from reductions.plugins.learners.numerics.matrices import is_mostly_zeros
 from reductions.plugins.learners.summaries import (
-    MOST_KEPT,
     Lesson,
     SummarisingOracle,
     Summary,
@@ -42,7 +40,7 @@ from reductions.plugins.learners.summaries import (
 _STEPS = 20
 _SETTLED = 1e-2
 """An update ends with a Newton decrement under this, where a typical row's loss is about 1."""
-_ROWS_FOR_CURVATURE = 20
+_ROWS_FOR_CURVATURE = 10
 """For each feature, about how many rows it takes to estimate a Hessian."""
 
 
@@ -60,7 +58,7 @@ class OnlineLogistic(SummarisingOracle):
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)
         table, X, y, _ = lesson.parts
-        if entries(table, X, y[:, :1]) * y.shape[1] > MOST_KEPT or is_wide(X):
+        if not is_worth_measuring(table, X, y[:, :1], copies=y.shape[1]):
             return lesson.form.answering(self._fit(*lesson.parts, seed))
         rows, labels = _labelled(lesson)
         planes = self._log_odds(table, X, rows.y, rows.rivals)
@@ -76,7 +74,9 @@ class OnlineLogistic(SummarisingOracle):
         )
         cross = moments.cross + _like(moments.cross, pull)
         total = Summary(Quadratics(evolve(moments, cross=cross), labels), lesson.form)
-        return self._resumable(total, planes)
+        return (
+            self._resumable(total, planes) if moments.is_small else self._answering(total, planes)
+        )
 
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)

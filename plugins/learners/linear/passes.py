@@ -95,8 +95,7 @@ def stepped(
 
 def _penalty(sums: Quadratics, C: float, rivals: int) -> Array:
     rows, mass, _ = picked(sums.moments.sizes, sums.moments.group).T
-    is_pair = sums.labels.has_both.reshape(-1, rivals).sum(axis=1).repeat(rivals) == 2
-    return np.asarray(divide(mass, rows) * (1 + is_pair) / C)
+    return np.asarray(divide(mass, rows) * (1 + sums.labels.in_pairs(rivals)) / C)
 
 
 def _origin(sums: Quadratics) -> Array:

@@ -14,7 +14,6 @@ from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Query, Regression, divide
-from reductions.core.tasks import Tasks
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes
 from reductions.plugins.learners.linear.measuring import measure
 from reductions.plugins.learners.linear.moments import Moments, picked
@@ -26,7 +25,6 @@ SURE = 4.0
 _LEAST_CURVATURE = 1e-9
 _SURPRISING = 8.0
 """Rows seem sorted once a run of one label has displaced this many of the other."""
-_BLUNTNESS = 2.5
 
 
 @frozen(eq=False)
@@ -61,6 +59,10 @@ class Labels:
     @property
     def has_both(self) -> Array:
         return np.asarray(self.counts.all(axis=1))
+
+    def in_pairs(self, rivals: int) -> Array:
+        """Which are one of just two rivals. As opposites, each takes twice the penalty."""
+        return self.has_both & (self.has_both.reshape(-1, rivals).sum(axis=1).repeat(rivals) == 2)
 
     @property
     def seem_sorted(self) -> Array:
@@ -166,15 +168,15 @@ class Rows:
         """The weights and targets of the quadratic that touches the loss at ``margins``.
 
         The loss's own curvature forgets the rows that are classed well, which is right only while
-        later rows resemble them. So a ``lasting`` quadratic is blunter where rows seem sorted.
+        later rows resemble them. So a ``lasting`` quadratic is an upper bound where they seem sorted.
         """
         chances, has_both = self.chances(margins, labels), labels.has_both[self.functions]
         curvature = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
         if lasting and (is_sorted := labels.seem_sorted).any():
-            odds = divide(np.minimum(chances, 1 - chances), np.maximum(chances, 1 - chances))
-            blunt = np.maximum(curvature, _blunt(odds))
-            curvature = np.where(is_sorted[self.functions], blunt, curvature)
-        curvature[~has_both] = _blunt(np.exp(-SURE))
+            odds = chances.clip(min=_LEAST_CURVATURE) / (1 - chances).clip(min=_LEAST_CURVATURE)
+            bound = _bound_curvature(np.log(odds))
+            curvature = np.where(is_sorted[self.functions], bound, curvature)
+        curvature[~has_both] = _bound_curvature(SURE)
         targets = margins + (self.y - chances) / curvature
         return curvature, np.where(has_both, targets, np.where(self.y, SURE, -SURE))
 
@@ -190,7 +192,7 @@ class Rows:
                 task=self.first[block][row] + output,
                 mass=weight[output, row],
                 target=targets[block][row, output],
-                tasks=Tasks((range(self.count),)),  # type: ignore[arg-type]
+                tasks=evolve(table.tasks, splits=(core.Names(self.count),)),
             )
             parts.append(measure(flat, flat.X, flat.target[:, None], 1))
         moments = sum(parts[1:], parts[0])
@@ -200,17 +202,16 @@ class Rows:
         return evolve(moments, sizes=sizes)
 
 
-def _blunt(odds: Any) -> Any:
-    """The curvature at these odds of a logistic loss that bends over a wider range of margins."""
-    root = odds ** (1 / _BLUNTNESS)
-    return root / (1 + root) ** 2 / _BLUNTNESS
+def _bound_curvature(margins: Any) -> Any:
+    """That of Jaakkola and Jordan's quadratic, which touches the loss and never falls below it."""
+    size = np.maximum(abs(margins), 1e-6)
+    return np.tanh(size / 2) / (2 * size)
 
 
 def penalties(sums: Quadratics, C: float, rivals: int) -> Array:
-    """Each group's penalty. Two rivals are opposites, which together pay the penalty of one."""
+    """Each group's penalty."""
     moments, penalty = sums.moments, sums.moments.penalties(1 / C)
-    is_pair = sums.labels.has_both.reshape(-1, rivals).sum(axis=1).repeat(rivals) == 2
-    penalty[moments.group[is_pair]] *= 2
+    penalty[moments.group[sums.labels.in_pairs(rivals)]] *= 2
     return penalty
 
 

@@ -5,13 +5,12 @@ from typing import cast
 import numpy as np
 
 from reductions.core import Array, Predictor, Problem, Statistics, statistics_of
-from reductions.plugins.learners.linear.factored import is_wide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
-from reductions.plugins.learners.linear.measuring import entries, measure
+from reductions.plugins.learners.linear.measuring import is_worth_measuring, measure
 from reductions.plugins.learners.linear.moments import Moments, picked
 from reductions.plugins.learners.numerics.matrices import is_mostly_zeros
 from reductions.plugins.learners.running.blas import one_blas_thread
-from reductions.plugins.learners.summaries import MOST_KEPT, SummarisingOracle, Summary
+from reductions.plugins.learners.summaries import SummarisingOracle, Summary
 
 
 class LeastSquares(SummarisingOracle):
@@ -30,9 +29,10 @@ class LeastSquares(SummarisingOracle):
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)
         table, X, y, _ = lesson.parts
-        if entries(table, X, y) > MOST_KEPT or is_wide(X):
+        sums = measure(*lesson.parts) if is_worth_measuring(table, X, y) else None
+        if sums is None or not sums.is_small:
             return lesson.form.answering(self._fit(*lesson.parts, seed))
-        total = Summary(measure(*lesson.parts), lesson.form)
+        total = Summary(sums, lesson.form)
         # With fewer rows than features, or sparse ones, the rows give the quicker solve.
         if is_mostly_zeros(X) or len(table) < len(total.sums.sizes) * X.shape[1]:
             return self._resumable(total, self._fit(*lesson.parts, seed))

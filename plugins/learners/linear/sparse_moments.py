@@ -86,7 +86,9 @@ class SparseMoments(Moments):
         self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
     ) -> tuple[Features, Array]:
         if not intercept and self.origin.nnz:
-            return self._from(0 * self.origin).solve(functions, penalty, start, intercept)
+            return self._from(sparse.csr_array(self.origin.shape)).solve(
+                functions, penalty, start, intercept
+            )
         start = None if start is None else sparse.csr_array(start)
         intercepts, parts, places = self.mean_y[functions] * intercept, [], []
         for group, members in groups(self.group[functions]):
