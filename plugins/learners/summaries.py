@@ -27,15 +27,15 @@ class Sums(ABC):
         """Those of both, which have the same functions and features."""
 
     @abstractmethod
-    def faded(self, keep: float) -> Sums:
+    def faded(self, keep: float) -> Self:
         """As `Statistics.faded`."""
 
     @abstractmethod
-    def widened(self, width: int) -> Sums:
+    def widened(self, width: int) -> Self:
         """The same, with features of 0 added to make this many."""
 
     @abstractmethod
-    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Sums:
+    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
         """Those in which function ``f`` has the rows of ``rows_of[f]``, or none if that is −1.
 
         Its targets are ``sign[f]`` times those of ``source[f]``. If that is −1, it stands for a

@@ -1,17 +1,17 @@
 """Products with context × action features, worked out from the two factors."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
 
 from reductions.core import Array, Features, Interactions
+from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.numerics.matrices import blocks
 from reductions.plugins.learners.numerics.systems import require_finite
 
 _WIDEST_GRAM = 1500
-_ROWS_FOR_AXES = 4096
 
 
 def is_wide(X: Features) -> bool:
@@ -19,24 +19,13 @@ def is_wide(X: Features) -> bool:
     return isinstance(X, Interactions) and X.shape[1] > _WIDEST_GRAM
 
 
-def times(X: Interactions, rows: Array, weights: Array) -> Array:
-    """``X[rows] @ weights`` for one vector, in bounded memory."""
-    answers = np.empty(len(rows))
-    for block in _blocks(X, len(rows)):
-        part = X.select(rows[block])
-        # Only the contexts that this block spans, each once for all its candidates.
-        first, last = part.context.min(), part.context.max()
-        part = evolve(part, contexts=X.contexts[first : last + 1], context=part.context - first)
-        answers[block] = part @ weights
-    return answers
-
-
 @frozen(eq=False)
 class Factored:
     """Interactions that behave like a dense array indexed ``[task, row, column]``.
 
-    Each factor is in the basis of its principal axes. That leaves the penalty as it is, and makes
-    the Gram matrix nearly diagonal.
+    Its columns are ``[1, x]⊗[1, z]``, with each factor in the basis of its principal axes. That
+    leaves the penalty as it is, and makes the Gram matrix diagonal if the factors are independent.
+    The added constant changes no fit, since the intercept is free.
     """
 
     X: Interactions
@@ -49,22 +38,27 @@ class Factored:
 
     @classmethod
     def of(cls, X: Interactions, rows: Array) -> Self:
-        sample = X.factors(rows.ravel()[:: rows.size // _ROWS_FOR_AXES + 1])
-        grams = (require_finite(factor.T @ factor.astype(float)) for factor in sample)
-        of_x, of_z = (np.linalg.eigh(gram).eigenvectors for gram in grams)
-        turned = evolve(X, contexts=X.contexts @ of_x, actions=X.actions @ of_z)
+        grams: Any = 0, 0
+        for block in _blocks(X, rows.size):
+            factors = X.factors(rows.ravel()[block])
+            padded = (np.column_stack([np.ones(len(each)), each]) for each in factors)
+            grams = [gram + each.T @ each for gram, each in zip(grams, padded, strict=True)]
+        of_x, of_z = (np.linalg.eigh(require_finite(gram)).eigenvectors for gram in grams)
+        turned = evolve(X, contexts=X.contexts @ of_x[1:], actions=X.actions @ of_z[1:])
         return cls(turned, rows, (of_x, of_z), np.ones((*rows.shape, 1)))
 
-    def turned_back(self, weights: Array) -> Array:
-        """Weights indexed ``[task, column, output]``, for the features as they were given."""
-        of_x, of_z, of_both = self._parts(weights.mT)
-        both = (self.axes[0] @ of_both @ self.axes[1].T).reshape(*of_x.shape[:2], -1)
-        return np.concatenate([of_x @ self.axes[0].T, of_z @ self.axes[1].T, both], axis=2).mT
+    def turned_back(self, fit: Fit) -> Fit:
+        """The same functions, of the features as they were given."""
+        shape = fit.weights.mT.shape[:2]
+        both = self.axes[0] @ fit.weights.mT.reshape(*shape, *map(len, self.axes)) @ self.axes[1].T
+        parts = both[:, :, 1:, 0], both[:, :, 0, 1:], both[:, :, 1:, 1:].reshape(*shape, -1)
+        weights = np.concatenate(parts, axis=2).mT
+        return evolve(fit, weights=weights, intercepts=fit.intercepts + both[:, :, 0, 0])
 
     @property
     def shape(self) -> tuple[int, ...]:
         """That of the rows, transposed or not."""
-        return *self.rows.shape, self.X.shape[1]
+        return *self.rows.shape, len(self.axes[0]) * len(self.axes[1])
 
     @property
     def mT(self) -> Self:
@@ -83,23 +77,18 @@ class Factored:
             for column, into in zip(other[task].T, result[task], strict=True):
                 if self.transposed:
                     values = column[block] * self.scale[task, block, 0]
-                    both = x.T @ (z * values[:, None])
-                    into += np.concatenate([values @ x, values @ z, both.ravel()])
+                    into += (x.T @ (z * values[:, None])).ravel()
                 else:
-                    of_x, of_z, of_both = self._parts(column)
-                    into[block] = x @ of_x + z @ of_z + np.vecdot(x @ of_both, z)
+                    into[block] = np.vecdot(x @ column.reshape(x.shape[1], -1), z)
         return result.mT if self.transposed else result.mT * self.scale
 
     def _factors(self) -> Iterator[tuple[int, slice, Array, Array]]:
         for task, rows in enumerate(self.rows):
             for block in _blocks(self.X, len(rows)):
                 x, z = self.X.factors(rows[block])
+                x += self.axes[0][0]
+                z += self.axes[1][0]
                 yield task, block, *((x, z) if self.power == 1 else (x**self.power, z**self.power))
-
-    def _parts(self, weights: Array) -> tuple[Array, Array, Array]:
-        width, depth = map(len, self.axes)
-        of_x, of_z, of_both = np.split(weights, [width, width + depth], axis=-1)
-        return of_x, of_z, of_both.reshape(*of_x.shape, depth)
 
 
 def _blocks(X: Interactions, rows: int) -> Iterator[slice]:

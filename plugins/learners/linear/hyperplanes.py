@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Interactions, Query, gather, is_sparse
-from reductions.plugins.learners.linear.factored import times
 from reductions.plugins.learners.numerics.matrices import as_matrix, blocks, cells_per_row
 
 _CELLS_WORTH_A_PRODUCT = 1 << 12
@@ -48,7 +47,7 @@ class Hyperplanes(core.Predictor):
         answers = self.intercepts.take(task)
         if isinstance(X, Interactions):
             for own, asked in core.groups(task):
-                answers[asked] += times(X, rows[asked], core.dense(self.table[[own]])[0])
+                answers[asked] += _times(X, rows[asked], core.dense(self.table[[own]])[0])
             return answers
         for block in blocks(len(rows), 8 * cells_per_row(X)):
             answers[block] += self._dots(gather(X, rows[block]), task[block])
@@ -119,6 +118,18 @@ class SparseHyperplanes(Hyperplanes):
         parts = self.weights[used], self.cells[used] % self.features, np.append(0, ends)
         weights = sparse.csr_array(parts, shape=(len(tasks), self.features))
         return np.asarray(core.dense(X @ weights.T) + self.intercepts[tasks])
+
+
+def _times(X: Interactions, rows: Array, weights: Array) -> Array:
+    """``X[rows] @ weights`` for one vector, in bounded memory."""
+    answers = np.empty(len(rows))
+    for block in blocks(len(rows), X.contexts.shape[1] + X.actions.shape[1], at_least=1024):
+        part = X.select(rows[block])
+        # Only the contexts that this block spans, each once for all its candidates.
+        first, last = part.context.min(), part.context.max()
+        part = evolve(part, contexts=X.contexts[first : last + 1], context=part.context - first)
+        answers[block] = part @ weights
+    return answers
 
 
 def assemble(fits: Sequence[Fit], count: int, features: int) -> Hyperplanes:

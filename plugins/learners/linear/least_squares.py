@@ -27,10 +27,11 @@ def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
     features, converged = None, True
     if is_wide(X):
         factors = Factored.of(X, stack.rows)
-        mean_x = factors.turned_back(factors.mT @ stack.share[:, :, None]).mT
+        mean_x = (factors.mT @ stack.share[:, :, None]).mT
         weights, converged = _iterated(factors * root, root, y, alpha, tolerance=1e-5)
-        weights = factors.turned_back(weights)
-    elif is_mostly_zeros(X):
+        intercepts = mean_y - (mean_x @ weights)[:, 0]
+        return factors.turned_back(Fit(stack.outputs, weights, intercepts, converged=converged))
+    if is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)
         mean_x = (rows.mT @ (root**2 / (root.mT @ root))).mT
         limit = min(_WORTH_FACTORING * y.shape[2] ** 0.5, _LARGEST_FACTORED)

@@ -37,8 +37,8 @@ def fit_linear(X: Features, stack: TaskStack, minimise: Callable[[Any, Array], F
         return evolve(minimise(rows, stack.outputs), features=features)
     is_long = stack.rows.shape[1] * X.shape[1] > _CELLS_WORTH_COPYING
     if is_wide(X) or (is_long and isinstance(X, Interactions)):
-        fit = minimise(factors := Factored.of(X, stack.rows), stack.outputs)
-        return evolve(fit, weights=factors.turned_back(fit.weights))
+        factors = Factored.of(X, stack.rows)
+        return factors.turned_back(minimise(factors, stack.outputs))
     Z, mean, axes = _rotated(X, stack)
     fit = minimise(Z, stack.outputs)
     weights = axes @ fit.weights

@@ -97,7 +97,7 @@ class OnlineLogistic(SummarisingOracle):
         margins = self._settled(rows, old, every)
         new = Quadratics(rows.moments(*rows.expansion(margins, every, lasting=True)), labels)
         total = old + Summary(new, lesson.form)
-        changed = labels.counts.any(axis=1) if old.is_solved else None
+        changed = labels.has_rows if old.is_solved else None
         return self._resumable(total, self._margins(total, changed))
 
     def _settled(self, rows: Rows, old: Summary, labels: Labels) -> Array:

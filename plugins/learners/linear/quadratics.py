@@ -47,7 +47,7 @@ class Labels:
         )
 
     def __add__(self, later: Self) -> Self:
-        goes_on = (self.run * later.run > 0) | ~later.counts.any(axis=1)
+        goes_on = (self.run * later.run > 0) | ~later.has_rows
         return type(self)(self.counts + later.counts, later.run + self.run * goes_on, later.values)
 
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
@@ -57,17 +57,22 @@ class Labels:
         return type(self)(counts, run, picked(self.values, source))
 
     @property
+    def has_rows(self) -> Array:
+        return np.asarray(self.counts.any(axis=1))
+
+    @property
     def has_both(self) -> Array:
         return np.asarray(self.counts.all(axis=1))
 
     def in_pairs(self, rivals: int) -> Array:
         """Which are one of just two rivals. As opposites, each takes twice the penalty."""
-        return self.has_both & (self.has_both.reshape(-1, rivals).sum(axis=1).repeat(rivals) == 2)
+        learned = self.has_both.reshape(-1, rivals).sum(axis=1)
+        return np.asarray(self.has_both & (learned == 2).repeat(rivals))
 
     @property
     def seem_sorted(self) -> Array:
         other = np.where(self.run > 0, *self.counts.T)
-        return abs(self.run) * divide(other, self.counts.sum(axis=1)) > _SURPRISING
+        return np.asarray(abs(self.run) * divide(other, self.counts.sum(axis=1)) > _SURPRISING)
 
 
 @frozen(eq=False)
@@ -87,7 +92,7 @@ class Quadratics(Sums):
     def beside(self, other: Labels) -> Self:
         """The same, with labels that stand for the targets of both."""
         own, values = self.labels.values, joined_values(self.labels, other)
-        is_flipped = self.labels.counts.any(axis=1) & (own[:, 1] != values[:, 1])
+        is_flipped = self.labels.has_rows & (own[:, 1] != values[:, 1])
         every = np.arange(len(own))
         turned = self.rearranged(every, every, 1.0 - 2 * is_flipped) if is_flipped.any() else self
         return type(self)(turned.moments, evolve(turned.labels, values=values), self.progress)
@@ -106,7 +111,7 @@ class Quadratics(Sums):
 
 def joined_values(*labels: Labels) -> Array:
     """Each function's lower and higher target, over all of the ``labels``."""
-    known = [np.where(each.counts.any(axis=1)[:, None], each.values, np.nan) for each in labels]
+    known = [np.where(each.has_rows[:, None], each.values, np.nan) for each in labels]
     every = np.hstack(known)
     low, high = np.fmin.reduce(every, axis=1), np.fmax.reduce(every, axis=1)
     if ((every > low[:, None]) & (every < high[:, None])).any():
@@ -130,7 +135,7 @@ class Rows:
 
     @cached_property
     def functions(self) -> Array:
-        return self.first[:, None] + np.arange(self.y.shape[1])
+        return np.asarray(self.first[:, None] + np.arange(self.y.shape[1]))
 
     @property
     def mass(self) -> Array:
@@ -168,7 +173,7 @@ class Rows:
         """The weights and targets of the quadratic that touches the loss at ``margins``.
 
         The loss's own curvature forgets the rows that are classed well, which is right only while
-        later rows resemble them. So a ``lasting`` quadratic is an upper bound where they seem sorted.
+        later rows resemble them. So where they seem sorted, a ``lasting`` one is a bound.
         """
         chances, has_both = self.chances(margins, labels), labels.has_both[self.functions]
         curvature = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
