@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +40,6 @@ class Holding:
     ) -> Files | None:
         """The files, if they are to be streamed. ``obstacle`` names what needs all the rows."""
         from reductions.data.file_partitions import Files
-        from reductions.evaluation.warnings import warn
 
         if self.sample or self.stream is False:
             return None
@@ -55,7 +55,7 @@ class Holding:
         if self.stream:
             raise BadInput(f"The files cannot be streamed: {cause}. {advice}.")
         size = f"{files.size / 1e6:,.0f} MB"
-        warn([f"{cause}, so all {size} are read. {advice}; --in-memory silences this."])
+        _warn(f"{cause}, so all {size} are read. {advice}; --in-memory silences this.")
         return None
 
     def read(self, paths: Any, **reading: Any) -> tuple[Dataset, int | None]:
@@ -95,16 +95,20 @@ def in_passes(files: Files, client: Any, activity: str) -> Iterator[tuple[Files,
 
 
 def _on(client: Any, files: Files) -> Files:
-    from reductions.evaluation.warnings import warn
-
     pieces = [attrs.evolve(piece, path=os.path.abspath(piece.path)) for piece in files.pieces]
     paths = sorted({piece.path for piece in pieces})
     if any(seen != _sizes(paths) for seen in client.run(_sizes, paths).values()):
-        warn(
-            ["the cluster's workers do not have these files at these paths, so they are read here."]
+        _warn(
+            "the cluster's workers do not have these files at these paths, so they are read here."
         )
         return files
     return attrs.evolve(files, pieces=pieces, on_dask=True)
+
+
+def _warn(message: str) -> None:
+    from reductions.core import ReductionsWarning
+
+    warnings.warn(message, ReductionsWarning, stacklevel=2)
 
 
 def _sizes(paths: list[str]) -> list[int | None]:

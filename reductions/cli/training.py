@@ -42,9 +42,7 @@ def trained(
     from reductions.data.outcomes import rows_of
 
     outcomes, table = _meaning(reading)
-    with importing("reductions.policy"):
-        files = holding.streamed(file, reading, partial(_obstacle, reading, outcomes, make))
-    if files:
+    if files := holding.streamed(file, reading, partial(_obstacle, reading, outcomes, make)):
         return _streamed(files, reading, outcomes, table, make, client)
     data, targets, total = _read(file, reading, outcomes, table, holding)
     model = make(type(targets))

@@ -46,6 +46,11 @@ def as_features(X: Any) -> Features:
             X = type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     elif not hasattr(X, "iloc") and not isinstance(X, np.memmap):
         X = np.asarray(X)
+    elif hasattr(type(X), "npartitions"):
+        raise InputError(
+            "only fit, predict and evaluate take a Dask frame; here, give X.compute(), one "
+            "partition at a time, or a sample from rd.sample_rows"
+        )
     is_documents = X.ndim == 1 and X.shape[0] and isinstance(next(iter(X)), str | dict)
     if X.ndim != 2 and not is_documents:
         raise InputError(
