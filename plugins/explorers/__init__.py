@@ -1,10 +1,22 @@
 """Explorers, which turn scores into probabilities."""
 
-from reductions.core import Explorer, InputError
+from typing import Any
+
+from reductions.core import Explorer, InputError, Reduction
+from reductions.plugins.explorers.kinds import Exploration, PlayedRegression
 from reductions.plugins.explorers.rules import EpsilonGreedy, InverseGapWeighting, Softmax
+from reductions.plugins.explorers.square_cb import SquareCB
 from reductions.registry import hookimpl, installed
 
-__all__ = ["EpsilonGreedy", "InverseGapWeighting", "Softmax", "as_explorer"]
+__all__ = [
+    "EpsilonGreedy",
+    "Exploration",
+    "InverseGapWeighting",
+    "PlayedRegression",
+    "Softmax",
+    "SquareCB",
+    "as_explorer",
+]
 
 
 def as_explorer(explorer: str | Explorer) -> Explorer:
@@ -20,6 +32,11 @@ def as_explorer(explorer: str | Explorer) -> Explorer:
         hint = f"; write {explorer.__name__}()" if isinstance(explorer, type) else ""
         raise InputError(f"explorer must be a name or an Explorer, not {explorer!r}{hint}")
     return explorer
+
+
+@hookimpl
+def register_reductions() -> list[type[Reduction[Any, Any]]]:
+    return [SquareCB]
 
 
 @hookimpl

@@ -1,13 +1,20 @@
 """The built-in explorers."""
 
 from abc import abstractmethod
+from math import e, inf
+from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
 
 from reductions.core import Array, Explorer, InputError, RowError, checks
 
-_DEFAULT_SHARE = 0.01
+Entry: TypeAlias = Any
+"""An array with a number for each row or, for a lone row, a plain number. The rules are written
+for both alike, because NumPy's overhead would be much of a bandit's round."""
+
+_DEFAULT_SHARE, _TINY = 0.01, 1e-15
+_least = np.minimum.reduce
 _positive = checks.argument("a number above 0", lambda x: checks.is_finite(x) and x > 0)
 
 
@@ -29,27 +36,56 @@ class ByGaps(Explorer):
     )
 
     @abstractmethod
-    def _weights(self, gaps: Array, k: Array, rounds: int) -> Array:
-        """Numbers in proportion to the probabilities, given that ``k`` of the gaps are finite."""
+    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+        """Each action's probability, given its gap. Of the gaps, ``k`` are finite."""
+
+    def uniform_share(self, k: Entry) -> Entry:
+        """The most uniform play that the floor can call for, among ``k`` allowed actions."""
+        return _DEFAULT_SHARE if self.floor is None else _at_most_one(k * self.floor)
 
     def probabilities(self, scores: Array, rounds: int) -> Array:
         scores = np.asarray(scores, dtype=float)
         if scores.ndim != 2 or not scores.shape[1]:
             raise InputError(f"scores must be rows × actions, but their shape is {scores.shape}")
-        best = scores.max(axis=1, keepdims=True)
-        if not np.isfinite(best).all():
-            checks.require(scores < np.inf, scores, "a score", "it must be finite or -inf")
-            raise RowError("no action is allowed", int(best.argmin()))
-        allowed = scores > -np.inf
-        k = allowed.sum(axis=1, keepdims=True)
-        with np.errstate(over="ignore"):
-            weights = self._weights(best - scores, k, rounds)
-        played = weights / weights.sum(axis=1, keepdims=True)
+        if len(scores) != 1:
+            _check(scores)
+            columns = [*np.ascontiguousarray(scores.T)]
+            return np.stack(self._played(columns, scores.max(axis=1), rounds, _least), axis=1)
+        [row] = scores.tolist()
+        if not (sum(row) < inf and (best := max(row)) > -inf):
+            _check(scores)
+            best = max(row)
+        return np.array([self._played(row, best, rounds, min)])
+
+    def _played(self, scores: list[Entry], best: Entry, rounds: int, least: Any) -> list[Entry]:
+        allowed = [1.0 * (score > -inf) for score in scores]
+        k = sum(allowed)
+        played = self._unfloored([best - score for score in scores], k, rounds)
         # The least share of uniform play that lifts every action to the floor.
-        least = k * played.min(axis=1, keepdims=True, where=allowed, initial=1)
-        wanted = _DEFAULT_SHARE if self.floor is None else np.minimum(k * self.floor, 1)
-        share = np.maximum(wanted - least, 0) / np.maximum(1 - least, 1e-12)
-        return np.asarray(played + share * (allowed / k - played))
+        has = k * least([p + (1.0 - may) for p, may in zip(played, allowed, strict=True)])
+        share = _above_zero(self.uniform_share(k) - has) / (abs(1 - has) + _TINY)
+        kept, each = 1 - share, share / k
+        return [kept * p + each * may for p, may in zip(played, allowed, strict=True)]
+
+
+def _check(scores: Array) -> None:
+    checks.require(scores < inf, scores, "a score", "it must be finite or -inf")
+    if not (has_choice := (scores > -inf).any(axis=1)).all():
+        raise RowError("no action is allowed", int(has_choice.argmin()))
+
+
+def _above_zero(x: Entry) -> Entry:
+    return x * (x > 0)
+
+
+def _at_most_one(x: Entry) -> Entry:
+    return x * (x < 1) + (x >= 1)
+
+
+def _with_rest_to_best(played: list[Entry], gaps: list[Entry]) -> list[Entry]:
+    is_best = [gap == 0.0 for gap in gaps]
+    rest = (1 - sum(played)) / sum(is_best)
+    return [p + rest * best for p, best in zip(played, is_best, strict=True)]
 
 
 @frozen
@@ -67,10 +103,8 @@ class EpsilonGreedy(ByGaps):
 
     epsilon: float = field(default=0.05, validator=_share)
 
-    def _weights(self, gaps: Array, k: Array, rounds: int) -> Array:
-        best = gaps == 0
-        greedy = best / best.sum(axis=1, keepdims=True)
-        return np.asarray((1 - self.epsilon) * greedy + self.epsilon / k * (gaps < np.inf))
+    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+        return _with_rest_to_best([self.epsilon / k * (gap < inf) for gap in gaps], gaps)
 
 
 @frozen
@@ -84,8 +118,10 @@ class Softmax(ByGaps):
 
     temperature: float = field(default=0.1, validator=_positive)
 
-    def _weights(self, gaps: Array, k: Array, rounds: int) -> Array:
-        return np.asarray(np.exp(gaps / -self.temperature))
+    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+        weights = [e ** (-gap / self.temperature) for gap in gaps]
+        total = sum(weights)
+        return [weight / total for weight in weights]
 
 
 @frozen
@@ -106,11 +142,9 @@ class InverseGapWeighting(ByGaps):
         array([[0.8, 0.2]])
     """
 
-    gamma: float = field(default=100.0, validator=_positive)
+    gamma: float = field(default=10.0, validator=_positive)
     exponent: float = field(default=0.5, validator=_share)
 
-    def _weights(self, gaps: Array, k: Array, rounds: int) -> Array:
-        weights = 1 / (k + self.gamma * (1 + rounds) ** self.exponent * gaps)
-        best = gaps == 0
-        rest = (1 - weights.sum(axis=1, keepdims=True)) / best.sum(axis=1, keepdims=True)
-        return np.asarray(weights + best * rest)
+    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+        gamma = self.gamma * (1 + rounds) ** self.exponent
+        return _with_rest_to_best([1.0 / (k + gamma * gap) for gap in gaps], gaps)
