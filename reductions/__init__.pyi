@@ -53,6 +53,7 @@ from .plugins.explorers import (
     EpsilonGreedy as EpsilonGreedy,
     InverseGapWeighting as InverseGapWeighting,
     Softmax as Softmax,
+    SquareCB as SquareCB,
 )
 from .plugins.learners import Rules as Rules, as_oracle as as_oracle
 from .plugins.multiclass import (
@@ -79,6 +80,7 @@ from .plugins.surrogates import HingeLoss as HingeLoss, LogisticLoss as Logistic
 from .plugins.vectors import CompressedSensing as CompressedSensing, OutputCode as OutputCode
 from .plugins.weighting import Costing as Costing
 from .policy import (
+    Bandit as Bandit,
     PolicyLearner as PolicyLearner,
     allocate as allocate,
     compare as compare,

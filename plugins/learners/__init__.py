@@ -14,6 +14,7 @@ from reductions.plugins.learners.cross_fitting import (
 from reductions.plugins.learners.kernel.oracle import Kernel
 from reductions.plugins.learners.linear.oracles import SVM, Linear, Logistic, PlainRidge, Ridge
 from reductions.plugins.learners.network import Network
+from reductions.plugins.learners.optimistic import Optimistic
 from reductions.plugins.learners.running.cluster import arrived, with_broadcast
 from reductions.plugins.learners.scikit.oracle import ScikitLearn
 from reductions.plugins.learners.scikit.template import Template
@@ -33,6 +34,7 @@ __all__ = [
     "Linear",
     "Logistic",
     "Network",
+    "Optimistic",
     "OutOfFold",
     "PlainRidge",
     "Ridge",
@@ -65,6 +67,7 @@ def register_learners() -> dict[str, Callable[[], object]]:
         "kernel": Kernel,
         "linear": Linear,
         "logistic": Logistic,
+        "optimistic": Optimistic,
         "plain-ridge": PlainRidge,
         "ridge": Ridge,
         "rules": Rules,

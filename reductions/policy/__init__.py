@@ -2,6 +2,7 @@
 
 from reductions.data.logs import feedback
 from reductions.evaluation import Diagnosis, Estimate, Evaluation, diagnose, evaluate, policy_scorer
+from reductions.policy.bandit import Bandit
 from reductions.policy.budgets import allocate
 from reductions.policy.comparison import compare
 from reductions.policy.description import Description, describe
@@ -11,6 +12,7 @@ from reductions.policy.learner import PolicyLearner
 from reductions.policy.rules import Rule, RuleSet, closest_rules
 
 __all__ = [
+    "Bandit",
     "Description",
     "Diagnosis",
     "Estimate",

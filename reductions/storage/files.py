@@ -16,6 +16,7 @@ import reductions
 from reductions.core import Array, InputError
 from reductions.data.schema import Schema
 from reductions.estimators.nested import unwrap
+from reductions.policy import Bandit
 from reductions.storage import archive, foreign
 from reductions.storage.archive import blamed_on
 from reductions.storage.classes import Trust, full_name, plugin_versions, require_trust
@@ -38,7 +39,7 @@ def save(
     """Write a model to one file. An earlier file is replaced only once the new one is complete.
 
     Args:
-        model: A fitted estimator, or a ``Pipeline`` that ends in one.
+        model: A fitted estimator, a ``Pipeline`` that ends in one, or a `Bandit`.
         path: Where to write it.
         schema: The schema of the training file, by which the command line reads later files.
         notes: Any JSON, to keep in the manifest.
@@ -93,7 +94,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
             this library, of installed plugins and of a fixed list from scikit-learn.
 
     Returns:
-        The fitted estimator or pipeline.
+        The fitted estimator, pipeline or bandit.
 
     Raises:
         InputError: If the file is damaged, or needs something that is not installed or trusted.
@@ -129,6 +130,8 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
 
 
 def _check_fitted(model: Any) -> None:
+    if isinstance(model, Bandit):  # It is ready from before its first round.
+        return
     try:
         check_is_fitted(model)
     except (NotFittedError, TypeError):

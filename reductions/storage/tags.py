@@ -32,6 +32,8 @@ TAGS = {
     **_tags("costs", "plugins.costs", "WeightedAllPairs"),
     **_tags("decoders", "plugins.decoders", "BestFit Correlation Lasso OrthogonalMatchingPursuit"),
     **_tags("explorers", "plugins.explorers", "EpsilonGreedy InverseGapWeighting Softmax"),
+    **_tags("explorers", "plugins.explorers.square_cb", "SquareCB"),
+    **_tags("explorers", "plugins.explorers.kinds", "EachAction"),
     **_tags("multiclass", "plugins.multiclass", "AllPairs ECOC OneAgainstAll OneHot PlainTree"),
     **_tags("multiclass", "plugins.multiclass", "ProbabilityTree Tournament"),
     **_tags("partial_label", "plugins.partial_label", "BinaryOffset OffsetTree PartialRegression"),
@@ -74,6 +76,7 @@ TAGS = {
     **_tags("learners", "plugins.learners.kernel.gaussian", "Spread"),
     **_tags("learners", "plugins.learners.scikit.incremental", "Trained"),
     **_tags("learners", "plugins.learners.table", "TablePredictor"),
+    **_tags("learners", "plugins.learners.optimistic", "Hopes Optimistic Posterior RandomBasis"),
     # Estimators.
     **_tags("estimators", "data.encoder", "EncodedPredictor Encoder"),
     **_tags("estimators", "data.column_encoders", "Categorical Dates Numeric Words"),
@@ -87,6 +90,9 @@ TAGS = {
     **_tags("policy", "evaluation.reward_model", "Blended"),
     **_tags("policy", "policy", "Diagnosis Estimate Evaluation Leaderboard PolicyLearner"),
     **_tags("policy", "policy.shared_model", "OnMainEffects"),
+    **_tags("bandit", "policy.bandit", "Bandit"),
+    **_tags("bandit", "policy.experience", "Experience Round"),
+    **_tags("bandit", "policy.rows", "Columns Rows Scale"),
     **_tags("policy", "policy.leaderboard", "Entry"),
 }
 """Each tag's class, as ``module:name`` within the package."""

@@ -1,0 +1,250 @@
+"""A regressor that learns a few rows at a time, and expects the best of what it has not tried."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from math import log, sqrt
+from typing import Any, cast
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from reductions import core
+from reductions.core import Array, Features, Predictor, Problem, Query, checks
+from reductions.plugins.learners.running.blas import one_blas_thread
+
+_PRIORS = np.array([[1, 2, 2], [10, 0.02, 0.01]])
+"""For a bold ridge regression and a wary one, the prior variance of the intercept, the slopes
+and the waves, as multiples of the noise's."""
+_LENGTH, _LENGTHS_SPREAD = 0.7, 0.3
+_SPARE_SLOPES, _MOST_SLOPES = 8, 128
+_CHUNK, _MOST_RECENT, _BLOCK = 24, 96, 4096
+_IDENTITY = np.eye(_CHUNK)
+_PULL = 10
+"""How many rows' worth of error it takes to move the blend away from the bold regression."""
+
+
+@frozen(eq=False)
+class RandomBasis:
+    """A constant, the features, and random Fourier features of them (Rahimi and Recht).
+
+    Its size is fixed: features beyond its number of ``slopes`` share them.
+    """
+
+    projection: Array
+    offset: Array
+    radius: float
+    slopes: int
+    seed: int
+
+    @classmethod
+    def of(cls, X: Array, waves: int, seed: int) -> RandomBasis:
+        centre, slopes = X.mean(axis=0) if len(X) else X.sum(axis=0), X.shape[1] + _SPARE_SLOPES
+        radius = np.sqrt((X - X[:1]).var(axis=0).sum()) if len(X) else 0
+        slopes, radius = min(slopes, _MOST_SLOPES), float(radius) or 1.0
+        phases = np.random.default_rng(seed).uniform(0, 2 * np.pi, waves)
+        offset = np.concatenate([[1], np.zeros(slopes), phases])
+        basis = cls(np.zeros((0, len(offset))), offset, radius, slopes, seed).widened(X.shape[1])
+        return evolve(basis, offset=offset - centre @ basis.projection)
+
+    def widened(self, width: int) -> RandomBasis:
+        """The same functions, of more features that were 0 so far."""
+        if width <= len(self.projection):
+            return self
+        rng, waves = np.random.default_rng([self.seed, 1]), len(self.offset) - 1 - self.slopes
+        lengths = _LENGTH * rng.lognormal(sigma=_LENGTHS_SPREAD, size=waves)
+        own = np.arange(width)[:, None] % self.slopes == np.arange(self.slopes)
+        parts = np.zeros((width, 1)), own, rng.normal(size=(width, waves)) / lengths
+        return evolve(self, projection=np.hstack(parts) / self.radius)
+
+    @property
+    def variances(self) -> Array:
+        """The weights' priors, indexed ``[regression, function]``."""
+        waves = len(self.offset) - 1 - self.slopes
+        return np.repeat(_PRIORS * [1, 1, 2 / waves], [1, self.slopes, waves], axis=1)
+
+    def __call__(self, X: Features, rows: Array) -> Array:
+        values = core.dense(core.gather(X, rows)).dot(self.projection)
+        values += self.offset
+        waves = values[:, 1 + self.slopes :]
+        np.cos(waves, out=waves)
+        return np.asarray(values)
+
+
+@frozen(eq=False)
+class Posterior:
+    """Recursive least squares for one task, in both regressions at once.
+
+    The weights' covariance is ``older − recentᵀ·recent``, so most updates write no square matrix.
+    """
+
+    weights: Array
+    """Indexed ``[regression, output, function]``. Output 1 is how much of the prior is left."""
+    older: Array
+    """Only its diagonal, while it is the prior's."""
+    recent: Array
+    mass: float = 0.0
+
+    @classmethod
+    def prior(cls, variances: Array) -> Posterior:
+        weights = np.zeros((len(variances), 2, variances.shape[1]))
+        weights[:, 1, 0] = 1
+        return cls(weights, variances, weights[:, :0])
+
+    def after(self, values: Array, targets: Array, mass: float) -> tuple[Posterior, Array]:
+        """Itself after some rows, and each output's error on each row, given the rows before.
+
+        The basis's ``values`` and both outputs' ``targets`` come times the root of their mass.
+        """
+        spread = values * self.older[:, None] if self.older.ndim == 2 else values @ self.older
+        spread -= (values @ self.recent.mT) @ self.recent
+        factor = np.linalg.cholesky(spread @ values.T + _IDENTITY[: len(values), : len(values)])
+        whitener = np.linalg.inv(factor)
+        gains, errors = whitener @ spread, (targets - self.weights @ values.T) @ whitener.mT
+        recent = np.concatenate([self.recent, gains], axis=1)
+        new = Posterior(self.weights + errors @ gains, self.older, recent, self.mass + mass)
+        if recent.shape[1] > _MOST_RECENT:
+            new = evolve(new, older=new.covariance(), recent=recent[:, :0].copy())
+        return new, errors * factor.diagonal(0, 1, 2)[:, None]
+
+    def covariance(self) -> Array:
+        covariance = -self.recent.mT @ self.recent
+        for each, older in zip(covariance, self.older, strict=True):
+            each += np.diag(older) if older.ndim == 1 else older
+        return np.asarray(covariance)
+
+    def faded(self, prior: Posterior, keep: float) -> Posterior:
+        """Its precision is the prior's, plus ``keep`` times what the rows added to that."""
+        covariance = self.covariance()
+        change = np.eye(covariance.shape[1]) * keep + (1 - keep) * covariance / prior.older[:, None]
+        moved = keep * np.linalg.solve(change, (self.weights - prior.weights).mT).mT
+        older = np.linalg.solve(change, covariance)
+        return Posterior(prior.weights + moved, older, prior.recent, keep * self.mass)
+
+
+@frozen(eq=False)
+class Hopes(Predictor):
+    """What `Optimistic` has learned. Each task's answer is its row of ``weights`` on the basis."""
+
+    basis: RandomBasis
+    unit: float
+    """The mass of one row."""
+    posteriors: tuple[Posterior, ...]
+    errors: Array
+    """The sums of products of the regressions' errors, each made before learning its row."""
+    total: float
+    """The sum of the targets."""
+    weights: Array
+
+    def predict(self, query: Query) -> Array:
+        blocks = core.block_slices(len(query), self.weights.shape[1])
+        parts = (query.take(block) for block in blocks)
+        return np.concatenate([np.vecdot(self._at(q), self.weights[q.task]) for q in parts])
+
+    def predict_grid(self, query: Query, offsets: Array) -> Array:
+        if np.count_nonzero(query.task) or len(query) > _BLOCK:
+            return super().predict_grid(query, offsets)
+        return np.asarray(self._at(query).dot(self.weights.T).take(offsets, axis=1))
+
+    def _at(self, query: Query) -> Array:
+        return self.basis(query.X, query.rows)
+
+
+@frozen
+class Optimistic(core.Oracle):
+    """Online ridge on random Fourier features, which overrates what it has seen little of.
+
+    It is the learner of a `Bandit`, and expects targets from about 0 to 1. It runs two penalties
+    side by side, and blends them by their errors on rows not yet learned, so it follows clean
+    targets closely and smooths noisy ones. A task holds about ``2·waves²`` numbers.
+
+    Args:
+        optimism: What is added to the estimate for a row that is like none of its task's. It
+            also scales a confidence bound on the task's mean. With 0, estimates are plain.
+        waves: The number of random features.
+    """
+
+    optimism: float = field(
+        default=0.6,
+        validator=checks.argument("a number from 0", lambda x: checks.is_finite(x) and x >= 0),
+    )
+    waves: int = field(default=192, validator=checks.count)
+
+    needs_numbers = needs_scaling = True
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        return self.update(None, problem, seed)
+
+    @one_blas_thread()
+    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        if not isinstance(problem, core.Regression):
+            raise core.ChainError(f'"optimistic" learns regression problems, not {problem.kind}')
+        order = core.order_of(problem.task)
+        order = order[problem.mass[order] > 0]
+        old: Any = fitted
+        if old is None or not old.unit:
+            old = self._blank(problem.take(order), seed)
+        basis, mass = old.basis.widened(problem.X.shape[1]), problem.mass / (old.unit or 1)
+        posteriors, errors = [*old.posteriors], old.errors
+        total = old.total + float(mass @ problem.target)
+        mean = total / (sum(each.mass for each in posteriors) + mass.sum() or 1)
+        for start in range(0, len(order), _BLOCK):
+            at = order[start : start + _BLOCK]
+            root, masses, made = np.sqrt(mass[at]), mass[at].tolist(), []
+            values = basis(problem.X, problem.rows[at]) * root[:, None]
+            targets = np.array([root * problem.target[at], 0 * root])
+            for task, rows in _runs(problem.task[at].tolist()):
+                new = posteriors[task].after(values[rows], targets[:, rows], sum(masses[rows]))
+                posteriors[task] = new[0]
+                made.append(new[1])
+            missed = np.array([1, mean]) @ np.concatenate(made, axis=2)
+            errors = errors + missed @ missed.T
+        return self._hopes(basis, old.unit, posteriors, errors, total)
+
+    def faded(self, fitted: Predictor, keep: float) -> Predictor:
+        old = cast(Hopes, fitted)
+        prior = Posterior.prior(old.basis.variances)
+        posteriors = [p.faded(prior, keep) if p.mass else p for p in old.posteriors]
+        return self._hopes(old.basis, old.unit, posteriors, keep * old.errors, keep * old.total)
+
+    def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
+        old = cast(Hopes, fitted)
+        known = [*old.posteriors, Posterior.prior(old.basis.variances)]
+        return self._hopes(old.basis, old.unit, [known[t] for t in source], old.errors, old.total)
+
+    def _blank(self, problem: Problem, seed: int) -> Hopes:
+        X = core.dense(core.gather(problem.X, problem.rows[:: 1 + len(problem) // 4096]))
+        basis, tasks = RandomBasis.of(X.astype(float), self.waves, seed), len(problem.tasks)
+        prior = Posterior.prior(basis.variances)
+        checks.size(tasks * prior.older.size * prior.older.shape[1], f"{self} on {tasks:,} tasks")
+        unit, errors = problem.mass.sum() / max(len(problem), 1), np.zeros((len(_PRIORS),) * 2)
+        return Hopes(basis, float(unit), (prior,) * tasks, errors, 0.0, np.zeros(0))
+
+    def _hopes(
+        self, basis: RandomBasis, unit: float, posteriors: Any, errors: Array, total: float
+    ) -> Hopes:
+        masses = [each.mass for each in posteriors]
+        rows = max(sum(masses), 1)
+        # The bold one's share of least squared error. It starts as the whole.
+        (bold, both), (_, wary) = errors.tolist()
+        pull = _PULL * wary / rows + 1e-12
+        share = min(max((wary - both + pull) / (bold + wary - 2 * both + pull), 0), 1)
+        # Where a regression has only its prior, that is the mean of all the tasks.
+        mean = total / rows
+        shares = [share, share * mean + self.optimism, 1 - share, (1 - share) * mean]
+        weights = shares @ np.array([each.weights for each in posteriors]).reshape(
+            len(masses), 4, -1
+        )
+        doubt = 2 * self.optimism * sqrt(min(bold, wary) / rows * log(rows))
+        weights[:, 0] += [doubt / sqrt(mass + 1) for mass in masses]
+        return Hopes(basis, unit, tuple(posteriors), errors, total, weights)
+
+
+def _runs(tasks: list[int]) -> Iterator[tuple[int, slice]]:
+    """Each of the sorted ``tasks`` with its rows, a few at a time."""
+    start = 0
+    while start < len(tasks):
+        stop = min(bisect_right(tasks, tasks[start]), start + _CHUNK)
+        yield tasks[start], slice(start, stop)
+        start = stop
