@@ -230,7 +230,7 @@ def _listed(offered: Any, index: Any, count: int) -> tuple[Array, Array]:
         table = np.asarray(offered)
         sizes, flat = np.full(len(table), table.shape[1]), table.ravel()
     else:
-        for row, each in enumerate(offered):
+        for row, each in enumerate(offered := list(offered)):
             if isinstance(each, str) or not hasattr(each, "__len__"):
                 raise RowError(f"offered is {each!r}, but it must be a list of actions", row)
         sizes = np.fromiter(map(len, offered), np.intp)

@@ -13,7 +13,7 @@ from reductions.core import Array, InputError, ReductionsWarning, is_frame
 from reductions.core.checks import is_finite, numbers, require
 from reductions.data.features import as_pandas
 from reductions.data.labels import as_labels
-from reductions.data.masks import as_column
+from reductions.data.masks import as_logged
 
 _ESTIMATE = "estimate"
 _PROBABILITY = "it must be a probability above 0 and at most 1"
@@ -79,7 +79,7 @@ def feedback(
         if given is not None:
             columns[name] = _OPTIONAL[name](given, f"the {name}")
     if allowed is not None:
-        columns["allowed"] = as_column(allowed)
+        columns["allowed"] = as_logged(allowed, actions)
     for name, column in columns.items():
         if column.shape[: 1 if name == "allowed" else None] != actions.shape:
             raise InputError(
@@ -143,18 +143,17 @@ def as_feedback(y: Any) -> Array:
     """``y`` checked: what ``feedback`` returned, or a frame with its three main columns."""
     if not is_feedback(y := as_pandas(y)):
         raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
-    optional = optional_columns(y)
-    if optional and is_frame(y):  # In a whole log, "group" may as well be the arm of a trial.
-        message = f"y's columns {[*optional]} are not used; to use them, give them to rd.feedback"
-        warnings.warn(message, ReductionsWarning, stacklevel=2)
-        optional = {}
+    optional = optional_columns(y) | ({"allowed": y["allowed"]} if has_masks(y) else {})
+    if is_frame(y):  # In a whole log, "group" may as well be the arm of a trial.
+        is_listed = has_masks(y) and y["allowed"].map(pd.api.types.is_list_like).all()
+        if unused := [name for name in optional if name != "allowed" or not is_listed]:
+            message = f"y's columns {unused} are not used; to use them, give them to rd.feedback"
+            warnings.warn(message, ReductionsWarning, stacklevel=2)
+        optional = {name: column for name, column in optional.items() if name not in unused}
     if is_continuous(y):
         optional |= {"density": y["density"], "action_range": stated_range(y)}
     else:
-        optional |= {
-            "propensity": y["propensity"],
-            "allowed": y["allowed"] if has_masks(y) else None,
-        }
+        optional["propensity"] = y["propensity"]
     return feedback(y["action"], y["reward"], **optional)
 
 

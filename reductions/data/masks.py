@@ -36,6 +36,22 @@ def as_column(allowed: Any) -> Array:
     return _tuples(each.tolist() if isinstance(each, np.ndarray) else each for each in allowed)
 
 
+def as_logged(allowed: Any, action: Array) -> Array:
+    """`as_column`, except that the logged actions may show rows of 0 and 1 to be lists of them."""
+    column = as_column(allowed)
+    if column.dtype == np.int8 and _could_be_lists(column) and len(column) == len(action):
+        is_held = (
+            (column == action[:, None]).any(axis=1).all() if action.dtype.kind in "iu" else False
+        )
+        if is_held and (column.shape[1] == 1 or not column[np.arange(len(action)), action].all()):
+            return _tuples(column.tolist())
+    return column
+
+
+def _could_be_lists(table: Array) -> bool:
+    return table.shape[1] == 1 or (table.shape[1] == 2 and bool((table.sum(axis=1) == 1).all()))
+
+
 def named_in(column: Array) -> Array:
     """The labels that a column of tuples holds."""
     return np.fromiter(dict.fromkeys(chain(*pd.unique(column))), dtype=object)
@@ -59,9 +75,7 @@ def as_mask(allowed: Any, rows: int, classes: Array) -> Array:
 def _by_position(column: Array, classes: Array) -> Array:
     if column.ndim == 2:
         # Rows such as [0, 1] are flags if they are as long as they should be, and else choices.
-        width = column.shape[1]
-        is_listed = width == 1 or (width == 2 and bool((column.sum(axis=1) == 1).all()))
-        if width == len(classes) or column.dtype == bool or not is_listed:
+        if column.shape[1] == len(classes) or column.dtype == bool or not _could_be_lists(column):
             return np.asarray(in_column_order(column, classes, "allowed"), dtype=bool)
         column = _tuples(column.tolist())
     codes, lists = pd.factorize(column)

@@ -129,7 +129,9 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         can_update = not hasattr(self, "leaderboard_") and self._learner().can_update
         history = History.of(problem, seed) if can_update else None
         weight = _total(problem, sample_weight)
-        self.progress_ = Progress(seed, weight, len(problem), encoded.shape[-1], history)
+        self.progress_ = Progress(
+            seed, weight, len(problem), encoded.shape[-1], history, self._setup()
+        )
         return self
 
     def partial_fit(
@@ -168,6 +170,10 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         is_first, learner = not hasattr(self, "predictor_"), self._updating_learner()
         if not is_first and not hasattr(self, "progress_"):
             statistics_of(self.predictor_)  # Says why there is nothing to go on from.
+        if not is_first and self.progress_.setup not in ("", self._setup()):
+            raise ChainError(
+                f"the model learned as {self.progress_.setup}, so it cannot go on as {self._setup()}; fit it anew"
+            )
         if isinstance(X, Mapping) and not is_sparse(X):
             names = [*X] if is_first else getattr(self, "feature_names_in_", None)
             X = pd.DataFrame([values_of(X, names)], columns=names).fillna(np.nan)
@@ -180,7 +186,9 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
         problem = self._problem(encoded, y, sample_weight)
         weight, choices = _total(problem, sample_weight), getattr(self, "classes_", known)
         if is_first:
-            self.progress_ = Progress(seed_from(self.random_state), weight, 0, encoded.shape[-1])
+            self.progress_ = Progress(
+                seed_from(self.random_state), weight, 0, encoded.shape[-1], None, self._setup()
+            )
         has_grown = not is_first and len(choices) > len(known)
         places = positions(known, choices, "a class") if has_grown else None
         is_single = (
@@ -195,6 +203,11 @@ class ReductionEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc
             self.fingerprint_ = (
                 np.hstack([p[:, ::2] for p in prints]) if prints[0] is not None else prints[1]
             )
+
+    def _setup(self) -> str:
+        learner = self._learner()
+        links = " ∘ ".join(type(link).__name__ for link in self._chain().links)
+        return f"{links} with {type(getattr(learner, 'estimator', learner)).__name__}"
 
     def _updating_learner(self) -> Oracle:
         require_updates(learner := self._learner(), self.estimator)

@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 from reductions.core import (
     Array,
     BestOracle,
+    CostSensitive,
     Labelled,
     Oracle,
     PartialLabel,
@@ -227,7 +228,7 @@ def _sources(
             table = call.problem
             own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
             value = np.pi + sum(
-                np.reshape(c, (len(c), -1)).sum(axis=1) * np.e**i for i, c in enumerate(own)
+                dense(c).sum(axis=tuple(range(1, c.ndim))) * np.e**i for i, c in enumerate(own)
             )
             sums = sum_by(
                 table.task, table.mass * marks[table.rows % (2 * k)] * value, len(table.tasks)
@@ -243,7 +244,7 @@ def _sources(
             np.array([task_of.get(mark, -1) if mark != "0" else -1 for mark in new], dtype=np.intp)
         )
         is_lacking |= any(mark != "0" and mark not in task_of for mark in new)
-    if is_lacking and not has_history:
+    if is_lacking and not has_history and not isinstance(like, CostSensitive):
         warnings.warn(
             f"a new class or action gave {chain} new subproblems, which know only the rows from "
             "now on; to avoid that, name every choice in the first partial_fit's classes=",

@@ -37,6 +37,8 @@ class Progress:
     rows: int
     width: int
     history: History | None = None
+    setup: str = ""
+    """The chain and the sort of learner, which must stay the same."""
 
 
 @frozen

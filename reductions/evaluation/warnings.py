@@ -18,6 +18,7 @@ from reductions.estimators.nested import transformed, unwrap
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator
 from reductions.evaluation.support import CLEARLY, Support
+from reductions.plugins.continuous import ContinuousAction
 
 ESTIMATED = (
     "the propensities were estimated from the features; the interval leaves out their error, and "
@@ -190,6 +191,18 @@ def about_availability(log: Any) -> Iterator[str]:
             f"the propensities show that only about {share[rarest]:.0%} of the rows could have "
             f"taken {log.name(rarest)!r}; if actions were not always available, give allowed="
         )
+
+
+def about_densities(log: Any) -> Iterator[str]:
+    """A constant density is at least one over the span: more, if rows draw from their own parts."""
+    if (
+        isinstance(log, ContinuousAction)
+        and len(log) >= _ENOUGH_REWARDS
+        and not np.ptp(log.propensity)
+    ):
+        density, spread = log.propensity[0], np.ptp(log.action)
+        if density * spread < 0.5:
+            yield f"every density is {density:g}, which is too low for actions that span {spread:.4g}"
 
 
 def about_log(log: Array, logged: Array, actions: Array) -> Iterator[str]:

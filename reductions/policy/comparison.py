@@ -44,7 +44,7 @@ from reductions.evaluation.predicted_rewards import modelled_rewards
 from reductions.evaluation.spaces import space_of
 from reductions.evaluation.supervised import Ranking, by_row, mean_of
 from reductions.plugins.learners import Template, cross_fit
-from reductions.policy.learner import PolicyLearner
+from reductions.policy.learner import PolicyLearner, default_chain
 from reductions.policy.portfolio import choose
 from reductions.policy.selection import MOST_ROWS, Selection
 from reductions.registry import chain, installed
@@ -97,7 +97,7 @@ def compare(
             return _ranking(_by_name(candidates, y), X, y, seed)
         log, weight = unpacked(y, None)
         log = as_feedback(log)
-        named = None if candidates is None else _by_name(candidates, log)
+        named = None if candidates is None else _by_name(candidates, log, default_chain(X, log))
         labels = actions_of(X, log)
         require_choice(labels, "action")
         problem = logged_problem(standardised(X), log, labels, weight, random_state)
@@ -133,7 +133,7 @@ def _ranking(named: dict[str, Any], X: Features, y: Any, seed: int) -> Ranking:
     return Ranking(rows, {name: entries[name] for name in best_first})
 
 
-def _by_name(candidates: Any, y: Any) -> dict[str, Any]:
+def _by_name(candidates: Any, y: Any, default: str | None = None) -> dict[str, Any]:
     faces = _estimators_for(y)
     if candidates is None and len(faces) == 1:
         candidates = faces[0]._usual_chains
@@ -142,7 +142,7 @@ def _by_name(candidates: Any, y: Any) -> dict[str, Any]:
     elif isinstance(candidates, list | tuple):
         named, uses = {}, Counter[str]()
         for estimator in (_as_estimator(each, faces) for each in candidates):
-            name = _describe(estimator)
+            name = _describe(estimator, default)
             uses[name] += 1
             named[name if uses[name] == 1 else f"{name} #{uses[name]}"] = estimator
     else:
@@ -180,16 +180,15 @@ def _as_estimator(candidate: Any, faces: list[type[ReductionEstimator]]) -> Any:
     return candidate
 
 
-def _describe(estimator: Any) -> str:
+def _describe(estimator: Any, default: str | None) -> str:
     estimator = unwrap(estimator)[1]
     if not isinstance(estimator, ReductionEstimator):
         return type(estimator).__name__
     if (learner := estimator.estimator) is None:
         is_automatic = estimator.chain is None and isinstance(estimator, PolicyLearner)
         return "automatic" if is_automatic else str(estimator._chain())
-    return (
-        f"{estimator._chain()}, {learner if isinstance(learner, str) else type(learner).__name__}"
-    )
+    links = default if default and estimator.chain is None else estimator._chain()
+    return f"{links}, {learner if isinstance(learner, str) else type(learner).__name__}"
 
 
 @frozen(eq=False)

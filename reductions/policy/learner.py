@@ -33,7 +33,13 @@ from reductions.estimators.chooser import Chooser
 from reductions.evaluation import evaluate
 from reductions.evaluation.logged import actions_of, kind_of, logged_problem
 from reductions.evaluation.spaces import USUAL_BANDWIDTH
-from reductions.evaluation.warnings import about_availability, about_log, about_rewards, warn
+from reductions.evaluation.warnings import (
+    about_availability,
+    about_densities,
+    about_log,
+    about_rewards,
+    warn,
+)
 from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.explorers import as_explorer
@@ -230,10 +236,10 @@ class PolicyLearner(Chooser):
         elif kind is PartialLabel and is_whole:
             require_choice(self.classes_, "action")
             warn(about_log(y, distinct(y["action"]), self.classes_))
-        if self.chain is None and kind is not PartialLabel:
+        if self.chain is None and (default := default_chain(X, y)):
             if self.estimator is not None and isinstance(self._learner(), Rules):
                 raise ChainError(f"rules choose among fixed actions, but {_FOR[kind][0]}")
-            self.chain_ = parse(_FOR[kind][1])
+            self.chain_ = parse(default)
         if not self.chain_.target_for(kind) and any(map(self.chain_.target_for, _FOR)):
             raise ChainError(
                 f"{self.chain_} takes {kind_names(self.chain_.sources)} problems, but "
@@ -279,7 +285,7 @@ class PolicyLearner(Chooser):
         return problem
 
     def _doubt(self, problem: Problem) -> None:
-        warn(about_availability(problem))
+        warn([*about_availability(problem), *about_densities(problem)])
 
     def _asked(self, X: Any, allowed: Any) -> Query:
         if allowed is not None:
@@ -305,6 +311,11 @@ _FOR: dict[type[Problem], tuple[str, str, str]] = {
     ContinuousAction: ("this log has densities", "ActionRegression", ", or put Smoothing first"),
 }
 """For each kind of log: how it is recognised, its default chain, and another that it takes."""
+
+
+def default_chain(X: Features, log: Array) -> str | None:
+    """For candidates or numbers. For fixed actions it depends on the learner."""
+    return None if (kind := kind_of(X, log)) is PartialLabel else _FOR[kind][1]
 
 
 def _within(limits: tuple[float, float], log: Array, sample_weight: Any) -> tuple[Array, Array]:

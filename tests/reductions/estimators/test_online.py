@@ -182,3 +182,19 @@ def test_trees_come_within_a_tenth_of_the_batch_regret(chain):
         earned = [mean[np.arange(6000), each.predict(rows)].mean() for each in (whole, online)]
         regrets += mean.max(axis=1).mean() - np.array(earned)
     assert regrets[1] < 1.1 * regrets[0]
+
+
+@pytest.mark.parametrize("change", [{"chain": "OneAgainstAll"}, {"estimator": "logistic"}])
+def test_another_chain_or_learner_cannot_go_on_from_this_one(change):
+    model = rd.ReductionClassifier("AllPairs", "ridge").fit(X, CLASS).set_params(**change)
+    with pytest.raises(rd.ChainError, match="learned as AllPairs with Ridge"):
+        model.partial_fit(X, CLASS)
+
+
+def test_links_that_fit_models_take_a_new_action():
+    policy = rd.PolicyLearner(
+        "Centering(model='ridge') @ DoublyRobust @ FilterTree @ Costing", "ridge"
+    )
+    policy.partial_fit(X[ACTION != "a"], LOG[ACTION != "a"])
+    policy.partial_fit(X, rd.feedback(ACTION, 9.0 * (ACTION == "a"), 0.25))
+    assert (policy.predict(X) == "a").mean() > 0.9

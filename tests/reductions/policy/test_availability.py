@@ -127,3 +127,8 @@ def test_bounds_hold_among_the_allowed_actions(chain):
 def test_a_link_that_ignores_masks_refuses_by_name():
     with pytest.raises(rd.ChainError, match="OffsetTree does not heed allowed=; put Masking"):
         rd.audit("OffsetTree @ Costing", distribution=MASKED)
+
+
+def test_the_logged_actions_tell_lists_of_0_and_1_from_flags():
+    y = rd.feedback([0, 1] * 5, [1, 0] * 5, 0.5, allowed=[[0, 1]] * 10)
+    assert rd.evaluate(0, None, y, "ips").value == 1
