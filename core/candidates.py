@@ -105,7 +105,7 @@ class Candidates:
         """How many candidates each row has."""
         if self._starts is None:
             return np.broadcast_to(len(self.labels), len(self))
-        return np.diff(self._starts)
+        return np.asarray(np.diff(self._starts))
 
     @cached_property
     def longest(self) -> int:
@@ -185,9 +185,7 @@ class Candidates:
     def __getitem__(self, key: Any) -> Candidates:
         if isinstance(key, tuple):  # As scikit-learn indexes.
             key, *others = key
-            if any(
-                each is not Ellipsis and not np.array_equal(each, slice(None)) for each in others
-            ):
+            if any(repr(each) not in (repr(...), repr(slice(None))) for each in others):
                 raise InputError("Candidates are sliced by rows alone; use .contexts for columns")
         rows = np.atleast_1d(np.arange(*key.indices(len(self))) if isinstance(key, slice) else key)
         rows = (

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from attrs import converters, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from reductions.core.arrays import Array, Features, sum_by
 from reductions.core.checks import require, size
@@ -15,7 +15,9 @@ from reductions.core.errors import InputError
 from reductions.core.pointwise import Pointwise
 from reductions.core.problem import Kind, Problem
 
-_flags = converters.optional(lambda allowed: np.asarray(allowed, dtype=bool))
+
+def _flags(allowed: Any) -> Array | None:
+    return None if allowed is None else np.asarray(allowed, dtype=bool)
 
 
 @frozen(eq=False, kw_only=True, repr=False)

@@ -48,7 +48,9 @@ class Interactions:
 
     def _z(self, rows: Any) -> Array:
         z = self.actions.take(self.action[rows], axis=0)
-        return z if self.rival is None else z - self.actions.take(self.rival[rows], axis=0)
+        if self.rival is not None:
+            z -= self.actions.take(self.rival[rows], axis=0)
+        return np.asarray(z)
 
     def select(self, rows: Array) -> Interactions:
         """The table of only ``rows``, still unbuilt."""

@@ -100,10 +100,8 @@ def among_allowed(predictor: Predictor, query: Query, answers: Array) -> Array:
     """The answers, with the best ranked that is allowed in place of any that is not."""
     if query.allowed is None or (is_allowed := query.allowed[np.arange(len(query)), answers]).all():
         return answers
-    answers, barred = answers.copy(), query.take(~is_allowed)
-    answers[~is_allowed] = np.where(barred.allowed, predictor.scores(barred), -np.inf).argmax(
-        axis=1
-    )  # type: ignore[arg-type]
+    answers, scores = answers.copy(), predictor.scores(query.take(~is_allowed))
+    answers[~is_allowed] = np.where(query.allowed[~is_allowed], scores, -np.inf).argmax(axis=1)
     return answers
 
 

@@ -59,9 +59,9 @@ class Layout:
         if not self.crossed:
             return self._plain(X, rows, item, rival)
         if self._is_lazy(X):
-            x, rows = _factor(X.contexts, rows)
-            z, both = _factor(X.actions, item if rival is None else np.append(item, rival))
-            return Interactions(x, z, rows, *np.split(both, 1 if rival is None else 2))
+            contexts, rows = _factor(X.contexts, rows)
+            actions, both = _factor(X.actions, item if rival is None else np.append(item, rival))
+            return Interactions(contexts, actions, rows, *np.split(both, 1 if rival is None else 2))
         from scipy import sparse
 
         x, z = (
@@ -100,7 +100,8 @@ class Layout:
         """``(1, x)⊗(1, z)`` for each row, less the constant, as a sparse matrix."""
         from scipy import sparse
 
-        x, z = (sparse.hstack([np.ones((t.shape[0], 1)), t], format="csr") for t in (x, z))
+        ones = sparse.csr_matrix(np.ones((x.shape[0], 1)))
+        x, z = (sparse.hstack([ones, t], format="csr") for t in (x, z))
         checks.size(
             np.diff(x.indptr) @ np.diff(z.indptr).astype(float), "context × action features"
         )

@@ -101,7 +101,7 @@ def _logging(logging: Array, context: Array, rng: np.random.Generator) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-_LOG = {"rewards": _values, "logging": _logging}
+_LOG: dict[str, Any] = {"rewards": _values, "logging": _logging}
 # Any other kind is attacked with just the values that its own ``draw`` gives.
 _WIDENINGS: dict[type[Problem], dict[str, Callable[[Array, Array, np.random.Generator], Array]]] = {
     CostSensitive: {"costs": _values},

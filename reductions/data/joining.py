@@ -16,7 +16,7 @@ def beside(tables: Mapping[str, Features]) -> Features:
     if any(map(is_frame, tables.values())):
         import pandas as pd
 
-        columns: dict[str, Features] = {}
+        columns: dict[object, Features] = {}
         for key, table in tables.items():
             frame = table.reset_index(drop=True) if is_frame(table) else pd.DataFrame(dense(table))
             for name, column in frame.items():

@@ -113,7 +113,7 @@ class History:
         wider.scatter[at, :own, :own] = self.scatter
         return wider
 
-    def stand_ins(self, like: Problem) -> Problem:
+    def stand_ins(self, like: Problem) -> Any:
         """Rows with the same moments, and as many unless that is very many."""
         history = self._laid_out(self.group, like.X.shape[1] + 1)
         (rows, mass, inverse), width = history.totals.T, history.mean.shape[1]

@@ -18,9 +18,10 @@ from reductions.core import (
     Predictor,
     Problem,
     Query,
+    Weighted,
     derive_seed,
 )
-from reductions.core.checks import is_finite
+from reductions.core.checks import is_finite, numbers
 from reductions.core.replay import Link, opened, updated, with_leaves
 from reductions.core.trace import Trace
 from reductions.estimators.growth import History, grown
@@ -39,6 +40,26 @@ class Progress:
     history: History | None = None
     setup: str = ""
     """The chain and the sort of learner, which must stay the same."""
+
+    @classmethod
+    def first(
+        cls,
+        setup: str,
+        problem: Problem,
+        sample_weight: Any,
+        seed: int,
+        rows: int = 0,
+        history: History | None = None,
+    ) -> Progress:
+        unit = total_weight(problem, sample_weight)
+        return cls(seed, unit, rows, problem.X.shape[-1], history, setup)
+
+
+def total_weight(problem: Problem, sample_weight: Any) -> float:
+    """What a problem's mass of 1 stands for. A weighted kind holds the weights apart."""
+    if sample_weight is None or isinstance(problem, Weighted):
+        return float(problem.X.shape[0])
+    return float(np.sum(numbers(sample_weight, "sample_weight")))
 
 
 @frozen

@@ -173,7 +173,9 @@ def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, la
     steps, model = unwrap(policy) if hasattr(policy, "fit") else ([], None)
     if mask is not None and isinstance(model, Chooser):
         # The policy may know actions that these rows never allow, and the other way round.
-        column = pd.Index(labels, dtype=object).get_indexer(respelled(model.classes_, labels))
+        column = pd.Index(labels, dtype=object).get_indexer(
+            pd.Index(respelled(model.classes_, labels), dtype=object)
+        )
         return model.predict(transformed(steps, X), allowed=mask[:, column] & (column >= 0))
     given = policy.predict(X) if hasattr(policy, "predict") else as_pandas(policy)
     if np.isscalar(given):

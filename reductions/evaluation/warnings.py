@@ -202,7 +202,7 @@ def about_densities(log: Any) -> Iterator[str]:
     ):
         density, spread = log.propensity[0], np.ptp(log.action)
         if density * spread < 0.5:
-            yield f"every density is {density:g}, which is too low for actions that span {spread:.4g}"
+            yield f"every density is {density:g}, too low for actions that span {spread:.4g}"
 
 
 def about_log(log: Array, logged: Array, actions: Array) -> Iterator[str]:

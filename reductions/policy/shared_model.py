@@ -18,7 +18,7 @@ from reductions.core import (
 )
 from reductions.core.replay import with_leaves
 from reductions.evaluation.predicted_rewards import estimates_at, modelled_rewards
-from reductions.evaluation.reward_model import Blend, stacking_weights
+from reductions.evaluation.reward_model import Blend, Blended, stacking_weights
 from reductions.evaluation.spaces import space_of
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.continuous import ActionRegression, ContinuousAction
@@ -88,7 +88,7 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
 
 def _member(fits: OutOfFold, place: int) -> OutOfFold:
     def alone(blend: Any) -> Predictor:
-        return evolve(blend, parts=blend.parts[place : place + 1])
+        return Blended(blend.intercepts, blend.parts[place : place + 1])
 
     return evolve(fits, models=tuple(with_leaves(fit, alone) for fit in fits.models))
 
