@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -45,7 +45,7 @@ def lazily(method: Callable[..., Any], X: Any, like: Any, **others: Any) -> Any:
     import dask.array as da
     from dask.delayed import delayed
 
-    pieces = _aligned({"X": X, **others}) if others else _pieces({"X": _blocks(X)})
+    pieces = _aligned({"X": X, **others})
     shared = delayed(_Answering(method, like[:0]), traverse=False)
     known = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(pieces)
     answers = (delayed(_Answering.of)(shared, piece) for piece in pieces)
@@ -74,6 +74,8 @@ def _aligned(tables: Mapping[str, Any]) -> list[Any]:
     from dask.delayed import delayed
 
     blocks = {name: _blocks(table) for name, table in tables.items() if is_dask(table)}
+    if len(blocks) == len(tables) and _are_cut_alike(blocks.values()):
+        return _pieces(blocks)  # Counting would take a pass, and each part is checked anyway.
     [counted] = compute(  # type: ignore[no-untyped-call]
         {name: _lengths(tables[name], each) for name, each in blocks.items()}, optimize_graph=False
     )
@@ -92,6 +94,12 @@ def _aligned(tables: Mapping[str, Any]) -> list[Any]:
         elif not np.array_equal(own, cuts):
             blocks[name] = [_recut(blocks[name], own, *span) for span in spans]
     return _pieces(blocks)
+
+
+def _are_cut_alike(tables: Collection[list[Any]]) -> bool:
+    """Whether they have as many partitions, and come from one source."""
+    sources = set.intersection(*(set(blocks[0].__dask_graph__()) for blocks in tables))
+    return bool(sources) and len(set(map(len, tables))) == 1
 
 
 @attrs.frozen(eq=False)
@@ -152,7 +160,8 @@ def _parts_of(piece: Any) -> Iterator[Part]:
     for name, table in others:
         if table.shape[0] != rows:
             raise InputError(
-                f"partition {number}: {first} has {rows} rows, but {name} has {table.shape[0]}"
+                f"partition {number}: {first} has {rows} rows, but {name} has {table.shape[0]}; "
+                "filter and repartition them together"
             )
         if _is_reordered(leader, table):
             raise InputError(

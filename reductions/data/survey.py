@@ -46,6 +46,8 @@ def sample_rows(X: Any, y: Any, n: int, *, random_state: Any = 0) -> tuple[Any, 
     drawn = as_partitions(X, y).total(
         lambda part: Drawn.of(n, random_keys(part.X.shape[0], seed, part.number), part.X, part.y)
     )
+    if drawn is None:
+        raise InputError("X has no rows")
     return drawn.tables[0], drawn.tables[1]
 
 

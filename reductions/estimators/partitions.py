@@ -74,8 +74,8 @@ def fit_in_passes(model: ReductionEstimator, X: Any, y: Any, sample_weight: Any,
         raise NeedsAllRows(obstacle)
     data, learner = as_partitions(X, y, sample_weight), model._learner()
     found = data.total(partial(_first_pass, copy(model)))
-    if not found["mass"]:
-        raise InputError("every sample weight is zero")
+    if not (found and found["mass"]):
+        raise InputError("every sample weight is zero" if found else "X has no rows")
     first, (contexts, drawn) = found["first"].value, found["sample"].tables
     outline = model._checked(stacked([*found["witnesses"].tables, drawn]))
     model.chain_ = model._chain()
@@ -97,7 +97,8 @@ def fit_in_passes(model: ReductionEstimator, X: Any, y: Any, sample_weight: Any,
         return sums["asked"]
 
     model._keep(train_in_passes(model.chain_, learner, empty, total, seed, joining.stacked))
-    model.progress_ = Progress(seed, float(unit), found["counted"], empty.X.shape[-1], histories[0])
+    rows, width = found["counted"], empty.X.shape[-1]
+    model.progress_ = Progress(seed, float(unit), rows, width, histories[0], model._setup())
 
 
 def by_partition(like: Callable[[Any], Array]) -> Callable[[Method], Method]:

@@ -38,7 +38,7 @@ def evaluate_in_passes(
     policies = {name: None if name in columns else each for name, each in policies.items()}
     found = data.total(partial(_first_pass, policies, options))
     if not (found and found["rows"]):
-        raise InputError("every sample weight is zero" if found else "there are no labelled rows")
+        raise InputError("every sample weight is zero" if found else "there are no rows")
     if "measures" in found:
         measures = {name: _estimate(each, found) for name, each in found["measures"].items()}
         return Scores(found["rows"], measures, tuple(_overlaps(data, fitted, found, "model")))

@@ -43,8 +43,9 @@ CHAINS = {
     "numbers": ["Probing @ Costing", "Quanting(q=0.8) @ Costing"],
 }
 WITH_FOLDS = ["DoublyRobust @ CostRegression", "Centering @ PartialRegression"]
-# The first two need a learner of their own loss. Candidates come in parts only from files.
-ELSEWHERE = {"HingeLoss", "LogisticLoss", "CandidatePairs", "CandidateRegression"}
+# The first two need a learner of their own loss. Candidates come in parts only from files,
+# and no estimator makes SquareCB's kind.
+ELSEWHERE = {"HingeLoss", "LogisticLoss", "CandidatePairs", "CandidateRegression", "SquareCB"}
 
 
 @pytest.fixture(scope="module")
