@@ -22,6 +22,36 @@ class VW:
         self.model.learn(f"{action + 1}:{0.5 - reward}:{propensity} {self.line}")
 
 
+class Disguised:
+    """A bandit that is shown other features and paid other rewards than the protocol's."""
+
+    def __init__(self, k, seed, show=lambda x: x, pay=lambda reward: reward):
+        self.bandit, self.show, self.pay = rd.Bandit(range(k), random_state=seed), show, pay
+
+    def probabilities(self, x):
+        return self.bandit.probabilities(self.show(x))
+
+    def learn(self, x, action, reward, propensity):
+        self.bandit.learn(self.show(x), action, self.pay(reward), propensity)
+
+
+def other_scales(data):
+    """Progressive error on satimage. Rare rewards get five passes, and the last is measured."""
+    stream, rng = online_stream(data / "uci", "satimage", 0), np.random.default_rng(0)
+    units = 10.0 ** rng.integers(-3, 6, stream.X.shape[1])
+    for name, passes, disguise in [
+        ("as in the protocol", 1, {}),
+        ("features in mixed units, plus 1e6", 1, {"show": lambda x: x * units + 1e6}),
+        ("rewards of −800 and −500", 1, {"pay": lambda reward: 300 * reward - 800}),
+        ("1% of right actions are paid", 5, {"pay": lambda reward: reward * (rng.random() < 0.01)}),
+    ]:
+        learner = Disguised(stream.k, 0, **disguise)
+        errors = [
+            play(learner, stream._replace(u=rng.random(len(stream.u)))).error for _ in range(passes)
+        ]
+        print(f"{name}: {errors[-1]:.3f}")
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--seeds", type=int, nargs="+", default=SEEDS_B)
@@ -39,6 +69,7 @@ def main():
         show(name, f"{rounds[-1]:,}", table[-1])
     show("mean of the sets", "", np.mean(table, axis=0))
     show("mean of all rounds", f"{sum(rounds):,}", np.average(table, axis=0, weights=rounds))
+    other_scales(given.data)
 
 
 def show(name, rounds, figures):

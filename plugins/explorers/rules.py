@@ -1,6 +1,7 @@
 """The built-in explorers."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from math import e, inf
 from typing import Any, TypeAlias
 
@@ -9,12 +10,14 @@ from attrs import field, frozen
 
 from reductions.core import Array, Explorer, InputError, RowError, checks
 
-Entry: TypeAlias = Any
-"""An array with a number for each row or, for a lone row, a plain number. The rules are written
-for both alike, because NumPy's overhead would be much of a bandit's round."""
+Parts: TypeAlias = list[Any]
+"""A plain number for each action of one short row, or else one array indexed ``[action, row]``.
+The rules are written for both alike, because NumPy's overhead would be much of a bandit's round."""
+Fold: TypeAlias = Callable[[Parts], Any]
+"""Gives each row's total, or least, over the actions."""
 
+_SHORT = 48
 _DEFAULT_SHARE, _TINY = 0.01, 1e-15
-_least = np.minimum.reduce
 _positive = checks.argument("a number above 0", lambda x: checks.is_finite(x) and x > 0)
 
 
@@ -36,10 +39,10 @@ class ByGaps(Explorer):
     )
 
     @abstractmethod
-    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+    def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
         """Each action's probability, given its gap. Of the gaps, ``k`` are finite."""
 
-    def uniform_share(self, k: Entry) -> Entry:
+    def uniform_share(self, k: Any) -> Any:
         """The most uniform play that the floor can call for, among ``k`` allowed actions."""
         return _DEFAULT_SHARE if self.floor is None else _at_most_one(k * self.floor)
 
@@ -47,44 +50,35 @@ class ByGaps(Explorer):
         scores = np.asarray(scores, dtype=float)
         if scores.ndim != 2 or not scores.shape[1]:
             raise InputError(f"scores must be rows × actions, but their shape is {scores.shape}")
-        if len(scores) != 1:
-            _check(scores)
-            columns = [*np.ascontiguousarray(scores.T)]
-            return np.stack(self._played(columns, scores.max(axis=1), rounds, _least), axis=1)
-        [row] = scores.tolist()
-        if not (sum(row) < inf and (best := max(row)) > -inf):
-            _check(scores)
-            best = max(row)
-        return np.array([self._played(row, best, rounds, min)])
+        if scores.size == scores.shape[1] <= _SHORT:
+            [row] = scores.tolist()
+            if sum(row) < inf and (best := max(row)) > -inf:
+                return np.array([self._played(row, best, rounds, sum, min)])
+        checks.require(scores < inf, scores, "a score", "it must be finite or -inf")
+        if ((highest := scores.max(axis=1)) == -inf).any():
+            raise RowError("no action is allowed", int(highest.argmin()))
+        folds = (lambda parts: parts[0].sum(axis=0)), (lambda parts: parts[0].min(axis=0))
+        return np.asarray(self._played([scores.T], highest, rounds, *folds)[0].T)
 
-    def _played(self, scores: list[Entry], best: Entry, rounds: int, least: Any) -> list[Entry]:
+    def _played(self, scores: Parts, best: Any, rounds: int, total: Fold, least: Fold) -> Parts:
         allowed = [1.0 * (score > -inf) for score in scores]
-        k = sum(allowed)
-        played = self._unfloored([best - score for score in scores], k, rounds)
+        k = total(allowed)
+        played = self._unfloored([best - score for score in scores], k, rounds, total)
         # The least share of uniform play that lifts every action to the floor.
         has = k * least([p + (1.0 - may) for p, may in zip(played, allowed, strict=True)])
-        share = _above_zero(self.uniform_share(k) - has) / (abs(1 - has) + _TINY)
+        lack = self.uniform_share(k) - has
+        share = lack * (lack > 0) / (abs(1 - has) + _TINY)
         kept, each = 1 - share, share / k
         return [kept * p + each * may for p, may in zip(played, allowed, strict=True)]
 
 
-def _check(scores: Array) -> None:
-    checks.require(scores < inf, scores, "a score", "it must be finite or -inf")
-    if not (has_choice := (scores > -inf).any(axis=1)).all():
-        raise RowError("no action is allowed", int(has_choice.argmin()))
-
-
-def _above_zero(x: Entry) -> Entry:
-    return x * (x > 0)
-
-
-def _at_most_one(x: Entry) -> Entry:
+def _at_most_one(x: Any) -> Any:
     return x * (x < 1) + (x >= 1)
 
 
-def _with_rest_to_best(played: list[Entry], gaps: list[Entry]) -> list[Entry]:
+def _with_rest_to_best(played: Parts, gaps: Parts, total: Fold) -> Parts:
     is_best = [gap == 0.0 for gap in gaps]
-    rest = (1 - sum(played)) / sum(is_best)
+    rest = (1 - total(played)) / total(is_best)
     return [p + rest * best for p, best in zip(played, is_best, strict=True)]
 
 
@@ -103,8 +97,8 @@ class EpsilonGreedy(ByGaps):
 
     epsilon: float = field(default=0.05, validator=_share)
 
-    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
-        return _with_rest_to_best([self.epsilon / k * (gap < inf) for gap in gaps], gaps)
+    def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
+        return _with_rest_to_best([self.epsilon / k * (gap < inf) for gap in gaps], gaps, total)
 
 
 @frozen
@@ -118,10 +112,10 @@ class Softmax(ByGaps):
 
     temperature: float = field(default=0.1, validator=_positive)
 
-    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+    def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
         weights = [e ** (-gap / self.temperature) for gap in gaps]
-        total = sum(weights)
-        return [weight / total for weight in weights]
+        whole = total(weights)
+        return [weight / whole for weight in weights]
 
 
 @frozen
@@ -145,6 +139,6 @@ class InverseGapWeighting(ByGaps):
     gamma: float = field(default=10.0, validator=_positive)
     exponent: float = field(default=0.5, validator=_share)
 
-    def _unfloored(self, gaps: list[Entry], k: Entry, rounds: int) -> list[Entry]:
+    def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
         gamma = self.gamma * (1 + rounds) ** self.exponent
-        return _with_rest_to_best([1.0 / (k + gamma * gap) for gap in gaps], gaps)
+        return _with_rest_to_best([1.0 / (k + gamma * gap) for gap in gaps], gaps, total)

@@ -18,7 +18,8 @@ _PRIORS = np.array([[1, 2, 2], [10, 0.02, 0.01]])
 """For a bold ridge regression and a wary one, the prior variance of the intercept, the slopes
 and the waves, as multiples of the noise's."""
 _LENGTH, _LENGTHS_SPREAD = 0.7, 0.3
-_SPARE_SLOPES, _MOST_SLOPES = 8, 128
+"""The waves' length scales are log-normal, as multiples of the radius of the first rows."""
+_SPARE_SLOPES, _MOST_SLOPES = 8, 384
 _CHUNK, _MOST_RECENT, _BLOCK = 24, 96, 4096
 _IDENTITY = np.eye(_CHUNK)
 _PULL = 10

@@ -41,7 +41,8 @@ from reductions.policy.learner import masked
 from reductions.policy.rows import LARGEST, Columns, Rows
 from reductions.registry import chain as parse
 
-_FEW, _WAITING_SHARE, _MOST_WAITING = 2, 1 / 6, 255
+_FEW, _WAITING_SHARE, _MOST_WAITING = 2, 1 / 6, 511
+"""An update costs as much as several rounds do, so the defaults learn in growing batches."""
 _OPTIMISTS_GAMMA = 300.0
 """An optimistic learner tries each action of its own accord, so its explorer can be greedier."""
 

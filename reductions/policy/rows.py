@@ -60,7 +60,7 @@ class Rows(NamedTuple):
                 if set(map(type, X.flat)) <= {int, float, bool, np.float64}:
                     with suppress(OverflowError):
                         X = X.astype(float)
-        table = X[None] if X.ndim == 1 else X
+        table = X[np.newaxis] if X.ndim == 1 else X
         if table.ndim != 2:
             raise InputError(f"x must be an array, a list, a dict or a data frame, not {X!r:.60}")
         if table.dtype.kind in "biuf":
@@ -124,7 +124,7 @@ def _features(key: Any, value: Any) -> list[tuple[Name, float]]:
 
 @frozen(eq=False)
 class Scale:
-    """Standardises each column of a table in which NaN stands for the column's centre."""
+    """Each column's median and spread, in tables where NaN is an absent value."""
 
     centre: Array = field(factory=lambda: np.zeros(0))
     gain: Array = field(factory=lambda: np.zeros(0))
@@ -133,14 +133,15 @@ class Scale:
     def grown(self, table: Array, is_flag: Array) -> Scale:
         """With the columns that are new, or vary for the first time, measured on ``table``."""
         known = len(self.centre)
-        present = ~np.isnan(table)
-        counts, least = present.sum(axis=0), np.fmin.reduce(table)
-        # Measured from one of its values, a constant column's centre is exact.
-        mean = least + divide(np.add.reduce(table - least, where=present), counts)
-        centre = np.where(is_flag | (counts == 0), 0, mean)
+        counts, each = (~np.isnan(table)).sum(axis=0), np.arange(table.shape[1])
+        centre = np.where(is_flag | (counts == 0), 0, np.sort(table, axis=0)[counts // 2, each])
         centre[:known] = self.centre
-        squares = np.add.reduce((table - centre) ** 2, where=present)
-        gain = np.where(is_flag, 1, np.sqrt(divide(counts, squares))) / _UNIT
+        distance = np.sort(abs(table - centre), axis=0)
+        spread = np.sqrt(divide(np.nansum(distance**2, axis=0), counts))
+        # One wild value must not make all the others look alike.
+        usual = 2 * distance[counts * 9 // 10, each]
+        spread = np.where(usual > 0, np.minimum(spread, usual), spread)
+        gain = np.where(is_flag, 1, divide(1, spread)) / _UNIT
         gain[:known] = np.where(self.gain == 0, gain[:known], self.gain)
         return Scale(centre, gain)
 

@@ -113,17 +113,14 @@ def test_the_bound_is_all_but_met_by_the_worst_rewards():
     assert 0.9999 < report.worst_ratio <= 1
 
 
+@pytest.mark.slow
 def test_the_audit_finds_the_bound_tight():
     assert rd.audit("SquareCB", k=3, effort=0.1).verdict == "survived, tight"
 
 
 @pytest.mark.parametrize(
     "fault",
-    [
-        lambda gaps, k: [gap * 3 for gap in gaps],
-        lambda gaps, k: [gap / 3 for gap in gaps],
-        lambda gaps, k: [gap**2 for gap in gaps],
-    ],
+    [lambda gap: gap * 3, lambda gap: gap / 3, lambda gap: gap**2],
     ids=["too greedy", "too timid", "squared gaps"],
 )
 def test_the_audit_catches_a_fault_in_the_explorer_itself(fault, monkeypatch):
@@ -131,7 +128,7 @@ def test_the_audit_catches_a_fault_in_the_explorer_itself(fault, monkeypatch):
     monkeypatch.setattr(
         rd.InverseGapWeighting,
         "_unfloored",
-        lambda self, gaps, k, rounds: right(self, fault(gaps, k), k, rounds),
+        lambda self, gaps, *rest: right(self, [*map(fault, gaps)], *rest),
     )
     assert rd.audit("SquareCB", k=3, effort=0.1).holds is False
 

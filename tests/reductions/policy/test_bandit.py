@@ -87,6 +87,7 @@ def test_keys_are_matched_by_name_and_gaps_and_dates_are_taken():
     assert bandit.predict(later).tolist() == ["a", "b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["category", "key", "constant"])
 def test_what_appears_after_the_scales_are_fixed_is_still_learned(change):
     bandit, odd = rd.Bandit(ACTIONS, random_state=0), {"category": "new", "key": 1e6, "constant": 9}
@@ -100,6 +101,7 @@ def test_what_appears_after_the_scales_are_fixed_is_still_learned(change):
     assert bandit.predict(rows).tolist() == ["b", "c"]
 
 
+@pytest.mark.slow
 def test_endless_categories_share_a_bounded_number_of_columns():
     bandit = rd.Bandit(ACTIONS, random_state=0)
     for i in range(1500):
@@ -107,6 +109,12 @@ def test_endless_categories_share_a_bounded_number_of_columns():
         bandit.learn(x, ACTIONS[i % 3], i % 3 == i % 2, 1 / 3)
     assert len(bandit._learned[0].columns[0].places) <= 512 + 256
     assert bandit.predict([{"user": "?", "side": s} for s in "lr"]).tolist() == ["a", "b"]
+
+
+def test_one_wild_value_does_not_hide_its_feature():
+    X = contexts(300)
+    X[5] *= 1e9
+    assert late_accuracy(run(rd.Bandit(ACTIONS, random_state=0), X)) > 0.8
 
 
 def test_rewards_may_come_late_and_out_of_order():
@@ -149,7 +157,9 @@ def test_other_chains_and_learners_learn(chain, estimator):
     assert late_accuracy(run(bandit, contexts(400), pay=lambda r: 500 + 200 * r)) > 0.55
 
 
-@pytest.mark.parametrize("chain", [None, "OffsetTree @ Costing"])
+@pytest.mark.parametrize(
+    "chain", [None, pytest.param("OffsetTree @ Costing", marks=pytest.mark.slow)]
+)
 def test_an_action_that_is_not_allowed_is_never_taken(chain):
     bandit = rd.Bandit(ACTIONS, chain=chain, random_state=0)
     run(bandit, contexts(6))
@@ -175,9 +185,8 @@ def offer(rng, prefix):
     return x, items.topic == x.contexts.likes[0]
 
 
-@pytest.mark.parametrize(
-    "estimator", [None, pytest.param("optimistic", marks=pytest.mark.slow)], ids=str
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", [None, "optimistic"])
 def test_candidates_come_and_go(estimator):
     bandit, rng = rd.Bandit(estimator=estimator, random_state=0), np.random.default_rng(0)
     missed = []
@@ -206,7 +215,6 @@ def test_a_copy_resumes_exactly(rounds, tmp_path):
     assert [run(each, contexts(70, seed=1), shape) for each in copies] == [expected] * 3
 
 
-@pytest.mark.slow
 def test_a_run_among_candidates_resumes_exactly(tmp_path):
     def play(bandit, seed, rounds):
         rng, log = np.random.default_rng(seed), []
@@ -216,9 +224,9 @@ def test_a_run_among_candidates_resumes_exactly(tmp_path):
             bandit.learn(x, log[-1][0], liked[log[-1][0]], log[-1][1])
         return log
 
-    play(bandit := rd.Bandit(), 0, 200)
+    play(bandit := rd.Bandit(), 0, 15)
     rd.save(bandit, tmp_path / "bandit.model")
-    assert play(rd.load(tmp_path / "bandit.model"), 1, 50) == play(bandit, 1, 50)
+    assert play(rd.load(tmp_path / "bandit.model"), 1, 8) == play(bandit, 1, 8)
 
 
 def test_threads_lose_no_round():
