@@ -22,6 +22,7 @@ from reductions.policy.leaderboard import Entry, Leaderboard
 MOST_ROWS = 50_000
 _MOST_CELLS = 10_000_000
 """Of a table of predicted rewards by row and action, of which a selection holds several."""
+_MOST_SCORED, _FEWEST_SCORED_ROWS = 1_000_000, 20
 _ONE_HELD_OUT_IN = 4
 _FOLDS = 3
 
@@ -56,10 +57,16 @@ class Selection:
                     f"too few {noun} start before the log's latest time to split it by time; "
                     "leave the time out to split it at random"
                 )
-        options = log.options.mean() if isinstance(log, CandidateLabel) else log.k
-        most = min(most, int(_MOST_CELLS // options))
+        most = most if isinstance(log, CandidateLabel) else min(most, _MOST_CELLS // log.k)
         choosing, held_out = order[~is_held_out[order]], order[is_held_out[order]]
-        return cls(log.take(choosing[:most]), log.take(held_out[:most]), seed)
+        return cls(log.take(choosing[:most]), log.take(_affordable(log, held_out[:most])), seed)
+
+    @property
+    def judged(self) -> Array:
+        """The choosing rows on which candidates are valued."""
+        # In a split by time, the first period was predicted from its future, so it does not count.
+        period = periods(self.choosing, _FOLDS + 1)
+        return _affordable(self.choosing, np.flatnonzero(period >= min(period.max(), 1)))
 
     def cross_fitted_actions(self, candidates: Mapping[str, Oracle]) -> dict[str, Array]:
         """Each candidate's out-of-fold action for the choosing rows."""
@@ -75,15 +82,10 @@ class Selection:
         favourite: str | None = None,
     ) -> Leaderboard:
         """The highest value wins, but a ``favourite`` yields only to one that is clearly higher."""
-        log, seen = self.choosing, range_of(self.choosing.reward)
-        # In a split by time, the first period was predicted from its future, so it does not count.
-        period = periods(log, _FOLDS + 1)
-        rows = np.flatnonzero(period >= min(period.max(), 1))
+        log, seen, rows = self.choosing, range_of(self.choosing.reward), self.judged
         if len(rows) < len(log):
-            log, predicted = (
-                log.take(rows),
-                predicted.take(rows) if isinstance(predicted, Rewards) else predicted[rows],
-            )
+            log = log.take(rows)
+            predicted = predicted.take(rows) if isinstance(predicted, Rewards) else predicted[rows]
         space = space_of(log)
         estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
         policies = {name: space.decisions(actions[name][rows]) for name in candidates}
@@ -108,6 +110,13 @@ class Selection:
         predicted = modelled_rewards(space.log, derive_seed(self.seed, 2))
         estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
         return assess(estimator, space.decisions(action), "dr")
+
+
+def _affordable(log: Any, rows: Array) -> Array:
+    """The first rows, as far as every one of their candidates can be scored."""
+    if not isinstance(log, CandidateLabel):
+        return rows
+    return rows[: max(log.options[rows].cumsum().searchsorted(_MOST_SCORED), _FEWEST_SCORED_ROWS)]
 
 
 def _cautious_tail(candidates: int) -> float:

@@ -64,23 +64,23 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     quick = members | {"network": MainEffects(Network(networks=1), width)}
     everything = CandidateRegression()(Blend((*quick.values(),), (1.0,) * len(quick)))
     [fits] = cross_fit([everything], among, seed, doing="Modelling rewards")
-    place, slot, _ = among.X.listed(among.rows)
-    listed = Query(among.X, among.rows[place], slot)
-    scores = np.column_stack(
-        [estimates_at(_member(fits, i), listed, slot) for i in range(len(members))]
-    )
-    mean, logged = np.average(log.reward, weights=log.mass), slot == among.action[place]
-    weights = stacking_weights(scores[logged] - mean, log.reward - mean, log.mass)
+    alone = [_member(fits, place) for place in range(len(members))]
+
+    def estimates(rows: Array, slots: Array) -> Array:
+        return np.column_stack([estimates_at(m, among.query.take(rows), slots) for m in alone])
+
+    mean, every = np.average(log.reward, weights=log.mass), np.arange(len(log))
+    weights = stacking_weights(estimates(every, among.action) - mean, log.reward - mean, log.mass)
     blend = dict(zip(members, weights.tolist(), strict=True))
     options = {_BLEND: blend} | {f"regression, {name}": {name: 1.0} for name in members}
     candidates = {name: model(weights) for name, weights in options.items()}
-    answers = (
-        chain.settle(chain.accept(log), seed).centres if among is not log else np.arange(log.k)
-    )
-    actions = {
-        name: answers[among.X.highest(among.rows, scores @ each.learner.weights)]
-        for name, each in candidates.items()
-    }
+    judged = selection.judged
+    place, slot, _ = among.X.listed(among.rows[judged])
+    scores, actions = estimates(judged[place], slot), {}
+    for name, each in candidates.items():
+        slots = np.zeros(len(log), dtype=np.intp)
+        slots[judged] = among.X.highest(among.rows[judged], scores @ each.learner.weights)
+        actions[name] = slots if among is log else chain.settle(log, seed).centres[slots]
     rewards = modelled_rewards(space_of(log).log, seed)
     board = selection.leaderboard(candidates, actions, rewards, _BLEND)
     return candidates[board.winner], evolve(board, blend=tuple(blend.items()))
