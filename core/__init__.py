@@ -17,6 +17,7 @@ from reductions.core.arrays import (
     take_rows,
 )
 from reductions.core.bounds import Bound, E, M, R, k_minus_one, k_of, unless_one
+from reductions.core.candidate_label import CandidateLabel
 from reductions.core.candidates import Candidates
 from reductions.core.choices import (
     Binary,
@@ -69,6 +70,7 @@ __all__ = [
     "BestOracle",
     "Binary",
     "Bound",
+    "CandidateLabel",
     "Candidates",
     "Chain",
     "ChainError",

@@ -47,7 +47,7 @@ class Decoded(InverseReduction):
 
     def predict(self, query: Query) -> Array:
         answers = self.answers(query)
-        decoded, k = np.asarray(self.reduction.decode(answers)), answers.k
+        decoded, k = np.asarray(self.reduction.decode(answers)), max(answers.k, self.k)
         if decoded.shape[:1] != (len(query),):
             raise ChainError(f"{self.reduction} decoded {len(query)} rows to shape {decoded.shape}")
         kinds = self.reduction.kinds

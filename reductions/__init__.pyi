@@ -38,7 +38,7 @@ from .plugins.candidates import (
     CandidateRegression as CandidateRegression,
 )
 from .plugins.continuous import (
-    ActionRegression as ActionRegression,
+    Binning as Binning,
     SmoothedOffsetTree as SmoothedOffsetTree,
     Smoothing as Smoothing,
 )

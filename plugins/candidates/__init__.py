@@ -3,12 +3,11 @@
 from typing import Any
 
 from reductions.core import Reduction
-from reductions.plugins.candidates.kind import CandidateLabel
 from reductions.plugins.candidates.pairs import CandidatePairs
 from reductions.plugins.candidates.regression import CandidateRegression
 from reductions.registry import hookimpl
 
-__all__ = ["CandidateLabel", "CandidatePairs", "CandidateRegression"]
+__all__ = ["CandidatePairs", "CandidateRegression"]
 
 
 @hookimpl

@@ -5,8 +5,18 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import Answers, Array, Bound, M, R, Regression, checks, sqrt, symbol
-from reductions.plugins.candidates.kind import CandidateLabel
+from reductions.core import (
+    Answers,
+    Array,
+    Bound,
+    CandidateLabel,
+    M,
+    R,
+    Regression,
+    checks,
+    sqrt,
+    symbol,
+)
 from reductions.plugins.candidates.scoring import (
     LISTS_DO_NOT_MATTER,
     CandidateScoring,

@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen, validators
 from reductions.core import (
     Answers,
     Array,
+    CandidateLabel,
     Candidates,
     Hypothesis,
     InverseReduction,
@@ -23,7 +24,6 @@ from reductions.core import (
     sum_by,
 )
 from reductions.plugins.candidates.features import Layout, holds_numbers
-from reductions.plugins.candidates.kind import CandidateLabel
 
 T = TypeVar("T", bound=Problem)
 

@@ -3,14 +3,14 @@
 from typing import Any
 
 from reductions.core import Reduction
-from reductions.plugins.continuous.action_regression import ActionRegression
+from reductions.plugins.continuous.binning import Binning
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.continuous.smoothing import SmoothedOffsetTree, Smoothing
 from reductions.registry import hookimpl
 
-__all__ = ["ActionRegression", "ContinuousAction", "SmoothedOffsetTree", "Smoothing"]
+__all__ = ["Binning", "ContinuousAction", "SmoothedOffsetTree", "Smoothing"]
 
 
 @hookimpl
 def register_reductions() -> list[type[Reduction[Any, Any]]]:
-    return [ActionRegression, SmoothedOffsetTree, Smoothing]
+    return [Binning, SmoothedOffsetTree, Smoothing]

@@ -1,7 +1,7 @@
 """Logged decisions with a baseline taken off every reward."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -10,7 +10,10 @@ from reductions.core import (
     Answers,
     Array,
     Bound,
+    CandidateLabel,
+    Candidates,
     Decoded,
+    Features,
     Oracle,
     PartialLabel,
     Predictor,
@@ -37,6 +40,10 @@ from reductions.plugins.learners import (
 )
 
 
+def _contexts(X: Features) -> Features:
+    return X.contexts if isinstance(X, Candidates) else X
+
+
 @frozen
 class _IgnoringActions(Oracle):
     """Learns a log's rewards from its contexts alone."""
@@ -61,7 +68,7 @@ class Baseline(Predictor):
         mean = float(divide(log.mass @ log.reward, log.mass.sum()))
         if count_units(log) < 2:
             return cls(mean)
-        log = evolve(log, reward=log.reward - mean, task=0 * log.task)
+        log = evolve(log, reward=log.reward - mean, task=0 * log.task, X=_contexts(log.X))
         if log.exact:  # A whole distribution has no noise to overfit, and its means are known.
             known = Table().train(log.recast(Regression, target=log.reward), seed)
             return cls(mean, ((1.0, OutOfFold(np.zeros(1, np.intp), (known,))),))
@@ -84,7 +91,10 @@ class Baseline(Predictor):
         return self._sum(query, [model.models[0] for _, model in self.parts])
 
     def _sum(self, query: Query, models: list[Any]) -> Array:
-        total, query = np.full(len(query), self.mean), evolve(query, task=0 * query.task)
+        total, query = (
+            np.full(len(query), self.mean),
+            Query(_contexts(query.X), query.rows, 0 * query.task),
+        )
         for (weight, folds), model in zip(self.parts, models, strict=True):
             total += weight * model.predict(folds.narrowed(query)) if len(query) else 0
         return total
@@ -95,9 +105,9 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     """Subtract a baseline ``m(x)``, the reward expected in the context. Regrets are equal.
 
     Where who the row is matters more than what is done, the links after it then spend their
-    learning on the differences between actions. It goes before any chain for logs. The Offset
-    Tree's default offset becomes the baseline, and scores get the baseline back, so that those of
-    a regression still estimate rewards.
+    learning on the differences between actions. It goes before any chain for logs or candidates.
+    The Offset Tree's default offset becomes the baseline, and scores get the baseline back, so that
+    those of a regression still estimate rewards.
 
     Args:
         model: The base learner of the baseline. By default, ridge and boosted trees together. It is
@@ -110,6 +120,8 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
         >>> print(rd.explain("Centering ∘ PartialRegression", k=4).bound)
         reg ≤ √(2k·r)
     """
+
+    kinds: ClassVar[dict[Any, Any]] = {PartialLabel: PartialLabel, CandidateLabel: CandidateLabel}
 
     model: Any = None
     folds: int = field(
@@ -125,7 +137,8 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def summarise(self, problem: PartialLabel) -> Any:
         if self.baseline is not None:
             return None
-        rewards = problem.recast(Regression, target=problem.reward, task=0 * problem.task)
+        X, task = _contexts(problem.X), 0 * problem.task
+        rewards = problem.recast(Regression, target=problem.reward, X=X, task=task)
         return fold_statistics(self._for_partitions, rewards, self.folds), [problem.X.shape[1]]
 
     def settled_by(self, summary: Any, seed: int) -> Self:

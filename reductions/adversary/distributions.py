@@ -8,6 +8,7 @@ import numpy as np
 
 from reductions.core import (
     Array,
+    CandidateLabel,
     CostSensitive,
     Distribution,
     PartialLabel,
@@ -18,7 +19,6 @@ from reductions.core import (
     WeightedBinary,
     WeightedMulticlass,
 )
-from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.continuous import ContinuousAction
 
 MOST_OUTCOMES = 96

@@ -12,7 +12,7 @@ from reductions.cli.train import check_names
 from reductions.cli.training import read_training
 
 _FOR_CANDIDATES = "CandidateRegression", "CandidatePairs @ Costing"
-_FOR_NUMBERS = "ActionRegression", "Smoothing @ OffsetTree(offset='mean') @ Costing"
+_FOR_NUMBERS = "Binning @ CandidateRegression", "Smoothing @ OffsetTree(offset='mean') @ Costing"
 
 
 @click.command()

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from reductions.core import (
     Array,
+    CandidateLabel,
     Candidates,
     Features,
     InputError,
@@ -32,7 +33,6 @@ from reductions.data.logs import (
 from reductions.data.masks import as_mask, named_in
 from reductions.estimators.base import as_weights, seed_from
 from reductions.evaluation.propensities import estimated_propensities
-from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.continuous import ContinuousAction
 
 _MANY_ACTIONS = 50

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, InputError, PartialLabel
+from reductions.core import Array, CandidateLabel, InputError, PartialLabel
 from reductions.core.checks import is_finite
 from reductions.evaluation.decisions import Decisions
-from reductions.plugins.candidates import CandidateLabel
-from reductions.plugins.continuous import ActionRegression, ContinuousAction
+from reductions.plugins.continuous import Binning, ContinuousAction
 
 USUAL_BANDWIDTH = 0.05
 """As a share of the range."""
@@ -93,7 +92,7 @@ class Cells(Space):
         if not (is_finite(bandwidth) and bandwidth > 0):
             raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}")
         cells = int(np.clip(_CELLS_A_BANDWIDTH * extent / bandwidth, 16, _MOST_CELLS))
-        among = ActionRegression(cells, bumps=True).among_cells(log)
+        among = Binning(cells, bumps=True).encode(log, 0)
         return cls(among, evolve(log, bandwidth=float(bandwidth)))
 
     @property

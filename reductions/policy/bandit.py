@@ -16,6 +16,7 @@ from attrs import define
 
 from reductions.core import (
     Array,
+    CandidateLabel,
     Candidates,
     ChainError,
     Explorer,
@@ -33,7 +34,6 @@ from reductions.data.labels import as_labels, positions, require_choice
 from reductions.data.masks import as_mask
 from reductions.estimators.base import seed_from
 from reductions.estimators.online import require_updates
-from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.explorers import InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
 from reductions.policy.experience import Experience, Round

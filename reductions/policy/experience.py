@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 
 from reductions.core import (
     Array,
+    CandidateLabel,
     Candidates,
     Features,
     Oracle,
@@ -21,7 +22,6 @@ from reductions.core import (
 )
 from reductions.core.replay import updated
 from reductions.estimators.online import _require_steady_columns
-from reductions.plugins.candidates import CandidateLabel
 from reductions.policy.rows import Columns, Rows
 
 _ROUNDS_KEPT, _NUMBERS_KEPT = 512, 1 << 18

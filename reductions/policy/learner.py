@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
     Array,
+    CandidateLabel,
     Candidates,
     Chain,
     ChainError,
@@ -40,7 +41,6 @@ from reductions.evaluation.warnings import (
     about_rewards,
     warn,
 )
-from reductions.plugins.candidates import CandidateLabel
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.explorers import as_explorer
 from reductions.plugins.learners import Rules, as_oracle
@@ -63,7 +63,7 @@ class PolicyLearner(Chooser):
     Args:
         chain: Reductions, or their text, that take the log's kind of problem. With only an
             ``estimator``, it is ``PartialRegression``, ``CandidateRegression`` or
-            ``ActionRegression``; for rules, ``Centering ∘ DoublyRobust``.
+            ``Binning ∘ CandidateRegression``; for rules, ``Centering ∘ DoublyRobust``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. With
             only a ``chain``, it is ``"linear"``.
         actions: Every action, in the order of the columns of scores and masks. By default, those in
@@ -297,6 +297,8 @@ class PolicyLearner(Chooser):
     def _labels(self, query: Query, chosen: Array) -> Array:
         if isinstance(query.X, Candidates):
             rows = query.rows.reshape(-1, *[1] * (chosen.ndim - 1))
+            if (chosen >= query.X.sizes[rows]).any():
+                raise ChainError(f"{self.chain_} chose a slot past the end of a row's list")
             return np.asarray(query.X.labels[query.X.item(rows, chosen)])
         return chosen if hasattr(self, "action_range_") else self.classes_[chosen]
 
@@ -308,7 +310,11 @@ class PolicyLearner(Chooser):
 _FOR: dict[type[Problem], tuple[str, str, str]] = {
     PartialLabel: ("this log has fixed actions", "PartialRegression", ""),
     CandidateLabel: ("X holds candidates", "CandidateRegression", " or CandidatePairs ∘ Costing"),
-    ContinuousAction: ("this log has densities", "ActionRegression", ", or put Smoothing first"),
+    ContinuousAction: (
+        "this log has densities",
+        "Binning @ CandidateRegression",
+        ", or put Smoothing first",
+    ),
 }
 """For each kind of log: how it is recognised, its default chain, and another that it takes."""
 

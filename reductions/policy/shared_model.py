@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from reductions.core import (
     Array,
+    Chain,
     Features,
     Interactions,
     Oracle,
@@ -15,14 +16,16 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    derive_seed,
 )
 from reductions.core.replay import with_leaves
 from reductions.evaluation.predicted_rewards import estimates_at, modelled_rewards
 from reductions.evaluation.reward_model import Blend, Blended, stacking_weights
 from reductions.evaluation.spaces import space_of
 from reductions.plugins.candidates import CandidateRegression
-from reductions.plugins.continuous import ActionRegression, ContinuousAction
+from reductions.plugins.continuous import Binning, ContinuousAction
 from reductions.plugins.learners import BaselineBoosting, Network, OutOfFold, Ridge, cross_fit
+from reductions.plugins.partial_label import Centering
 from reductions.policy.leaderboard import Leaderboard
 from reductions.policy.selection import Selection
 
@@ -31,10 +34,16 @@ _BLEND = "blend"
 
 @frozen
 class SharedModel(Oracle):
-    """A regression on context and action, with a blend for its learner."""
+    """A regression on context and action, of centred rewards."""
 
-    chain: Reduction[Any, Any]
+    binning: tuple[Binning, ...]
+    """For a continuous action, the link that makes candidates of it."""
+    centering: Centering
     learner: Blend
+
+    @property
+    def chain(self) -> Reduction[Any, Any]:
+        return Chain([*self.binning, self.centering, CandidateRegression()])
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         return self.chain(self.learner).train(problem, seed)
@@ -43,11 +52,10 @@ class SharedModel(Oracle):
 def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     """The blend of ridge, a network and boosting, unless one of them alone is clearly better."""
     log, seed = selection.choosing, selection.seed
-    chain: Any = CandidateRegression()
-    among = log
-    if isinstance(log, ContinuousAction):
-        chain = ActionRegression()
-        among = evolve(chain, bumps=True).among_cells(log)
+    binning = (Binning(bumps=True).settle(log, seed),) if isinstance(log, ContinuousAction) else ()
+    among = binning[0].encode(log, seed) if binning else log
+    centering = Centering().settle(among, derive_seed(seed, 3))
+    among = centering.encode(among, seed)
     width = among.X.contexts.shape[1] + among.X.actions.shape[1]
     members = {
         "ridge": Ridge(10),
@@ -56,9 +64,8 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     }
 
     def model(weights: Mapping[str, float]) -> SharedModel:
-        return SharedModel(
-            chain, Blend((*members.values(),), (*(weights.get(n, 0.0) for n in members),))
-        )
+        shares = tuple(weights.get(name, 0.0) for name in members)
+        return SharedModel(binning, centering, Blend(tuple(members.values()), shares))
 
     # Every candidate is a weighting of the same fits, which score each row's actions once.
     quick = members | {"network": MainEffects(Network(networks=1), width)}
@@ -69,8 +76,7 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     def estimates(rows: Array, slots: Array) -> Array:
         return np.column_stack([estimates_at(m, among.query.take(rows), slots) for m in alone])
 
-    mean, every = np.average(log.reward, weights=log.mass), np.arange(len(log))
-    weights = stacking_weights(estimates(every, among.action) - mean, log.reward - mean, log.mass)
+    weights = stacking_weights(estimates(np.arange(len(log)), among.action), among.reward, log.mass)
     blend = dict(zip(members, weights.tolist(), strict=True))
     options = {_BLEND: blend} | {f"regression, {name}": {name: 1.0} for name in members}
     candidates = {name: model(weights) for name, weights in options.items()}
@@ -80,10 +86,11 @@ def choose_shared(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     for name, each in candidates.items():
         slots = np.zeros(len(log), dtype=np.intp)
         slots[judged] = among.X.highest(among.rows[judged], scores @ each.learner.weights)
-        actions[name] = slots if among is log else chain.settle(log, seed).centres[slots]
+        actions[name] = binning[0].centres[slots] if binning else slots
     rewards = modelled_rewards(space_of(log).log, seed)
     board = selection.leaderboard(candidates, actions, rewards, _BLEND)
-    return candidates[board.winner], evolve(board, blend=tuple(blend.items()))
+    winner = evolve(candidates[board.winner], centering=Centering())
+    return winner, evolve(board, blend=tuple(blend.items()))
 
 
 def _member(fits: OutOfFold, place: int) -> OutOfFold:

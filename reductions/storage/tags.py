@@ -24,7 +24,7 @@ TAGS = {
     # Reductions, and what they settle.
     **_tags("candidates", "plugins.candidates", "CandidatePairs CandidateRegression"),
     **_tags("candidates", "plugins.candidates.features", "Layout"),
-    **_tags("continuous", "plugins.continuous", "ActionRegression SmoothedOffsetTree Smoothing"),
+    **_tags("continuous", "plugins.continuous", "Binning SmoothedOffsetTree Smoothing"),
     **_tags("codes", "plugins.codes", "Exhaustive Hadamard Identity RandomBinary"),
     **_tags("codes", "plugins.codes", "RandomOrthonormal SingularVectors SubsampledHadamard"),
     **_tags("codes", "plugins.codes.plain", "Given"),

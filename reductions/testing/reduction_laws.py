@@ -34,6 +34,7 @@ from reductions.core.finite import BestOracle, Lookup
 from reductions.core.ledger import Ledger
 from reductions.core.pointwise import answers_of
 from reductions.core.trace import Trace
+from reductions.data.features import contexts_of
 from reductions.registry import chain, installed
 from reductions.testing.expecting import expect, expect_close
 
@@ -366,7 +367,7 @@ class _Arbitrary(Oracle):
         lookup = BestOracle().train(problem, seed)
         known, table = answers_of(type(problem), problem.k), lookup.table
         for context, row in enumerate(np.unique(lookup.contexts.of_row, return_index=True)[1]):
-            features = np.asarray(problem.X[row], dtype=float).tobytes()
+            features = np.asarray(contexts_of(problem.X)[row], dtype=float).tobytes()
             rng = np.random.default_rng([len(self.calls), crc32(features)])
             table[:, context] = (
                 rng.random(table[:, 0].shape) if known is None else rng.choice(known, len(table))

@@ -24,7 +24,11 @@ CHAINS = {
         "InversePropensity @ Masking @ FilterTree @ Costing",
     ],
     "two actions": ["BinaryOffset @ Costing"],
-    "doses": ["ActionRegression", "Smoothing @ PartialRegression", "SmoothedOffsetTree @ Costing"],
+    "doses": [
+        "Binning @ CandidateRegression",
+        "Smoothing @ PartialRegression",
+        "SmoothedOffsetTree @ Costing",
+    ],
     "classes": [
         "AllPairs",
         "OneAgainstAll",

@@ -207,3 +207,13 @@ def test_the_audit(chain, k, verdict):
 @pytest.mark.slow
 def test_a_proof_says_why_it_cannot_reach_them():
     assert "features of its own" in rd.prove("CandidateRegression", k=2).reason
+
+
+def test_centering_keeps_a_large_baseline_out_of_the_choice():
+    y = rd.feedback(Y["action"], Y["reward"] + 300 * (X.contexts[:, 0] > 0), Y["propensity"])
+    policies = (
+        rd.PolicyLearner(c, "ridge", random_state=0)
+        for c in ("Centering @ CandidateRegression", None)
+    )
+    centred, raw = (mean(NEW.contexts, each.fit(X, y).predict(NEW)).mean() for each in policies)
+    assert centred > 0.8 * mean(NEW.contexts, best(NEW)).mean() > raw

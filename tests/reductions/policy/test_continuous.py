@@ -26,7 +26,7 @@ X, Y = simulated(6000)
     ("chain", "learner"),
     [
         (None, "ridge"),
-        ("ActionRegression(weighted=True)", "kernel"),
+        ("Binning @ CandidateRegression(weighted=True)", "kernel"),
         ("Smoothing @ PartialRegression", "ridge"),
         ("Smoothing(bandwidth=3) @ OffsetTree @ Costing", "logistic"),
         ("Smoothing @ DoublyRobust @ CostRegression", "ridge"),
@@ -138,7 +138,7 @@ class IgnoresTheDensity(rd.SmoothedOffsetTree):
 
 
 @frozen
-class AnswersTheCellsEdge(rd.ActionRegression):
+class AnswersTheCellsEdge(rd.Binning):
     def decode(self, answers):
         return super().decode(answers) + self.reach
 
@@ -149,11 +149,11 @@ class AnswersTheCellsEdge(rd.ActionRegression):
     [
         (rd.Smoothing() @ rd.OffsetTree() @ rd.Costing(), 5, "survived"),
         (rd.SmoothedOffsetTree(windows=2, bandwidth=0.25) @ rd.Costing(), 2, "survived, tight"),
-        (rd.ActionRegression(cells=2, weighted=True), 2, "survived, tight"),
+        (rd.Binning(cells=2) @ rd.CandidateRegression(weighted=True), 2, "survived, tight"),
         (rd.Smoothing(windows=256, bandwidth=0.25), 4, "survived, tight"),
         (ForgetsTheGrid(), 4, "broken"),
         (IgnoresTheDensity(), 4, "broken"),
-        (AnswersTheCellsEdge(cells=4), 4, "broken"),
+        (AnswersTheCellsEdge(cells=4), 3, "broken"),
     ],
     ids=str,
 )

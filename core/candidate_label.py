@@ -6,7 +6,10 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Candidates, Distribution, PartialLabel, sum_by
+from reductions.core.arrays import Array, sum_by
+from reductions.core.candidates import Candidates
+from reductions.core.choices import PartialLabel
+from reductions.core.distribution import Distribution
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -25,6 +28,10 @@ class CandidateLabel(PartialLabel):
     @property
     def options(self) -> Array:
         return np.asarray(self.X.sizes[self.rows])
+
+    def loss(self, answers: Array) -> Array:
+        # The audit's oracles may name any of the k slots. One past a row's list counts as its last.
+        return super().loss(np.minimum(answers, self.options - 1))
 
     def best(self, cell: Array, cells: int) -> Array:
         gain = self.mass * self.reward / self.propensity
