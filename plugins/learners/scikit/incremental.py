@@ -81,7 +81,7 @@ class Trained(Statistics):
         )
 
     def counting(self, problem: Any) -> Self:
-        """With the rows of a flat ``problem`` counted, but not yet learned."""
+        """With the rows of ``problem`` counted, but not yet learned."""
         if problem.X.shape[1] != self.width:
             raise ChainError(
                 f"{self.learner} was trained on {self.width} features, and cannot take the "
@@ -89,11 +89,12 @@ class Trained(Statistics):
             )
         sizes, first, varies = self.sizes.copy(), self.first.copy(), self.varies.copy()
         for task, members in groups(problem.task):
-            y, mass = _targets(problem)[members], problem.mass[members]
-            first[task] = first[task] if sizes[task, 0] else y[0]
-            varies[task] |= (y != first[task]).any()
-            sizes[task, :2] += len(y), mass.sum()
-            sizes[task, 2] = max(sizes[task, 2], mass.max())
+            y, mass = _targets(problem).reshape(-1, problem.width)[members], problem.mass[members]
+            own = slice(task, task + problem.width)
+            first[own] = np.where(sizes[own, 0] > 0, first[own], y[0])
+            varies[own] |= (y != first[own]).any(axis=0)
+            sizes[own, :2] += len(y), mass.sum()
+            sizes[own, 2] = sizes[own, 2].clip(min=mass.max())
         return evolve(self, sizes=sizes, first=first, varies=varies)
 
     def predictor(self, k: int) -> PerTask:
@@ -126,6 +127,13 @@ def learned(trained: Trained, fitter: Any, problem: Any, seed: int) -> Trained:
     new = run(partial(_stepped, trained.learner), problem.X, steps, parallel)
     models = {int(model.tasks[0]): model for model in (*trained.models, *new)}
     return evolve(trained, models=tuple(models.values()))
+
+
+def only(problem: Any, wanted: Array) -> Any:
+    """The flat table of just the ``wanted`` tasks."""
+    row, column = np.nonzero(wanted.reshape(-1, problem.width)[problem.task // problem.width])
+    columns = {k: v[row, column] if v.ndim == 2 else v[row] for k, v in problem.columns.items()}
+    return evolve(problem, width=1, **{**columns, "task": problem.task[row] + column})
 
 
 def _steps(trained: Trained, fitter: Any, problem: Any, seed: int) -> Iterator[_Step]:

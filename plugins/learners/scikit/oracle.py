@@ -15,7 +15,7 @@ from reductions.core import (
     Resumable,
     statistics_of,
 )
-from reductions.plugins.learners.scikit.incremental import Trained, learned
+from reductions.plugins.learners.scikit.incremental import Trained, learned, only
 from reductions.plugins.learners.scikit.scores import ClassifierScores, gives_scores
 from reductions.plugins.learners.supervision import (
     CERTAIN,
@@ -82,7 +82,7 @@ class ScikitLearn(SupervisedOracle):
         predictor = self._answering(asked, fits, trained)
         # Rows of one target need no model yet, but a later one must have learned from them.
         try:
-            trained = learned(trained, fitter, table.take(fits.model_of[table.task] == 0), seed)
+            trained = learned(trained, fitter, only(table, fits.model_of == 0), seed)
         except LearnerError:
             return predictor
         return Resumable(predictor, trained)
@@ -93,7 +93,7 @@ class ScikitLearn(SupervisedOracle):
             raise ChainError(f'{name} has no partial_fit; use one that has, or "linear"')
         asked, fitter, table, trained = self._prepared(problem)
         trained = trained if fitted is None else cast(Trained, statistics_of(fitted))
-        trained = learned(trained.counting(table), fitter, table, seed)
+        trained = learned(trained.counting(table), fitter, table.flat(), seed)
         return Resumable(self._answering(asked, trained.predictor(table.k), trained), trained)
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
@@ -101,11 +101,11 @@ class ScikitLearn(SupervisedOracle):
         return Resumable(trained.predictor(getattr(cast(Any, fitted).predictor, "k", 2)), trained)
 
     def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, Trained]:
-        """What the problem asks, the fitter for it, its flat table, and a start from nothing."""
+        """What the problem asks, the fitter for it, its table, and a start from nothing."""
         asked = problem.supervision() if hasattr(problem, "supervision") else Supervision(problem)
         fitter = self._fitters[isinstance(asked.problem, Regression)]
         self._require_scores(asked.loss)
-        table, name = fitter.table(asked.problem).flat(), type(fitter.template.unfitted).__name__
+        table, name = fitter.table(asked.problem), type(fitter.template.unfitted).__name__
         return asked, fitter, table, Trained.untrained(name, table)
 
     @staticmethod

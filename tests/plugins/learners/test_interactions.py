@@ -16,7 +16,7 @@ def interactions(rng, width, depth, rows=150):
     return Interactions(contexts / width, actions, *picks)
 
 
-@pytest.mark.parametrize("shape", [(3, 2), (0, 4), (44, 36)])
+@pytest.mark.parametrize("shape", [(3, 2), (0, 4), pytest.param((44, 36), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["ridge", "logistic", "svm", linear_model.Ridge()], ids=str)
 def test_factors_give_the_model_of_the_built_table(rng, pose, ask, name, shape, monkeypatch):
     X, label = interactions(rng, *shape), rng.integers(2, size=150)

@@ -23,6 +23,7 @@ from reductions.core import (
     dense,
 )
 from reductions.plugins.learners import Kernel, Logistic, PlainRidge, Ridge, as_oracle
+from reductions.testing import learner_laws
 
 
 def split(problem, *cuts):
@@ -39,6 +40,7 @@ def summed(learner, parts):
     return learner.finish(reduce(add, (learner.statistics(part, None) for part in parts)))
 
 
+@pytest.mark.slow
 def test_ridge_in_batches_is_scikit_learns_on_all_rows(X, signal, rng, pose, ask):
     n = len(signal)
     task, mass = rng.integers(2, size=n), rng.exponential(size=n) * 1e3
@@ -82,6 +84,13 @@ def test_large_offsets_cost_no_digits(rng, pose, ask, width):
     fitted = updated(Ridge(), split(pose(Regression, far, target=y), 1, 2, 100))
     expected = linear_model.Ridge().fit(X, y).predict(X)
     np.testing.assert_allclose(fitted.predict(ask(far)), expected, atol=1e-5)
+
+
+def test_plain_ridge_takes_sparse_rows_with_a_large_offset(rng, pose, ask):
+    X, y = np.eye(20, 400) + 1000 * (np.arange(400) == 399), rng.normal(size=20)
+    fitted = summed(PlainRidge(), split(pose(Regression, sparse.csr_array(X), target=y), 5))
+    expected = X @ X.T @ np.linalg.solve(X @ X.T + 20 * 0.01 * np.eye(20), y)
+    np.testing.assert_allclose(fitted.predict(ask(X)), expected, atol=1e-5)
 
 
 def test_shared_rows_share_a_gram_matrix_until_they_part(rng, pose):
@@ -172,7 +181,9 @@ def test_logistic_passes_reach_the_batch_model(X, rng, pose, ask, k):
 
 
 @pytest.mark.parametrize("k", [2, 4])
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "form", [np.asarray, pytest.param(sparse.csr_array, marks=pytest.mark.slow)]
+)
 def test_logistic_updates_stay_near_the_batch_model(rng, pose, ask, k, form):
     X = rng.normal(size=(3000, 6)) * [1, 1, 1, 1, 10, 100] + [0, 0, 5, 5, 0, 1000]
     label = classes(rng, X, k)
@@ -204,6 +215,7 @@ def test_logistic_learns_the_mean_of_two_values_in_either_order(pose, ask, first
             Logistic().update(fitted, pose(Regression, X[:1], target=[5.0]), 0)
 
 
+@pytest.mark.slow
 def test_a_small_kernel_model_is_that_of_one_fit(X, signal, rng, pose, ask):
     n = min(len(signal), 200)
     X, task = X[:n], rng.integers(2, size=n)
@@ -238,6 +250,16 @@ def test_naive_bayes_in_batches_is_naive_bayes_on_all_rows(rng, pose, ask, start
     np.testing.assert_allclose(updated(learner, rest, fitted).scores(ask(X)), expected)
 
 
+def test_a_label_that_fit_never_saw_on_shared_rows_may_come_later(rng, pose):
+    X, Y = rng.poisson(2, size=(60, 4)), rng.integers(2, size=(60, 3))
+    Y[:30, 1] = 0
+    old, new = split(pose(Binary, X, label=Y[:, 0]).branch(Binary, Names(3), label=Y), 30)
+    learner = as_oracle(naive_bayes.MultinomialNB())
+    fitted = learner.update(learner.train_resumable(old, 0), new, 0)
+    expected = [naive_bayes.MultinomialNB().fit(X, y).predict(X) for y in Y.T]
+    np.testing.assert_array_equal(fitted.predict_grid(Query.of(X), np.arange(3)).T, expected)
+
+
 def test_what_scikit_learn_cannot_do_is_refused_by_name(rng, pose):
     X, learner = rng.normal(size=(20, 2)), as_oracle(linear_model.SGDClassifier())
     problem = pose(Multiclass, X, k=3, label=np.arange(20) % 2)
@@ -250,3 +272,34 @@ def test_what_scikit_learn_cannot_do_is_refused_by_name(rng, pose):
         learner.faded(fitted, 0.5)
     others = ["svm", "forest", "rules", linear_model.Ridge()]
     assert not any(as_oracle(each).can_update for each in others)
+
+
+def test_kernel_tasks_without_new_rows_keep_their_solution(rng, pose, ask):
+    X, task = rng.normal(size=(1101, 3)), np.arange(1101) // 1050
+    problem = pose(Regression, X, task, 2, target=np.sin(X[:, 0]))
+    old, new = split(problem, 1100)
+    before = Kernel().update(None, old, 0)
+    after = Kernel().update(before, new, 0)
+    np.testing.assert_array_equal(after.predict(ask(X[:9])), before.predict(ask(X[:9])))
+    expected = Kernel().train(problem, 0).predict(ask(X[:9], 1))
+    np.testing.assert_allclose(after.predict(ask(X[:9], 1)), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "learner", [linear_model.SGDRegressor(), naive_bayes.BernoulliNB()], ids=str
+)
+@pytest.mark.slow
+def test_incremental_estimators_obey_the_laws_of_updates(learner):
+    learner_laws.updates_on_a_copy(learner)
+    learner_laws.tasks_move_and_rows_fade(learner)
+
+
+def test_the_laws_catch_an_update_that_changes_the_earlier_model():
+    class Overwriting(Ridge):
+        def update(self, fitted, problem, seed):
+            if fitted is not None:
+                fitted.statistics.margins.intercepts[:] += 1
+            return super().update(fitted, problem, seed)
+
+    with pytest.raises(AssertionError, match="changed the earlier model"):
+        learner_laws.updates_on_a_copy(Overwriting())
