@@ -119,7 +119,7 @@ def joined_values(*labels: Labels) -> Array:
             "a task has a third target value, and logistic regression can estimate a mean only of "
             'two; use a regressor such as "ridge"'
         )
-    return np.nan_to_num(np.column_stack([low, high]))
+    return np.asarray(np.nan_to_num(np.column_stack([low, high])))
 
 
 @frozen(eq=False)
@@ -153,7 +153,8 @@ class Rows:
 
     def task_total(self, values: Array) -> Array:
         """For each function, the sum over all the functions of its task."""
-        return self.total(values).reshape(-1, self.rivals).sum(axis=1).repeat(self.rivals)
+        totals = self.total(values).reshape(-1, self.rivals).sum(axis=1)
+        return np.asarray(totals.repeat(self.rivals))
 
     def margins(self, planes: Hyperplanes) -> Array:
         query = Query(self.lesson.X, self.lesson.table.rows, self.first)
