@@ -150,7 +150,7 @@ class AnswersTheCellsEdge(rd.Binning):
         (rd.Smoothing() @ rd.OffsetTree() @ rd.Costing(), 5, "survived"),
         (rd.SmoothedOffsetTree(windows=2, bandwidth=0.25) @ rd.Costing(), 2, "survived, tight"),
         (rd.Binning(cells=2) @ rd.CandidateRegression(weighted=True), 2, "survived, tight"),
-        (rd.Smoothing(windows=256, bandwidth=0.25), 4, "survived, tight"),
+        (rd.Smoothing(windows=32, bandwidth=0.25), 4, "survived, tight"),
         (ForgetsTheGrid(), 4, "broken"),
         (IgnoresTheDensity(), 4, "broken"),
         (AnswersTheCellsEdge(cells=4), 3, "broken"),
