@@ -121,7 +121,7 @@ class Batch:
             and isinstance(problem, Choice)
             and not isinstance(problem.X, Candidates)
         ):
-            _require_steady_columns(chain, problem, self.places is not None)
+            require_steady_columns(chain, problem, self.places is not None)
         if self.is_single:
             if history is None:
                 raise InputError("these rows have only one class or action; name all in classes=")
@@ -144,7 +144,7 @@ class Batch:
         return problem if problem.mass.all() else problem.take(problem.mass > 0), keep
 
 
-def _require_steady_columns(chain: Link, problem: Problem, has_grown: bool) -> None:
+def require_steady_columns(chain: Link, problem: Problem, has_grown: bool) -> None:
     """Columns that a link adds to the features must not move, under what was learned of them."""
     first = problem.take(np.arange(min(len(problem), 1)))
     trial = evolve(first, X=np.array([[np.pi]]), rows=0 * first.rows, exact=True)

@@ -21,7 +21,7 @@ from reductions.core import (
     Reduction,
 )
 from reductions.core.replay import updated
-from reductions.estimators.online import _require_steady_columns
+from reductions.estimators.online import require_steady_columns
 from reductions.policy.rows import Columns, Rows
 
 _ROUNDS_KEPT, _NUMBERS_KEPT = 512, 1 << 18
@@ -110,7 +110,7 @@ class Experience:
             and len(columns) == 1
             and len(columns[0].places) > len(self.columns[0].places)
         ):
-            _require_steady_columns(chain, problem, False)
+            require_steady_columns(chain, problem, False)
         return evolve(
             self,
             columns=columns,
