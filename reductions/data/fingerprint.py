@@ -19,7 +19,7 @@ _SAME_OUTCOMES = 0.9
 def fingerprint(X: Features, y: Any) -> Array:
     """The hashes of some evenly spaced rows: of their features, and of the whole rows."""
     rows = np.unique(np.linspace(0, X.shape[0] - 1, _PROBES).astype(np.intp))
-    return _hashes(take_rows(contexts_of(X), rows), y[rows] if is_feedback(y) else None)
+    return hashes_of(take_rows(contexts_of(X), rows), y[rows] if is_feedback(y) else None)
 
 
 def overlaps(probes: Array, X: Features, y: Any) -> bool:
@@ -28,19 +28,22 @@ def overlaps(probes: Array, X: Features, y: Any) -> bool:
     Rows with few distinct values recur in any sample. A training row is then as likely to be among
     new rows as one of those is to be among the others, which gives the rate to beat.
     """
-    X, excess = contexts_of(X), []
-    for known, hashes in zip(probes, _hashes(X, y if is_feedback(y) else None), strict=True):
-        counts = np.unique(hashes, return_counts=True)[1]
-        chance = counts[counts > 1].sum() / len(hashes)
-        excess.append(np.isin(known, hashes).mean() - chance)
+    hashes = hashes_of(contexts_of(X), y if is_feedback(y) else None)
+    counts = (np.unique(each, return_counts=True)[1] for each in hashes)
+    repeats = np.array([each[each > 1].sum() for each in counts])
+    return is_beyond_chance(np.array([*map(np.isin, probes, hashes)]), repeats, hashes.shape[1])
+
+
+def is_beyond_chance(is_met: Array, repeats: Array, rows: int) -> bool:
+    """Given which probes were met, and how many of so many ``rows`` have a twin, by either hash."""
     # Both rates are estimates. One more repeat than was seen keeps a rate of 0 from being certain.
-    rate = (counts[counts > 1].sum() + 1) / (len(hashes) + 2)
-    error = np.sqrt(rate * (1 - rate) * (1 / probes.shape[1] + 2 / len(hashes)))
-    by_features, by_rows = excess
+    rate = (repeats[1] + 1) / (rows + 2)
+    error = np.sqrt(rate * (1 - rate) * (1 / is_met.shape[1] + 2 / rows))
+    by_features, by_rows = is_met.mean(axis=1) - repeats / rows
     return bool(by_rows > max(_STANDARD_ERRORS * error, _SAME_OUTCOMES * by_features))
 
 
-def _hashes(X: Features, log: Array | None) -> Array:
+def hashes_of(X: Features, log: Array | None) -> Array:
     features = _of_sparse(X) if is_sparse(X) else _of_columns(_columns(X))
     outcomes = features if log is None else _of_columns([log["action"], log["reward"]])
     return np.stack([features, pd.util.hash_array(features) + outcomes])

@@ -11,7 +11,15 @@ from attrs import Factory, field, frozen
 
 from reductions.core import Array, PartialLabel, divide, sum_by
 from reductions.evaluation.decisions import Decisions
-from reductions.evaluation.intervals import TAIL, Estimate, RowScores, Sample
+from reductions.evaluation.estimator import (
+    Estimator,
+    Evidence,
+    Weights,
+    distances,
+    effective_size,
+    usual_rewards,
+)
+from reductions.evaluation.intervals import RowScores, Sample
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards
 from reductions.evaluation.spaces import Space, space_of
 from reductions.evaluation.support import Logging
@@ -26,7 +34,7 @@ def _as_rewards(predicted: Any) -> Rewards | None:
 
 
 @frozen(eq=False, slots=False)
-class DoublyRobustEstimator:
+class DoublyRobustEstimator(Estimator[Decisions]):
     """Scores any policy on a log, given predicted rewards that did not see the row's own.
 
     A row needs only the predictions for its logged action and for those that the policy takes.
@@ -57,7 +65,7 @@ class DoublyRobustEstimator:
         return Logging.of(self.log, self.sample, self.space.taken)
 
     def scores(self, policy: Decisions, beside: Decisions | None = None) -> RowScores:
-        """Scores for the policy's value. Doubts are only of where it differs from ``beside``."""
+        """Doubts are only of where the policy differs from ``beside``."""
         predicted, correction = self._terms(policy)
         values = self.sample.pooled(policy.by_row(policy.shares * predicted) + correction)
         part = policy if beside is None else policy.beyond(beside)
@@ -78,30 +86,58 @@ class DoublyRobustEstimator:
     def logging_scores(self) -> RowScores:
         return self.sample.scores(self.log.reward, *self.reward_range)
 
-    def value(self, policy: Decisions, below: float = TAIL) -> Estimate:
-        scores = self.scores(policy)
-        value = np.clip(scores.mean, *self.possible)
-        return Estimate(value, scores.interval(below=below)).within(*self.reward_range)
-
-    def lift(
-        self, policy: Decisions, other: Decisions | None, below: float = TAIL, above: float = TAIL
-    ) -> Estimate:
-        """The paired difference from another policy or, for ``None``, from the logging policy."""
+    def difference(self, policy: Decisions, other: Decisions | None) -> RowScores | None:
         if other is None:
-            if np.allclose(self.logging.weights(policy), 1):
-                return Estimate(0.0, (0.0, 0.0))
-            difference, differing = self.scores(policy) - self.logging_scores(), 1.0
-        else:
-            difference = self.scores(policy, other) - self.scores(other, policy)
-            apart = policy.by_row(policy.beyond(other).shares)
-            if np.allclose(apart, 0):
-                return Estimate(0.0, (0.0, 0.0))
-            differing = min(self.sample.scores(apart, 0, 1).interval(above=min(below, above))[1], 1)
-        most = differing * np.ptp(self.reward_range)
-        return Estimate(difference.mean, difference.interval(below, above)).within(-most, most)
+            is_same = np.allclose(self.logging.weights(policy), 1)
+            return None if is_same else self.scores(policy) - self.logging_scores()
+        if np.allclose(policy.by_row(policy.beyond(other).shares), 0):
+            return None
+        return self.scores(policy, other) - self.scores(other, policy)
+
+    def apart(self, policy: Decisions, other: Decisions) -> RowScores:
+        return self.sample.scores(policy.by_row(policy.beyond(other).shares), 0, 1)
+
+    def constant(self) -> tuple[Decisions, str, int]:
+        return self.space.constant(self.action_values)
+
+    def has_matches(self, policy: Decisions) -> bool:
+        return bool(self.logging.weights(policy).any())
+
+    def unlogged(self, policy: Decisions) -> list[str]:
+        actions = np.unique(policy.actions[self.logging.unlogged(policy) > 0])
+        return [self.log.name(int(action)) for action in actions]
+
+    def evidence(self, policy: Decisions) -> Evidence:
+        log, logging, sample = self.log, self.logging, self.sample
+        weight, support = logging.weights(policy), logging.support(policy, self.clip)
+        unlogged = sample.mean(policy.by_row(logging.unlogged(policy)))
+        distance, mass = distances(log, usual_rewards(log)), log.mass / log.mass.mean()
+        return Evidence(
+            rows=len(log),
+            matched=int(np.count_nonzero(weight)),
+            effective_size=effective_size(sample.totals(weight.clip(max=self.clip))),
+            clip=self.clip,
+            clipped=int(np.count_nonzero(weight > self.clip)),
+            weights=Weights.of(weight),
+            counted=Weights.of(mass * weight),
+            possible=Weights.of(mass / log.propensity),
+            has_sample_weight=bool(np.ptp(mass)),
+            allowed_for=support.weight,
+            shortfall=logging.shortfall(policy, weight),
+            unlogged_actions=self.unlogged(policy),
+            unlogged=unlogged,
+            rare=sample.mean(policy.by_row(support.unsupported)) - unlogged,
+            unplaced=support.unplaced if logging.missing else 0.0,
+            unusual=int(np.count_nonzero(distance[weight > 0])),
+            telling=effective_size(sample.totals(weight.clip(max=self.clip) * distance)),
+            estimated=log.estimated,
+            groups=self.groups,
+            effective_groups=effective_size(sample.totals(1.0)),
+            is_normalised=self.predicted is None,
+            bandwidth=self.space.bandwidth,
+        )
 
     def modelled_value(self, policy: Decisions) -> float:
-        """The direct method: the mean of the predictions, uncorrected."""
         return self.sample.mean(policy.by_row(policy.shares * self._terms(policy)[0]))
 
     def action_values(self) -> Array:

@@ -157,7 +157,11 @@ def upper_limit(values: Array, most: float, tail: float = TAIL) -> float:
     if not spread:
         return float(mean)
     z = (points - mean) / spread
-    skew = 2 * np.mean(z * z * z) * np.sqrt(n + 1) / (n + 2)
+    return limit_of_moments(n, mean, spread, np.mean(z * z * z), tail)
+
+
+def limit_of_moments(n: float, mean: float, spread: float, skewness: float, tail: float) -> float:
+    skew = 2 * skewness * np.sqrt(n + 1) / (n + 2)
     return float(mean + spread / np.sqrt(n + 1) * _pearson_quantile(1 - tail, skew))
 
 

@@ -11,10 +11,9 @@ from attrs import asdict, frozen
 
 from reductions._text import cell, printable, table
 from reductions.data.messages import listed
-from reductions.evaluation.decisions import Decisions
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator
+from reductions.evaluation.estimator import Estimator, Policy
 from reductions.evaluation.intervals import TAIL, Estimate
-from reductions.evaluation.warnings import DIRECT, about_estimate, effective_size, unlogged_actions
+from reductions.evaluation.warnings import DIRECT, about_evidence
 
 METHODS = {
     "dr": "doubly robust",
@@ -123,25 +122,25 @@ class Evaluation:
 
 
 def assess(
-    estimator: DoublyRobustEstimator,
-    policy: Decisions,
+    estimator: Estimator[Policy],
+    policy: Policy,
     method: str,
     notes: Iterable[str] = (),
-    baseline: Decisions | None = None,
+    baseline: Policy | None = None,
 ) -> Evaluation:
-    log, weight = estimator.log, estimator.logging.weights(policy)
-    always, name, rivals = estimator.space.constant(estimator.action_values)
+    always, name, rivals = estimator.constant()
+    seen = estimator.evidence(policy)
     # The best of k constants was lucky on these rows, so the end that luck favours moves out.
     lucky = TAIL / rivals
 
-    def valued(decisions: Decisions, below: float = TAIL) -> Estimate:
+    def valued(decisions: Policy, below: float = TAIL) -> Estimate:
         found = estimator.value(decisions, below)
-        if method == "snips" and not estimator.logging.weights(decisions).any():
+        if method == "snips" and not estimator.has_matches(decisions):
             return Estimate(np.nan, found.interval)
         value = estimator.modelled_value(decisions) if method == "dm" else found.value
         return Estimate.holding(np.clip(value, *estimator.possible), *found.interval)
 
-    def lift(other: Decisions | None, its: Estimate, above: float = TAIL) -> Estimate:
+    def lift(other: Policy | None, its: Estimate, above: float = TAIL) -> Estimate:
         paired = estimator.lift(policy, other, above=above)
         return (
             paired if paired.is_zero else Estimate.holding(own.value - its.value, *paired.interval)
@@ -149,9 +148,9 @@ def assess(
 
     own, constant = valued(policy), valued(always, lucky)
     logging = estimator.logging_scores().estimate().within(*estimator.reward_range)
-    notes = [*notes, *[DIRECT] * (method == "dm"), *about_estimate(estimator, policy)]
+    notes = [*notes, *[DIRECT] * (method == "dm"), *about_evidence(seen)]
     current = valued(baseline) if baseline else None
-    if baseline and (names := unlogged_actions(estimator, baseline)):
+    if baseline and (names := estimator.unlogged(baseline)):
         notes.append(f"the log never took the baseline's {listed(names)}, which may earn anything")
     return Evaluation(
         method=method,
@@ -161,20 +160,18 @@ def assess(
         constant_action=name,
         lift=lift(None, logging),
         lift_over_constant=lift(always, constant, lucky),
-        rows=len(log),
-        matched=int(np.count_nonzero(weight)),
-        effective_sample_size=effective_size(
-            estimator.sample.totals(weight.clip(max=estimator.clip))
-        ),
-        largest_weight=float(weight.max()),
-        clipped=int(np.count_nonzero(weight > estimator.clip)),
-        unsupported=tuple(unlogged_actions(estimator, policy)),
-        propensities_estimated=log.estimated,
+        rows=seen.rows,
+        matched=seen.matched,
+        effective_sample_size=seen.effective_size,
+        largest_weight=seen.weights.largest,
+        clipped=seen.clipped,
+        unsupported=tuple(seen.unlogged_actions),
+        propensities_estimated=seen.estimated,
         warnings=tuple(notes),
         baseline=current,
         lift_over_baseline=current and lift(baseline, current),
-        groups=estimator.groups,
-        bandwidth=estimator.space.bandwidth,
+        groups=seen.groups,
+        bandwidth=seen.bandwidth,
     )
 
 

@@ -10,6 +10,8 @@ still tell of them, in three ways, none of which looks at a reward:
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from attrs import frozen
 
@@ -36,6 +38,28 @@ class Support:
     """A further share of decisions that may, on rows that cannot be told from the others."""
 
 
+class Line(NamedTuple):
+    """Between the weights that the interval allows for, and the decisions that it gives up on."""
+
+    limit: float = 0.0
+    scale: float = 0.0
+    """How much of an entry is given up, if it is suspected of a weight above the limit."""
+    rare: float = 0.0
+    """The share of the decisions that this comes to."""
+    unplaced: float = 0.0
+
+
+def missed_options(options: Array, p: Array) -> Array:
+    """Figures whose mean is above 0 if the log gave some actions next to no chance."""
+    # Where one action had most of the chance, 1 − p already says what the others lacked.
+    return np.where(p > 0.5, 0, options - 1 / np.maximum(p - rounding_of(p), p / 2))
+
+
+def clearly_missing(missed: RowScores) -> float:
+    low, high = missed.interval(below=CLEARLY)
+    return high if low > 0 else 0.0
+
+
 @frozen(eq=False)
 class Logging:
     """What the propensities show of the policy that made a log."""
@@ -57,16 +81,14 @@ class Logging:
         some_action[sample.draw] = log.action
         uniform = sum_by(sample.draw, log.action != some_action[sample.draw], sample.size) == 0
         lever = max(sample.mass.max(), sample.totals(1.0)[uniform].max(initial=0))
-        # Where one action had most of the chance, 1 − p already says what the others lacked.
         k = (
             np.minimum(log.options, taken.sum())
             if log.allowed is None
             else log.allowed[:, taken].sum(1)
         )
-        p = log.propensity
-        short = np.where(p > 0.5, 0, k - 1 / np.maximum(p - rounding_of(p), p / 2))
-        low, high = sample.scores(short, short.min(), k.max() - 1).interval(below=CLEARLY)
-        return cls(log, sample, taken, k, lever, high if low > 0 else 0.0)
+        missed = missed_options(k, log.propensity)
+        missing = clearly_missing(sample.scores(missed, missed.min(), k.max() - 1))
+        return cls(log, sample, taken, k, lever, missing)
 
     def weights(self, policy: Decisions) -> Array:
         """The importance weights, before clipping."""
@@ -91,19 +113,29 @@ class Logging:
         if not policy.shares.any():
             return Support(0.0, 0.0, policy.shares, 0.0)
         weight = self.weights(policy).clip(max=clip)
-        shortfall = self.shortfall(policy, weight)
-        least, most = np.clip(shortfall.interval(), 0, 1)
-        suspected = self._suspected_weights(policy, matches=bool(weight.any()))
+        suspected = self.suspected_weights(policy, matches=bool(weight.any()))
         share = self.sample.mass[policy.rows] * policy.shares / self.sample.size
-        limit = self._limit(suspected, share, max(weight.max(), 1.0), clip, most)
-        rare = suspected > limit
-        total = share[rare].sum()
-        unsupported = rare * policy.shares * divide(most, total).clip(max=1) + self.unlogged(policy)
-        is_clear = shortfall.interval(below=CLEARLY)[0] > 0
-        unseen = most if is_clear else max(least, min(self.missing, most))
-        return Support(limit, self._heaviest(weight, limit), unsupported, max(unseen - total, 0))
+        line = self.line(self.shortfall(policy, weight), suspected, share, weight.max(), clip)
+        unsupported = self.unsupported(policy, suspected, line)
+        return Support(line.limit, self._heaviest(weight, line.limit), unsupported, line.unplaced)
 
-    def _suspected_weights(self, policy: Decisions, matches: bool) -> Array:
+    def line(
+        self, shortfall: RowScores, suspected: Array, share: Array, seen: float, clip: float
+    ) -> Line:
+        """From each ``suspected`` weight's ``share`` of the decisions, and the largest ``seen``."""
+        least, most = np.clip(shortfall.interval(), 0, 1)
+        limit = self._limit(suspected, share, max(seen, 1.0), clip, most)
+        total, is_clear = share[suspected > limit].sum(), shortfall.interval(below=CLEARLY)[0] > 0
+        unseen = most if is_clear else max(least, min(self.missing, most))
+        scale = float(divide(most, total).clip(max=1))
+        return Line(limit, scale, scale * total, max(unseen - total, 0))
+
+    def unsupported(self, policy: Decisions, suspected: Array, line: Line) -> Array:
+        return np.asarray(
+            (suspected > line.limit) * policy.shares * line.scale + self.unlogged(policy)
+        )
+
+    def suspected_weights(self, policy: Decisions, matches: bool) -> Array:
         """The weight that each entry would have had, if the actions not taken shared ``1 − p``."""
         p, k = self.log.propensity[policy.rows], self.options[policy.rows]
         # A row that took an unlikely action says little of the others; the matches say more.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, PartialLabel, ReductionsWarning, divide, sum_by
+from reductions.core import Array, PartialLabel, ReductionsWarning, sum_by
 from reductions.data.features import as_features
 from reductions.data.fingerprint import overlaps
 from reductions.data.logs import digest, has_masks, lacks_propensities
@@ -15,14 +15,17 @@ from reductions.data.messages import listed
 from reductions.data.names import folded
 from reductions.data.targets import Classes, Feedback, Targets
 from reductions.estimators.nested import transformed, unwrap
-from reductions.evaluation.decisions import Decisions
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator
-from reductions.evaluation.support import CLEARLY, Support
+from reductions.evaluation.estimator import Evidence, Weights
+from reductions.evaluation.support import CLEARLY
 from reductions.plugins.continuous import ContinuousAction
 
 ESTIMATED = (
     "the propensities were estimated from the features; the interval leaves out their error, and "
     "anything else that swayed the logged actions biases the estimate"
+)
+FLATTERED = (
+    "the {} was fitted on these very rows, or on some of them, so the estimate flatters it; use "
+    "held-out rows"
 )
 DIRECT = (
     "the direct method is only as right as its reward model, so the intervals are the doubly "
@@ -47,11 +50,6 @@ def warn(messages: Iterable[str]) -> None:
         warnings.warn(message, ReductionsWarning, stacklevel=4)
 
 
-def effective_size(weight: Array) -> float:
-    """How many equally weighted rows would be as informative."""
-    return float(divide(weight.sum() ** 2, (weight**2).sum()))
-
-
 def about_training_rows(model: Any, X: Any, y: Any, name: str) -> Iterator[str]:
     steps, model = unwrap(model)
     log = y if hasattr(model, "log_digest_") else None
@@ -60,112 +58,71 @@ def about_training_rows(model: Any, X: Any, y: Any, name: str) -> Iterator[str]:
         hasattr(model, "fingerprint_")
         and overlaps(model.fingerprint_, as_features(transformed(steps, X)), log)
     ):
-        yield (
-            f"the {name} was fitted on these very rows, or on some of them, so the estimate "
-            "flatters it; use held-out rows"
-        )
+        yield FLATTERED.format(name)
 
 
-def about_estimate(estimator: DoublyRobustEstimator, policy: Decisions) -> Iterator[str]:
-    weight = estimator.logging.weights(policy)
-    support = estimator.logging.support(policy, estimator.clip)
-    if estimator.log.estimated:
+def about_evidence(seen: Evidence) -> Iterator[str]:
+    if seen.estimated:
         yield ESTIMATED
-    yield from _about_support(estimator, policy, weight, support)
-    yield from _about_rewards(estimator, weight)
-    yield from _about_weights(estimator, weight, support)
-    groups = effective_size(estimator.sample.totals(1.0))
-    if estimator.log.group is not None and groups < _ENOUGH_GROUPS:
+    if unlogged := seen.unlogged_actions:
+        more = " and more" if len(unlogged) > _NAMES_SHOWN else ""
+        yield (
+            f"unsupported: {seen.unlogged:.1%} of the policy's decisions are actions that the log "
+            f"never took, {unlogged[:_NAMES_SHOWN]}{more}; the interval allows them any reward"
+        )
+    yield from _about_support(seen)
+    if seen.matched and seen.telling < _ENOUGH_REWARDS:
+        yield (
+            f"too few matched rewards: of {seen.matched:,} rows that match the policy, "
+            f"{seen.unusual:,} had a reward other than the usual one for "
+            f"their action (effectively {seen.telling:.3g}), so the interval is wide"
+        )
+    yield from _about_weights(seen)
+    if seen.groups is not None and (groups := seen.effective_groups) < _ENOUGH_GROUPS:
         yield f"the rows come from effectively {groups:.3g} groups, so the interval is wide"
 
 
-def unlogged_actions(estimator: DoublyRobustEstimator, policy: Decisions) -> list[str]:
-    actions = np.unique(policy.actions[estimator.logging.unlogged(policy) > 0])
-    return [estimator.log.name(int(action)) for action in actions]
-
-
-def _about_support(
-    estimator: DoublyRobustEstimator, policy: Decisions, weight: Array, support: Support
-) -> Iterator[str]:
-    logging, mean = estimator.logging, estimator.sample.mean
-    unlogged = mean(policy.by_row(logging.unlogged(policy)))
-    if names := unlogged_actions(estimator, policy):
-        more = " and more" if len(names) > _NAMES_SHOWN else ""
-        yield (
-            f"unsupported: {unlogged:.1%} of the policy's decisions are actions that the log "
-            f"never took, {names[:_NAMES_SHOWN]}{more}; the interval allows them any reward"
-        )
-    rare = mean(policy.by_row(support.unsupported)) - unlogged
-    shortfall = logging.shortfall(policy, weight)
-    low, high = shortfall.interval(CLEARLY, CLEARLY)
-    if not weight.any():
-        undefined = (
-            ", so the self-normalised value is undefined" if estimator.predicted is None else ""
-        )
+def _about_support(seen: Evidence) -> Iterator[str]:
+    low, high = seen.shortfall.interval(CLEARLY, CLEARLY)
+    if not seen.matched:
+        undefined = ", so the self-normalised value is undefined" if seen.is_normalised else ""
         yield f"the policy matches no logged action{undefined}"
-    elif not (low <= 0 <= high or np.isclose(shortfall.mean, 0)):
+    elif not (low <= 0 <= high or np.isclose(seen.shortfall.mean, 0)):
         yield (
-            f"the weights average {mean(weight):.3g}, not 1: the propensities are wrong, or the "
-            "policy takes actions where the log hardly ever did"
+            f"the weights average {seen.counted.total / seen.rows:.3g}, not 1: the propensities "
+            "are wrong, or the policy takes actions where the log hardly ever did"
         )
-    elif rare >= _NOTABLE_SHARE:
+    elif seen.rare >= _NOTABLE_SHARE:
         yield (
-            f"little support: about {rare:.1%} of the policy's decisions had so small a chance of "
-            "being logged that the interval allows them any reward"
+            f"little support: about {seen.rare:.1%} of the policy's decisions had so small a "
+            "chance of being logged that the interval allows them any reward"
         )
-    elif logging.missing and support.unplaced >= _NOTABLE_SHARE:
+    elif seen.unplaced >= _NOTABLE_SHARE:
         yield (
             "little support: the propensities show that some rows gave some actions next to no "
-            f"chance, so the interval allows {support.unplaced:.1%} of the decisions any reward"
+            f"chance, so the interval allows {seen.unplaced:.1%} of the decisions any reward"
         )
 
 
-def _about_rewards(estimator: DoublyRobustEstimator, weight: Array) -> Iterator[str]:
-    """Rewards count by their distance from the usual one, so a small charge hides no rare sale."""
-    log, matched = estimator.log, weight > 0
-    distance = abs(log.reward - _medians(log.reward, log.mass, log.action, log.k)[log.action])
-    distance[distance <= 1e-9 * distance.max()] = 0
-    telling = effective_size(estimator.sample.totals(weight.clip(max=estimator.clip) * distance))
-    if matched.any() and telling < _ENOUGH_REWARDS:
+def _about_weights(seen: Evidence) -> Iterator[str]:
+    def is_extreme(weights: Weights) -> bool:
+        return weights.largest > max(_EXTREME * weights.usual, _HEAVY_SHARE * seen.rows)
+
+    counting, full = ", counting sample_weight," * seen.has_sample_weight, seen.counted
+    possible = seen.possible._replace(largest=max(seen.possible.largest, seen.allowed_for))
+    if seen.clipped:
+        yield f"{seen.clipped:,} of the weights were clipped to {seen.clip:g}, which adds bias"
+    elif is_extreme(full):
+        advice = "; clip= trades that variance for bias" * is_extreme(seen.weights)
         yield (
-            f"too few matched rewards: of {matched.sum():,} rows that match the policy, "
-            f"{np.count_nonzero(distance[matched]):,} had a reward other than the usual one for "
-            f"their action (effectively {telling:.3g}), so the interval is wide"
+            f"extreme weights: the largest{counting} is {full.largest:.4g}, which is "
+            f"{full.largest / full.total:.0%} of their sum{advice}"
         )
-
-
-def _medians(values: Array, mass: Array, group: Array, count: int) -> Array:
-    """The lower weighted median of each group."""
-    order, total = np.lexsort((values, group)), sum_by(group, mass, count)
-    middle = np.searchsorted(mass[order].cumsum(), total.cumsum() - total / 2)
-    return np.asarray(values[order][middle.clip(max=len(values) - 1)])
-
-
-def _about_weights(
-    estimator: DoublyRobustEstimator, weight: Array, support: Support
-) -> Iterator[str]:
-    log = estimator.log
-    mass = log.mass / log.mass.mean()
-    full, possible = mass * weight, mass / log.propensity
-    counting = ", counting sample_weight," if np.ptp(mass) else ""
-    if clipped := np.count_nonzero(weight > estimator.clip):
-        yield f"{clipped:,} of the weights were clipped to {estimator.clip:g}, which adds bias"
-    elif _is_extreme(full.max(), full):
-        advice = "; clip= trades that variance for bias" * _is_extreme(weight.max(), weight)
+    elif is_extreme(possible):
         yield (
-            f"extreme weights: the largest{counting} is {full.max():.4g}, which is "
-            f"{full.max() / full.sum():.0%} of their sum{advice}"
+            f"extreme weights are possible: the propensities{counting} allow one of "
+            f"{possible.largest:.4g}, though none that large weighs on this estimate"
         )
-    elif _is_extreme(largest := max(possible.max(), support.weight), possible):
-        yield (
-            f"extreme weights are possible: the propensities{counting} allow one of {largest:.4g}, "
-            "though none that large weighs on this estimate"
-        )
-
-
-def _is_extreme(largest: float, weight: Array) -> bool:
-    usual = np.median(weight[weight > 0]) if weight.any() else 0
-    return bool(largest > max(_EXTREME * usual, _HEAVY_SHARE * len(weight)))
 
 
 def about_rewards(log: Array) -> Iterator[str]:

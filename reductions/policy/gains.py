@@ -19,7 +19,7 @@ from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.intervals import Estimate
 from reductions.evaluation.off_policy import checked_log, estimator_for
 from reductions.evaluation.report import as_warnings, counted, paragraphs, standing
-from reductions.evaluation.warnings import about_estimate, about_training_rows
+from reductions.evaluation.warnings import about_evidence, about_training_rows
 from reductions.policy import picture
 from reductions.policy.budgets import Upgrades, as_costs, fixed_draws, scores_of
 
@@ -206,7 +206,10 @@ def gain_curve(
     inner = [b for b in grid if not any(abs(b - p.spending) <= near for p in asked)]
     points = sorted([*asked, *map(point, inner)], key=lambda each: each.budget)
     reported = Decisions.certain(upgrades.actions((asked or points)[-1].budget))
-    notes = (*about_training_rows(policy, X, log, "policy"), *about_estimate(estimator, reported))
+    notes = (
+        *about_training_rows(policy, X, log, "policy"),
+        *about_evidence(estimator.evidence(reported)),
+    )
     return GainCurve(tuple(points), asked[0] if asked else None, len(mass), estimator.groups, notes)
 
 

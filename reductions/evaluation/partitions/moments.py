@@ -5,10 +5,10 @@ from __future__ import annotations
 from math import comb
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from reductions.core import Array
-from reductions.evaluation.intervals import TAIL, Estimate, RowScores, _pearson_quantile
+from reductions.evaluation.intervals import TAIL, RowScores, limit_of_moments
 
 _POWERS = np.arange(4)
 _BINOMIAL = np.array([[comb(power, lower) for power in _POWERS] for lower in _POWERS])
@@ -46,12 +46,8 @@ class Moments:
         spread = np.sqrt(max(second - shift**2, 0))
         if not spread:
             return float(self.mean + shift)
-        skew = (
-            2 * (third - 3 * shift * second + 2 * shift**3) / spread**3 * np.sqrt(n + 1) / (n + 2)
-        )
-        return float(
-            self.mean + shift + spread / np.sqrt(n + 1) * _pearson_quantile(1 - tail, skew)
-        )
+        skewness = (third - 3 * shift * second + 2 * shift**3) / spread**3
+        return limit_of_moments(n, self.mean + shift, spread, skewness, tail)
 
     def _about(self, mean: float) -> Array:
         powers = (_POWERS - _POWERS[:, None]).clip(min=0)
@@ -82,14 +78,22 @@ class SummedScores:
     def mean(self) -> float:
         return self.plain.mean
 
-    def around(self, low: float, high: float, heaviest: float) -> RowScores:
-        """Their mean and extremes, if the ``heaviest`` row could have any value in a range."""
-        least, most = self.mean + heaviest * (np.array([low, high]) - self.mean)
-        return RowScores(np.array([self.mean]), (least, most))
+    def between(self, least: float, most: float) -> RowScores:
+        """With these as the extremes that another score could reach."""
+        return _Bounded(np.array([self.mean]), (least, most), sums=self)
 
-    def estimate(self, outline: RowScores, below: float = TAIL, above: float = TAIL) -> Estimate:
-        """As `RowScores.interval` gives it, with the extremes of an ``outline``."""
-        least, most = outline.extremes
-        low = 0.0 - self.low.upper_limit(self.low.mean + self.mean - least, below)
-        high = self.high.upper_limit(most + self.high.mean - self.mean, above)
-        return Estimate(self.mean, (low, high))
+    def within(self, low: float, high: float, heaviest: float) -> RowScores:
+        """As `Sample.scores`."""
+        return self.between(*self.mean + heaviest * (np.array([low, high]) - self.mean))
+
+
+@frozen(eq=False)
+class _Bounded(RowScores):
+    """Its ``values`` are only their mean."""
+
+    sums: SummedScores = field(kw_only=True)
+
+    def interval(self, below: float = TAIL, above: float = TAIL) -> tuple[float, float]:
+        (least, most), low, high = self.extremes, self.sums.low, self.sums.high
+        lowest = 0.0 - low.upper_limit(low.mean + self.mean - least, below)
+        return lowest, high.upper_limit(most + high.mean - self.mean, above)

@@ -11,7 +11,7 @@ import numpy as np
 from reductions.core import InputError
 from reductions.data.dask_partitions import as_partitions
 from reductions.data.features import as_features, contexts_of
-from reductions.data.fingerprint import _SAME_OUTCOMES, _STANDARD_ERRORS, _hashes
+from reductions.data.fingerprint import hashes_of, is_beyond_chance
 from reductions.data.logs import as_feedback, is_feedback
 from reductions.data.partitions import Part, Partitions, Sums
 from reductions.data.summaries import Drawn, Span, random_keys
@@ -20,7 +20,9 @@ from reductions.estimators.partitions import weights_of
 from reductions.evaluation.partitions.estimator import SummedEstimator
 from reductions.evaluation.partitions.log import Options, PartitionedLog, first_look
 from reductions.evaluation.partitions.moments import SummedScores
+from reductions.evaluation.report import assess
 from reductions.evaluation.supervised import Scores, by_row, has_measures
+from reductions.evaluation.warnings import FLATTERED
 
 _PROBES = 2000
 
@@ -42,8 +44,9 @@ def evaluate_in_passes(
     if "measures" in found:
         measures = {name: _estimate(each, found) for name, each in found["measures"].items()}
         return Scores(found["rows"], measures, tuple(_overlaps(data, fitted, found, "model")))
-    log = PartitionedLog.of(data, found, policies, options)
-    return SummedEstimator.of(log).assess(_overlaps(data, fitted, found))
+    estimator = SummedEstimator(PartitionedLog.of(data, found, policies, options))
+    baseline = "baseline" if "baseline" in policies else None
+    return assess(estimator, "policy", options.method, _overlaps(data, fitted, found), baseline)
 
 
 def _has_rows(given: Any) -> bool:
@@ -75,8 +78,7 @@ def _first_pass(policies: Mapping[str, Any], options: Options, part: Part) -> Su
 def _estimate(measure: Sums, found: Sums) -> Any:
     scores, span = measure["scores"], measure["span"]
     heaviest = found["weights"].high * found["rows"] / found["mass"]
-    estimate = scores.estimate(scores.around(span.low, span.high, heaviest))
-    return estimate.within(span.low, span.high)
+    return scores.within(span.low, span.high, heaviest).estimate().within(span.low, span.high)
 
 
 def _fingerprint(policy: Any) -> Any:
@@ -86,7 +88,7 @@ def _fingerprint(policy: Any) -> Any:
 def _hashes_for(policy: Any, part: Part) -> Any:
     steps, model = unwrap(policy)
     log = as_feedback(part.y) if hasattr(model, "log_digest_") else None
-    return _hashes(contexts_of(as_features(transformed(steps, part.X))), log)
+    return hashes_of(contexts_of(as_features(transformed(steps, part.X))), log)
 
 
 def _overlaps(
@@ -97,14 +99,8 @@ def _overlaps(
         if ("known", name) in found and (known := found["known", name])[1].any():
             probes = found["probes", name].tables[0].T
             repeats = (data.total(partial(_occurrences, policy, probes)) > 1).sum(axis=1)
-            by_features, by_rows = known.mean(axis=1) - repeats / probes.shape[1]
-            rate = (repeats[1] + 1) / (probes.shape[1] + 2)
-            error = np.sqrt(rate * (1 - rate) * (1 / known.shape[1] + 2 / probes.shape[1]))
-            if by_rows > max(_STANDARD_ERRORS * error, _SAME_OUTCOMES * by_features):
-                yield (
-                    f"the {noun or name} was fitted on these very rows, or on some of them, so "
-                    "the estimate flatters it; use held-out rows"
-                )
+            if is_beyond_chance(known, repeats, probes.shape[1]):
+                yield FLATTERED.format(noun or name)
 
 
 def _occurrences(policy: Any, probes: Any, part: Part) -> Any:

@@ -9,13 +9,14 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, divide, groups, sum_by
-from reductions.data.logs import rounding_of
 from reductions.data.partitions import Sums
 from reductions.data.summaries import Seen, Span
 from reductions.evaluation.decisions import Decisions
+from reductions.evaluation.estimator import distances
 from reductions.evaluation.intervals import RowScores
 from reductions.evaluation.partitions.log import PartitionedLog, Rows
 from reductions.evaluation.partitions.moments import SummedScores
+from reductions.evaluation.support import Line, missed_options
 
 View = tuple[str, str | None]
 """A policy's name, and that of another if only where they differ is in doubt."""
@@ -33,11 +34,7 @@ class Allowance(NamedTuple):
     own: float
     """What self-normalising predicts for every row, and else 0."""
     norm: float
-    limit: float
-    scale: float
-    """The share of each entry that is unsupported, if it is suspected of more than the limit."""
-    rare: float
-    unplaced: float
+    line: Line
     reach: Array
     matches: bool
 
@@ -51,15 +48,14 @@ def views_among(policies: Iterable[str]) -> list[View]:
 def by_action(rows: Rows) -> Sums:
     log, mass, logging = rows.estimator.log, rows.mass, rows.estimator.logging
     weight = mass * (1 / log.propensity).clip(max=rows.estimator.clip)
-    p = log.propensity
-    short = np.where(p > 0.5, 0, logging.options - 1 / np.maximum(p - rounding_of(p), p / 2))
+    missed = missed_options(logging.options, log.propensity)
     return Sums(
         total=sum_by(log.action, weight, log.k),
         surprise=sum_by(log.action, weight * rows.estimator._surprise, log.k),
         offered=mass.sum() if log.allowed is None else mass @ log.allowed,
         barred=np.zeros(log.k, int) if log.allowed is None else (~log.allowed).sum(axis=0),
-        short=SummedScores.of(short, mass),
-        shorts=Span.of(short),
+        missed=SummedScores.of(missed, mass),
+        fewest=Span.of(missed),
         options=Span.of(logging.options),
         possible=Span.of(mass / log.propensity),
         logging=SummedScores.of(log.reward, mass),
@@ -133,18 +129,17 @@ def terms_of(views: list[View], constant: Constant, usual: Array, rows: Rows) ->
             matched=int(np.count_nonzero(weight)),
         )
         for matches in {True, bool(weight.any())}:
-            suspected = logging._suspected_weights(part, matches)
+            suspected = logging.suspected_weights(part, matches)
             found[view]["suspected", matches] = _levels(suspected, mass[part.rows] * part.shares)
         if view[1] is None:
-            distance = abs(log.reward - usual[log.action])
-            distance[distance <= 1e-9 * np.ptp(estimator.reward_range)] = 0
+            distance = distances(log, usual)
             found[view] += Sums(
                 correction=mass @ correction,
                 weights=_powers(mass * weight),
                 unclipped=Span.of(unclipped),
-                full=Span.of(mass * unclipped),
-                full_total=mass @ unclipped,
-                unclipped_gap=SummedScores.of(shares - unlogged - unclipped, mass),
+                counted=Span.of(mass * unclipped),
+                total=mass @ unclipped,
+                raw_gap=SummedScores.of(shares - unlogged - unclipped, mass),
                 clipped=int(np.count_nonzero(unclipped > estimator.clip)),
                 uneven=not np.allclose(unclipped, 1),
                 unlogged=mass @ unlogged,
@@ -171,10 +166,10 @@ def scores_of(allowances: dict[View, Allowance], constant: Constant, rows: Rows)
         predicted = predicted + allowed.own
         values = policy.by_row(policy.shares * predicted)
         values = values + divide(correction - allowed.own * weight, allowed.norm)
-        is_rare = logging._suspected_weights(part, allowed.matches) > allowed.limit
-        unsupported = is_rare * part.shares * allowed.scale + logging.unlogged(part)
+        suspected = logging.suspected_weights(part, allowed.matches)
+        unsupported = logging.unsupported(part, suspected, allowed.line)
         down, up = (
-            part.by_row(unsupported * room.clip(min=0)) + allowed.unplaced * reach
+            part.by_row(unsupported * room.clip(min=0)) + allowed.line.unplaced * reach
             for room, reach in zip((predicted - low, high - predicted), allowed.reach, strict=True)
         )
         scores[view] = RowScores(values, (0, 0), (down, up))
@@ -188,7 +183,3 @@ def scores_of(allowances: dict[View, Allowance], constant: Constant, rows: Rows)
 
 def _powers(values: Array) -> Array:
     return np.array([values.sum(), values @ values])
-
-
-def effective_size(powers: Array) -> float:
-    return float(divide(powers[0] ** 2, powers[1]))
