@@ -36,9 +36,9 @@ from reductions.estimators.base import seed_from
 from reductions.estimators.online import require_updates
 from reductions.plugins.explorers import InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
-from reductions.policy.experience import Experience, Round
+from reductions.policy.experience import Experience, Round, encoded
 from reductions.policy.learner import masked
-from reductions.policy.rows import LARGEST, Columns, Rows
+from reductions.policy.rows import LARGEST, Rows
 from reductions.registry import chain as parse
 
 _FEW, _WAITING_SHARE, _MOST_WAITING = 2, 1 / 6, 511
@@ -219,8 +219,8 @@ class Bandit:
             scores = np.where(np.arange(sizes.max(initial=1)) < sizes[:, None], 0, -np.inf)
         else:
             experience.check(tables)
-            encoded = [*map(Columns.table, experience.columns, tables)]
-            X = encoded[0] if self.actions else X.with_features(*encoded)
+            numbers = encoded(experience.columns, tables, self.estimator)
+            X = numbers[0] if self.actions else X.with_features(*numbers)
             rows, task = (
                 (_FIRST, _FIRST) if count == 1 else (np.arange(count), _FIRST.repeat(count))
             )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
+from scipy import sparse
 
 from reductions.core import (
     Array,
@@ -24,6 +25,7 @@ from reductions.core.replay import updated
 from reductions.estimators.online import require_steady_columns
 from reductions.policy.rows import Columns, Rows
 
+_WIDE = 64
 _ROUNDS_KEPT, _NUMBERS_KEPT = 512, 1 << 18
 
 
@@ -104,7 +106,7 @@ class Experience:
         reward = np.array([each.reward for each in rounds]) - self.least
         span = self.span or float(abs(reward).max())
         reward /= span or 1
-        problem = _problem([*map(Columns.table, columns, tables)], rounds, reward, k)
+        problem = _problem(encoded(columns, tables, learner), rounds, reward, k)
         if (
             self.rounds
             and len(columns) == 1
@@ -121,11 +123,22 @@ class Experience:
         )
 
 
+def encoded(columns: Sequence[Columns], tables: Sequence[Rows], learner: Oracle) -> list[Features]:
+    """The tables as numbers. Ids are made sparse for a learner that will multiply them out."""
+    numbers = [*map(Columns.table, columns, tables)]
+    if len(numbers) == 1 or not (learner.needs_interactions and learner.takes_sparse):
+        return numbers
+    return [
+        sparse.csr_matrix(X) if X.shape[1] > _WIDE and 4 * np.count_nonzero(X) < X.size else X
+        for X in numbers
+    ]
+
+
 def _has_masks(rounds: Sequence[Round]) -> bool:
     return any(each.allowed is not None for each in rounds)
 
 
-def _problem(tables: list[Array], rounds: Sequence[Round], reward: Array, k: int) -> Problem:
+def _problem(tables: list[Features], rounds: Sequence[Round], reward: Array, k: int) -> Problem:
     X: Features = tables[0]
     kind, n, allowed = PartialLabel, len(rounds), None
     if len(tables) > 1:

@@ -117,9 +117,9 @@ def _features(key: Any, value: Any) -> list[tuple[Name, float]]:
         value = pd.Timedelta(value).total_seconds()
     if not isinstance(value, float | Real | np.bool_ | Decimal):
         raise InputError(f"the feature {key!r} is {value!r:.60}, but it must be a number or text")
-    if not -LARGEST < (value := float(value)) < LARGEST and value == value:
+    if value == value and not abs(value) < LARGEST:  # type: ignore[operator]
         raise InputError(f"the feature {key!r} is {value}, but it must be below {LARGEST} in size")
-    return [((key,), value)] if value == value else []
+    return [((key,), float(value))] if value == value else []
 
 
 @frozen(eq=False)

@@ -200,6 +200,18 @@ def test_candidates_come_and_go(estimator):
     assert np.mean(missed[100:]) < 0.1
 
 
+@pytest.mark.slow
+def test_ids_of_users_and_items_are_not_multiplied_out():
+    bandit, rng = rd.Bandit(random_state=0), np.random.default_rng(0)
+    items = pd.DataFrame({"id": [f"i{i}" for i in range(400)], "kind": ["odd", "even"] * 200})
+    for i in range(300):
+        user = pd.DataFrame({"id": [f"u{i}"], "likes": [items.kind[i % 2]]})
+        x = rd.Candidates(user, items, [rng.choice(400, 8, replace=False)])
+        bandit.learn(x, item := x.offered[0][0], item % 2 == i % 2, 1 / 8)
+    users = pd.DataFrame({"id": "new", "likes": ["odd", "even"]})
+    assert (bandit.predict(rd.Candidates(users, items)) % 2).tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("rounds", [0, 47])
 def test_a_copy_resumes_exactly(rounds, tmp_path):
     def shape(x):
