@@ -90,8 +90,9 @@ class Binning(Windowing[CandidateLabel]):
         return Candidates(X, np.hstack([(place - 0.5) * 12**0.5, np.exp(-(gap**2) / 2)]))
 
     def decode(self, answers: Answers) -> Array:
-        query = evolve(answers.query, X=self._candidates(answers.query.X))
-        return np.asarray(self.centres[evolve(answers, query=query).at(0)])
+        every, tried = self._candidates(answers.query.X), self._tried
+        query = evolve(answers.query, X=Candidates(every.contexts, every.actions[tried]))
+        return np.asarray(self.centres[tried][evolve(answers, query=query).at(0)])
 
     def bound(self, problem: ContinuousAction) -> Bound:
         return Bound(

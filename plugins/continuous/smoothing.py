@@ -45,6 +45,8 @@ class Windowing(Reduction[ContinuousAction, T]):
     centres: Any = settled()
     reach: float = settled(0.0)
     """The bandwidth, once the range is known."""
+    logged: tuple[float, float] = settled((np.inf, -np.inf))
+    """The least and the greatest action so far. Nothing is known of what lies beyond them."""
 
     def _bandwidth(self, extent: float) -> float:
         raise NotImplementedError
@@ -57,10 +59,22 @@ class Windowing(Reduction[ContinuousAction, T]):
         return evolve(log, bandwidth=self._bandwidth(log.high - log.low))
 
     def settle(self, problem: ContinuousAction, seed: int) -> Self:
-        return evolve(self, centres=self._centres(problem), reach=problem.bandwidth)
+        link = evolve(self, centres=self._centres(problem), reach=problem.bandwidth)
+        return link.resettle(problem, seed)
+
+    def resettle(self, problem: ContinuousAction, seed: int) -> Self:
+        least = (problem.action - problem.spread).min(initial=self.logged[0])
+        greatest = (problem.action + problem.spread).max(initial=self.logged[1])
+        return evolve(self, logged=(float(least), float(greatest)))
 
     def summarise(self, problem: ContinuousAction) -> Any:
-        return None  # The range is part of the problem.
+        return problem.extremes(problem.action)
+
+    @property
+    def _tried(self) -> Array:
+        """Whether each centre is among the logged actions, or as near to them as any."""
+        beyond = np.maximum(self.logged[0] - self.centres, self.centres - self.logged[1]).clip(0)
+        return np.asarray(beyond <= beyond.min())
 
     def _symbols(self, problem: ContinuousAction) -> tuple[Term, Term]:
         share = problem.bandwidth / (problem.high - problem.low)
@@ -140,7 +154,12 @@ class Smoothing(Windowing[PartialLabel]):
         return among_windows(problem, self._centres(problem))
 
     def decode(self, answers: Answers) -> Array:
-        return np.asarray(self.centres[answers.at(0)])
+        predictor, query = answers.solutions[0].predictor, answers.query
+        window = predictor.predict(query)
+        if (is_untried := ~self._tried[window]).any():
+            scores = predictor.scores(query.take(is_untried))
+            window[is_untried] = np.where(self._tried, scores, -np.inf).argmax(axis=1)
+        return np.asarray(self.centres[window])
 
     def bound(self, problem: ContinuousAction) -> Bound:
         K, h = self._symbols(problem)
@@ -195,7 +214,10 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
         return evolve(super().settle(problem, seed), offset=offset)
 
     def summarise(self, problem: ContinuousAction) -> Any:
-        return offsets.summarise_offset(self.offset, problem)
+        mean = offsets.summarise_offset("mean", problem)
+        ends = problem.extremes(problem.action)
+        reward, mass = mean.reward.sum(), mean.mass.sum() / max(len(ends), 1)
+        return evolve(ends, reward=0 * ends.reward + reward, mass=0 * ends.mass + mass)
 
     def train(self, problem: ContinuousAction, oracle: Oracle, seed: int) -> Decoded:
         checks.size(2 * len(problem) * self.windows, str(self))
@@ -205,7 +227,12 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
         return Decoded(self, problem.k, FilterTree().train(table, oracle, seed).solutions)
 
     def decode(self, answers: Answers) -> Array:
-        return np.asarray(self.centres[FilterTree().decode(evolve(answers, k=self.windows))])
+        tree, answers = FilterTree(), evolve(answers, k=self.windows)
+        if self._tried.all():
+            return np.asarray(self.centres[tree.decode(answers)])
+        return np.asarray(
+            self.centres[np.where(self._tried, tree.scores(answers), -np.inf).argmax(1)]
+        )
 
     def bound(self, problem: ContinuousAction) -> Bound:
         h, K = self._symbols(problem)[1], self.windows

@@ -48,7 +48,8 @@ class Masking(Reduction[Any, Any]):
     respects_allowed = True
 
     def settle(self, problem: Any, seed: int) -> Self:
-        lowest = problem.reward.min(initial=0) if isinstance(problem, PartialLabel) else 0
+        rewards = np.unique(problem.reward) if isinstance(problem, PartialLabel) else np.zeros(1)
+        lowest = rewards[0] if len(rewards) > 1 else rewards.min(initial=0)  # One shows no range.
         return evolve(self, masked=problem.allowed is not None, lowest=float(lowest))
 
     def summarise(self, problem: Any) -> Any:
@@ -57,7 +58,8 @@ class Masking(Reduction[Any, Any]):
     def resettle(self, problem: Any, seed: int) -> Self:
         if problem.allowed is not None and not self.masked:
             raise ChainError(f"{self} met no allowed= in the first rows, so it can take none now")
-        return evolve(self, lowest=min(self.lowest, self.settle(problem, seed).lowest))
+        rewards = problem.reward if isinstance(problem, PartialLabel) else np.zeros(0)
+        return evolve(self, lowest=float(rewards.min(initial=self.lowest)))
 
     def encode(self, problem: Any, seed: int) -> Any:
         if not self.masked:

@@ -32,7 +32,9 @@ from reductions.data.column_encoders import (
     Categorical,
     Census,
     ColumnEncoder,
+    Dates,
     Meaning,
+    Numeric,
     Terms,
     encoders_for,
 )
@@ -53,14 +55,15 @@ class Encoder:
         scaler: What puts the features on one scale. It leaves out those that ``sparse`` adds.
         sparse: Whether the result is a sparse matrix, with all categories and words at its end.
         actions: For `Candidates`, the encoder of their actions. This one is then the contexts'.
-        added: The categories that later rows brought, each with its column. They come last of all.
+        added: Encoders for the categories, gaps and parts of dates that later rows brought, each
+            with its column. Their features come last of all.
     """
 
     columns: tuple[ColumnEncoder, ...] | None = None
     scaler: Scaler | None = None
     sparse: bool = False
     actions: Encoder | None = None
-    added: tuple[tuple[int, Categorical], ...] = ()
+    added: tuple[tuple[int, Any], ...] = ()
 
     @classmethod
     def fit(
@@ -109,24 +112,24 @@ class Encoder:
         encoded = self._joined(*self._parts(X))
         if not self.added:
             return encoded
-        flags = sp.hstack([each.matrix(pd.DataFrame(X).iloc[:, j]) for j, each in self.added])
-        is_wide = self.sparse or flags.shape[1] > FEW_VALUES
-        return as_features(beside({"old": encoded, "new": flags if is_wide else flags.toarray()}))
+        added = sp.hstack([_extra(each, pd.DataFrame(X).iloc[:, j]) for j, each in self.added])
+        is_wide = self.sparse or added.shape[1] > FEW_VALUES
+        return as_features(beside({"old": encoded, "new": added if is_wide else added.toarray()}))
 
     def grown(self, X: Features) -> Encoder:
-        """The encoder that also tells apart the categories new in ``X``, or else this one."""
+        """The encoder that also has features for what is new in ``X``, or else this one."""
         if self.actions is not None and isinstance(X, Candidates):
             contexts, actions = self.grown(X.contexts), self.actions.grown(X.actions)
             return contexts if actions is self.actions else evolve(contexts, actions=actions)
         added = list(self.added)
         for j, first in enumerate(self.columns or ()):
-            if isinstance(first, Categorical):
-                column, known = pd.DataFrame(X).iloc[:, j], [e for i, e in added if i == j]
-                is_new = sum(each.matrix(column).getnnz(axis=1) for each in [first, *known]) == 0
-                if (new := Categorical.of(Census.of(column[is_new], "text"), None)).width:
-                    if added and added[-1][0] == j and not added[-1][1].flags_gaps:
-                        new = evolve(new, categories=added.pop()[1].categories + new.categories)
-                    added.append((j, new))
+            known: list[Any] = [first, *(each for i, each in added if i == j)]
+            if (new := _lacking(known, pd.DataFrame(X).iloc[:, j])) is None:
+                continue
+            i, last = added[-1] if added else (None, None)
+            if i == j and isinstance(last, Categorical) and not last.flags_gaps:
+                new = evolve(new, categories=added.pop()[1].categories + new.categories)
+            added.append((j, new))
         return self if tuple(added) == self.added else evolve(self, added=tuple(added))
 
     def transform_row(self, values: Sequence[Any]) -> Features | None:
@@ -161,11 +164,8 @@ class Encoder:
         if self.columns is None:
             return [Meaning(column) for column in range(width)]
         in_order = sorted(enumerate(self.columns), key=lambda pair: self._is_last(pair[1]))
-        return [
-            meaning
-            for column, each in (*in_order, *self.added)
-            for meaning in each.meanings(column)
-        ]
+        first = [meaning for column, each in in_order for meaning in each.meanings(column)]
+        return first + [m for j, e in self.added for m in e.meanings(j)[not isinstance(e, Terms) :]]
 
     @cached_property
     def _dense_steps(self) -> list[tuple[int, Any]]:
@@ -258,3 +258,31 @@ def _about_actions(X: Candidates) -> Iterator[None]:
         column = "" if error.column is None else f", column {error.column!r}"
         action = X.labels[[error.row]].tolist()[0]
         raise InputError(f"action {action!r}{column}: {error.cause}") from error
+
+
+def _lacking(known: list[Any], column: pd.Series[Any]) -> Any:
+    """An encoder for what the column's ``known`` ones cannot show of it, if there is anything."""
+    first = known[0]
+    if isinstance(first, Categorical):
+        is_new = sum(each.matrix(column).getnnz(axis=1) for each in known) == 0
+        new = Categorical.of(Census.of(column[is_new], "text"), None)
+        return new if new.width else None
+    if not isinstance(first, Numeric | Dates):
+        return None
+    wanted: dict[str, Any] = {"flags_gaps": column.isna().any()}
+    if isinstance(first, Dates):  # One batch may span a day, where all of them will span many.
+        census = Census.of(column, "date", first.day_first)
+        wanted["has_weekdays"] = True
+        wanted["has_hours"] = census.times_of_day.high > 1e-6
+        wanted["has_months"] = census.filled and abs(census.mean - first.mean) > 366
+    lacks = {
+        part: bool(w) and not any(getattr(e, part) for e in known) for part, w in wanted.items()
+    }
+    return evolve(first, **lacks) if any(lacks.values()) else None  # type: ignore[arg-type]
+
+
+def _extra(encoder: Any, column: pd.Series[Any]) -> Any:
+    """An added encoder's features. A number or a trend is among the first ones already."""
+    if isinstance(encoder, Terms):
+        return encoder.matrix(column)
+    return sp.csr_matrix(np.column_stack(encoder.encode(column)[1:]), dtype=float)

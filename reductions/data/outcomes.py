@@ -109,7 +109,14 @@ class Outcomes:
         if not self.allowed or isinstance(data.X, Candidates):
             return data.allowed
         if len(self.allowed) == 1 and "=" not in self.allowed[0]:
-            return as_mask(data.lists(self.allowed[0], known), known, "--allowed")
+            mask = as_mask(data.lists(self.allowed[0], known), known, "--allowed")
+            if not mask[[*known]].any(axis=None) and len(mask.columns) <= len(known) + 2:
+                column = self.allowed[0]
+                raise InputError(
+                    f"The column {quoted(column)} lists none of the actions. If it is a flag for "
+                    f"one of them, give it as --allowed ACTION={column}."
+                )
+            return mask
         with rows_of(data):
             columns = flag_columns(self.allowed, known).items()
             flags = {action: as_flags(data.text(column), column) for action, column in columns}

@@ -56,12 +56,13 @@ class Chooser(ReductionEstimator):
         query = self._asked(X, allowed)
         has_lists = isinstance(query.X, Candidates)
         check_top(n, np.inf if has_lists else len(self.classes_))
-        if query.allowed is None and not has_lists:
+        if query.allowed is None and not has_lists and not len(self._untried):
             return self._labels(query, self.predictor_.top(query, n))
         width = query.X.longest if has_lists else len(self.classes_)
         tops = (best_first(self._scores(query.take(b)), n) for b in block_slices(len(query), width))
         top = np.concatenate([each.copy() for each in tops])
-        counts = query.X.sizes if query.allowed is None else query.allowed.sum(axis=1)
+        counts = query.X.sizes if has_lists else np.full(len(query), width)
+        counts = counts if query.allowed is None else query.allowed.sum(axis=1)
         labels = self._labels(query, np.where(np.arange(top.shape[1]) < counts[:, None], top, 0))
         if counts.min() >= n:
             return labels
@@ -74,8 +75,7 @@ class Chooser(ReductionEstimator):
 
         Depending on the chain they are votes, ranks or estimates, but not probabilities.
         """
-        query = self._query(X)
-        return np.asarray(self.predictor_.scores(query))
+        return self._scores(self._query(X))
 
     def _asked(self, X: Any, allowed: Any) -> Query:
         query = self._query(X)
@@ -83,16 +83,24 @@ class Chooser(ReductionEstimator):
             return query
         return evolve(query, allowed=as_mask(allowed, len(query), self.classes_))
 
+    @property
+    def _untried(self) -> Any:
+        return getattr(self, "untried_", ())
+
     def _chosen(self, query: Query) -> Array:
         # A plugin's own inverse reduction may know nothing of masks.
-        return among_allowed(self.predictor_, query, self.predictor_.predict(query))
+        chosen = among_allowed(self.predictor_, query, self.predictor_.predict(query))
+        if len(self._untried) and (is_untried := np.isin(chosen, self._untried)).any():
+            chosen[is_untried] = self._scores(query.take(is_untried)).argmax(axis=1)
+        return chosen
 
     def _scores(self, query: Query) -> Array:
         """With −∞ for a choice that a row cannot make."""
-        scores = self.predictor_.scores(query)
-        return np.asarray(
-            scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
-        )
+        scores = np.asarray(self.predictor_.scores(query))
+        if len(untried := self._untried):  # They rank last, whatever a learner makes of no rows.
+            scores, lowest = scores.copy(), np.delete(scores, untried, 1).min(1, keepdims=True)
+            scores[:, untried] = scores[:, untried].clip(max=lowest - 1e-6 * (1 + abs(lowest)))
+        return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
 
     def _labels(self, query: Query, chosen: Array) -> Array:
         """What the caller calls each row's choice, or its several."""

@@ -39,7 +39,9 @@ def update(
     X, known = _as_rows(X, model), getattr(model, "classes_", ())
     y, weight = model._meet(X, *unpacked(y, weight), classes)
     choices = getattr(model, "classes_", ())
-    encoded = model._more_features(X) if fitted is not None else model._learn_features(X, learner)
+    if fitted is None:
+        model._learn_features(X, learner)
+    encoded = model._more_features(X)
     problem = model._problem(encoded, y, weight)
     if fitted is None:
         model.progress_ = Progress.first(model._setup(), problem, weight, seed())

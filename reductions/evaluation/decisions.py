@@ -131,12 +131,27 @@ def _as_numbers(given: Mapping[str, Any], limits: Array, is_stated: bool) -> tup
     return answers, np.array([every.min(), every.max()])
 
 
+def by_slot(table: Any, X: Candidates, name: str) -> Array:
+    """A table with a column for each slot. A frame's labelled columns are actions instead."""
+    if not is_frame(table := as_pandas(table)) or isinstance(table.columns, pd.RangeIndex):
+        return np.asarray(table)
+    X = X.trimmed()
+    try:
+        column = positions(X.labels, column_labels(table), "a candidate")
+    except RowError as error:
+        raise InputError(f"{name} needs a column for each action, but {error.cause}") from None
+    row, slot, item = X.listed(np.arange(len(X)))
+    values = np.zeros((len(X), X.longest))
+    values[row, slot] = np.asarray(table)[row, column[item]]
+    return values
+
+
 def _among_candidates(given: Any, name: str, X: Candidates) -> Decisions:
     if not _is_table(given):
         what = f"the {name}'s action"
         return Decisions.certain(slots_of(as_labels(given, what), X, what))
-    slots = np.arange(np.shape(given)[1])
-    decisions = _from_table(np.asarray(given), name, slots)
+    table = by_slot(given, X, f"the {name}")
+    decisions = _from_table(table, name, np.arange(table.shape[1]))
     for bad in np.flatnonzero(decisions.actions >= X.sizes[decisions.rows])[:1]:
         cause = (
             f"the {name} gives a probability to slot {decisions.actions[bad]}, past the row's list"

@@ -17,8 +17,9 @@ from reductions.data.logs import as_feedback, is_feedback, lacks_propensities
 from reductions.data.targets import unpacked
 from reductions.estimators.base import seed_from
 from reductions.estimators.nested import unwrap
-from reductions.evaluation.decisions import Decisions, read_policies
+from reductions.evaluation.decisions import Decisions, by_slot, read_policies
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
+from reductions.evaluation.log_checks import about_leaks
 from reductions.evaluation.logged import logged_problem
 from reductions.evaluation.partitions import Options, evaluate_in_passes
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
@@ -112,6 +113,7 @@ def evaluate(
     notes = [
         note for name, each in policies.items() for note in about_training_rows(each, X, log, name)
     ]
+    notes += about_leaks(X, log) if isinstance(X, Candidates) else ()
     return assess(estimator, decisions["policy"], method, notes, decisions.get("baseline"))
 
 
@@ -198,13 +200,9 @@ def _predicted_rewards(model: Any, space: Space, labels: Array, seed: int) -> Re
         return GivenRewards.constant(log, model)
     if space.bandwidth is not None:
         raise InputError("for a continuous action, reward_model is a learner or a number")
-    if isinstance(
-        log.X, Candidates
-    ):  # A column for each slot. Those past a row's list are padding.
-        labels, model = np.arange(log.k), np.asarray(model)
-        if model.ndim == 2 and len(model) == len(log.X):
-            model = model[:, : log.k] if model.shape[1] > log.k else model
-            model = np.where(np.arange(model.shape[1]) < log.X.sizes[:, None], model, 0)
+    if isinstance(log.X, Candidates) and np.ndim(model) == 2 and len(model) == len(log.X):
+        labels, model = np.arange(log.k), by_slot(model, log.X, "reward_model")[:, : log.k]
+        model = np.where(np.arange(model.shape[1]) < log.X.sizes[:, None], model, 0)  # Not padding.
     predicted = numbers(in_column_order(model, labels, "reward_model"), "the predicted reward")
     if len(predicted) != (rows := log.X.shape[0]):
         raise InputError(f"the log has {rows} rows, but reward_model has {len(predicted)}")

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, PartialLabel, ReductionsWarning, sum_by
+from reductions.core import ReductionsWarning
 from reductions.data.features import as_features
 from reductions.data.fingerprint import overlaps
-from reductions.data.logs import digest, has_masks, lacks_propensities
+from reductions.data.logs import digest
 from reductions.data.messages import listed
 from reductions.data.names import folded
 from reductions.data.targets import Classes, Feedback, Targets
 from reductions.estimators.nested import transformed, unwrap
 from reductions.evaluation.estimator import Evidence, Weights
 from reductions.evaluation.support import CLEARLY
-from reductions.plugins.continuous import ContinuousAction
 
 ESTIMATED = (
     "the propensities were estimated from the features; the interval leaves out their error, and "
@@ -42,7 +41,6 @@ _ENOUGH_GROUPS = 30
 _NOTABLE_SHARE = 0.001
 _NAMES_SHOWN = 10
 _FEW_NAMES = 20
-_STANDARD_ERRORS = 5
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -122,60 +120,6 @@ def _about_weights(seen: Evidence) -> Iterator[str]:
         yield (
             f"extreme weights are possible: the propensities{counting} allow one of "
             f"{possible.largest:.4g}, though none that large weighs on this estimate"
-        )
-
-
-def about_rewards(log: Array) -> Iterator[str]:
-    if not np.ptp(log["reward"]):
-        yield f"every reward is {log['reward'][0]:g}, so there is nothing to learn"
-
-
-def about_availability(log: Any) -> Iterator[str]:
-    """An action's inverse propensities average the share of the rows that allowed it."""
-    if type(log) is not PartialLabel or log.allowed is not None or log.estimated:
-        return
-    weight = log.mass / log.propensity
-    share, variance = (sum_by(log.action, each, log.k) for each in (weight, weight**2))
-    # A propensity too small to have shown up yet would be missed too, so only a gross gap counts.
-    is_short = (share + _STANDARD_ERRORS * np.sqrt(variance) < 0.9) & (share > 0)
-    rarest = int(np.where(is_short, share, np.inf).argmin())
-    if (
-        is_short.any()
-        and np.ptp(log.propensity)
-        and (log.action == rarest).sum() >= _ENOUGH_REWARDS
-    ):
-        yield (
-            f"the propensities show that only about {share[rarest]:.0%} of the rows could have "
-            f"taken {log.name(rarest)!r}; if actions were not always available, give allowed="
-        )
-
-
-def about_densities(log: Any) -> Iterator[str]:
-    """A constant density is at least one over the span: more, if rows draw from their own parts."""
-    if (
-        isinstance(log, ContinuousAction)
-        and len(log) >= _ENOUGH_REWARDS
-        and not np.ptp(log.propensity)
-    ):
-        density, spread = log.propensity[0], np.ptp(log.action)
-        if density * spread < 0.5:
-            yield f"every density is {density:g}, too low for actions that span {spread:.4g}"
-
-
-def about_log(log: Array, logged: Array, actions: Array) -> Iterator[str]:
-    """What looks wrong in a log that took the ``logged`` ones of the ``actions``."""
-    seen = set(logged.tolist())
-    if unlogged := [action for action in actions.tolist() if action not in seen]:
-        yield f"the log never took {unlogged}, so nothing is known of those rewards"
-    if lacks_propensities(log) or has_masks(log):
-        return
-    p = log["propensity"][0]
-    # Were there other actions with this chance, a log this long would have taken them.
-    too_small = p * len(actions) < 0.8 and p * len(log) > 20
-    if (p * len(seen) > 1.1 or too_small) and not np.ptp(log["propensity"]):
-        yield (
-            f"every propensity is {p:g}, but with {len(seen)} actions to choose from "
-            f"that should be 1/{len(seen)}"
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
@@ -27,20 +28,23 @@ from reductions.core.checks import is_finite
 from reductions.core.reduction import kind_names
 from reductions.data.encoder import Encoder
 from reductions.data.features import column_names
-from reductions.data.labels import distinct, require_choice, with_more
+from reductions.data.labels import distinct, require_choice, respelled, with_more
 from reductions.data.logs import as_feedback, digest, has_masks, is_continuous
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
 from reductions.evaluation import evaluate
-from reductions.evaluation.logged import actions_of, kind_of, logged_problem
-from reductions.evaluation.spaces import USUAL_BANDWIDTH
-from reductions.evaluation.warnings import (
+from reductions.evaluation.log_checks import (
     about_availability,
     about_densities,
+    about_leaks,
+    about_lists,
     about_log,
+    about_products,
     about_rewards,
-    warn,
 )
+from reductions.evaluation.logged import actions_of, kind_of, logged_problem
+from reductions.evaluation.spaces import USUAL_BANDWIDTH
+from reductions.evaluation.warnings import warn
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.explorers import as_explorer
 from reductions.plugins.learners import Rules, as_oracle
@@ -73,6 +77,7 @@ class PolicyLearner(Chooser):
 
     Attributes:
         classes_: The actions. Among candidates, those that the first rows were offered.
+        untried_: The places in ``classes_`` of actions that no row took. They rank last.
         action_range_: For a continuous action, its least and greatest value.
         bandwidth_: For a continuous action, how far `decide` and `evaluate` smooth it by default.
         chain_: The chain that was trained.
@@ -92,7 +97,13 @@ class PolicyLearner(Chooser):
     _usual_chains = ("PartialRegression", "OffsetTree(offset='mean') @ Costing")
     _kinds = (PartialLabel, CandidateLabel, ContinuousAction)
     _fitted = (*Chooser._fitted, "log_digest_")
-    _sometimes_fitted = (*Chooser._sometimes_fitted, "leaderboard_", "action_range_", "bandwidth_")
+    _sometimes_fitted = (
+        *Chooser._sometimes_fitted,
+        "leaderboard_",
+        "action_range_",
+        "bandwidth_",
+        "untried_",
+    )
 
     def __init__(
         self,
@@ -235,7 +246,10 @@ class PolicyLearner(Chooser):
             self.action_range_, self.bandwidth_ = (low, high), USUAL_BANDWIDTH * (high - low)
         elif kind is PartialLabel and is_whole:
             require_choice(self.classes_, "action")
-            warn(about_log(y, distinct(y["action"]), self.classes_))
+            warn(about_log(y, logged := distinct(y["action"]), self.classes_))
+            self._note_tried(logged)
+        elif kind is CandidateLabel:
+            warn(about_leaks(X, y))
         if self.chain is None and (default := default_chain(X, y)):
             if self.estimator is not None and isinstance(self._learner(), Rules):
                 raise ChainError(f"rules choose among fixed actions, but {_FOR[kind][0]}")
@@ -268,7 +282,13 @@ class PolicyLearner(Chooser):
             found = (
                 self.actions if is_listed else y["action"] if is_positional else actions_of(X, y)
             )
+            tried = (
+                np.delete(self.classes_, list(self._untried))
+                if hasattr(self, "predictor_")
+                else None
+            )
             self.classes_ = with_more(self.classes_, classes, found, ordered=not is_listed)
+            self._note_tried(with_more(tried, y["action"]))
         elif classes is not None:
             raise InputError("classes= is for fixed actions, not for candidates or numbers")
         elif is_continuous(y) and hasattr(self, "action_range_"):
@@ -285,7 +305,14 @@ class PolicyLearner(Chooser):
         return problem
 
     def _doubt(self, problem: Problem) -> None:
-        warn([*about_availability(problem), *about_densities(problem)])
+        warn([*about_availability(problem), *about_lists(problem), *about_densities(problem)])
+        if self.estimator is not None and self._learner().needs_interactions:
+            warn(about_products(problem))
+
+    def _note_tried(self, logged: Array) -> None:
+        known = pd.Index(self.classes_, dtype=object, tupleize_cols=False)
+        is_tried = known.isin(respelled(logged, self.classes_).tolist())
+        self.untried_ = np.flatnonzero(~is_tried & is_tried.any())
 
     def _asked(self, X: Any, allowed: Any) -> Query:
         if allowed is not None:
@@ -328,12 +355,13 @@ def _within(limits: tuple[float, float], log: Array, sample_weight: Any) -> tupl
     """The log and its weights, with no weight for an action outside a range that is now fixed."""
     (low, high), action = limits, log["action"]
     if outside := np.count_nonzero(is_outside := (action < low) | (action > high)):
-        warn(
-            [
-                f"{outside:,} rows are left out, whose actions are outside the first range, "
-                f"{low:g} to {high:g}; to keep such rows, give action_range= from the start"
-            ]
+        cause = (
+            f"outside the range that the first rows fixed, {low:g} to {high:g}; to keep such rows, "
+            "give action_range= (--action-range) from the start"
         )
+        if is_outside.all():
+            raise InputError(f"every action is {cause}")
+        warn([f"{outside:,} rows are left out, whose actions are {cause}"])
     log = log.copy()
     log["action"] = action.clip(low, high)
     return log, as_weights(sample_weight, len(log)) * ~is_outside

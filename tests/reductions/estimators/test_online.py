@@ -198,3 +198,23 @@ def test_links_that_fit_models_take_a_new_action():
     policy.partial_fit(X[ACTION != "a"], LOG[ACTION != "a"])
     policy.partial_fit(X, rd.feedback(ACTION, 9.0 * (ACTION == "a"), 0.25))
     assert (policy.predict(X) == "a").mean() > 0.9
+
+
+def test_daily_batches_learn_weekdays_and_gaps_that_come_late():
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(N) // 8, "D")
+    frame = pd.DataFrame(
+        {"day": day, "v": np.where((X[:, 0] > 0) & (np.arange(N) > 20), np.nan, 1)}
+    )
+    y = rd.feedback(ACTION, (ACTION == "a") * (day.day_of_week > 4) + frame["v"].isna(), 0.25)
+    online = in_batches(rd.PolicyLearner(estimator="ridge"), frame, y, np.arange(8, N, 8))
+    same(online, rd.PolicyLearner(estimator="ridge").fit(frame, y), frame)
+
+
+def test_an_action_ranks_last_until_it_is_tried():
+    policy, rows = rd.PolicyLearner(estimator="ridge"), np.zeros((4, 1))
+    policy.partial_fit(
+        rows, rd.feedback([0, 1] * 2, cost=[10, 9] * 2, propensity=0.5), classes=[0, 1, 2]
+    )
+    assert policy.predict_top(rows[:1], 3).tolist() == [[1, 0, 2]]
+    assert policy.predict(rows[:2], allowed=[[0, 2], [2]]).tolist() == [0, 2]
+    assert policy.partial_fit(rows[:1], rd.feedback([2], [-1], 0.5)).predict(rows[:1]) == 2

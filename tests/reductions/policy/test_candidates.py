@@ -217,3 +217,29 @@ def test_centering_keeps_a_large_baseline_out_of_the_choice():
     )
     centred, raw = (mean(NEW.contexts, each.fit(X, y).predict(NEW)).mean() for each in policies)
     assert centred > 0.8 * mean(NEW.contexts, best(NEW)).mean() > raw
+
+
+def test_a_frame_of_probabilities_is_read_by_its_labels():
+    chosen = pd.DataFrame(np.eye(60)[best(X)], columns=[*range(60)]).iloc[:, np.arange(60) * 7 % 60]
+    expected = np.mean((best(X) == Y["action"]) * Y["reward"] / Y["propensity"])
+    assert rd.evaluate(chosen, X, Y, "ips").value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        (rd.Candidates(X.contexts / 50, ITEMS / 50, X.offered), "can hardly use their products"),
+        (rd.Candidates(X.contexts, ITEMS), "does offered= say"),
+        (
+            rd.Candidates(
+                pd.DataFrame({"z": ITEMS[Y["action"], 0]}),
+                pd.DataFrame({"z": ITEMS[:, 0]}),
+                X.offered,
+            ),
+            "'z' is the taken action's own",
+        ),
+    ],
+)
+def test_doubtful_logs_are_reported(rows, doubt):
+    with pytest.warns(rd.ReductionsWarning, match=doubt):
+        rd.PolicyLearner(estimator="ridge").fit(rows, Y)

@@ -159,3 +159,13 @@ class AnswersTheCellsEdge(rd.Binning):
 )
 def test_the_audit(chain, k, verdict):
     assert rd.audit(chain, k=k, effort=0.3).verdict.lower().startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    "chain", [None, "Smoothing(64) @ PartialRegression", "SmoothedOffsetTree(offset=0) @ Costing"]
+)
+def test_answers_stay_where_the_log_has_been(chain):
+    y = rd.feedback(Y["action"], Y["reward"] - 5, density=Y["density"], action_range=(0, 120))
+    with pytest.warns(rd.ReductionsWarning, match="nine in ten actions are from 10"):
+        policy = rd.PolicyLearner(chain, "ridge").fit(X, y)
+    assert (abs(policy.predict([[-1], [1]]) - 20) <= 10).all()

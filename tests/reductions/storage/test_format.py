@@ -89,7 +89,7 @@ def test_estimators_declare_all_that_they_fit(X, classes):
     ]:
         fitted = vars(model.fit(pd.DataFrame(X, columns=[*"abc"]), y)).keys() - model.get_params()
         # These are for a learner that takes a frame as it is, for candidates and for numbers.
-        others = {"columns_", "action_columns_", "action_range_", "bandwidth_"}
+        others = {"columns_", "action_columns_", "action_range_", "bandwidth_", "untried_"}
         assert fitted | others == {*model._fitted, *model._sometimes_fitted} | others
 
 
