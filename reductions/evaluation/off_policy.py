@@ -21,7 +21,8 @@ from reductions.evaluation.decisions import Decisions, by_slot, read_policies
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.log_checks import about_leaks
 from reductions.evaluation.logged import logged_problem
-from reductions.evaluation.partitions import Options, evaluate_in_passes
+from reductions.evaluation.partitions.log import Options
+from reductions.evaluation.partitions.passes import evaluate_in_passes
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
 from reductions.evaluation.report import METHODS, assess
 from reductions.evaluation.spaces import Space, space_of

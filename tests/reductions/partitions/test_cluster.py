@@ -1,5 +1,6 @@
 """Partitions on a real cluster of two worker processes."""
 
+import json
 import logging
 import os
 import signal
@@ -7,10 +8,14 @@ import signal
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import reductions as rd
+from reductions.cli import main
+from reductions.data.partitions import Partitions
+from reductions.plugins.formats import parquet
 from reductions.registry import installed
 
 distributed = pytest.importorskip("distributed")
@@ -114,6 +119,28 @@ def test_evaluation(client, cut, logged):
     for method, tolerance in (("snips", 1e-9), ("dr", 0.02)):
         parted = rd.evaluate(policy, cut(X, 200, 900), cut(y, 200, 900), method)
         assert_allclose(parted.interval, rd.evaluate(policy, X, y, method).interval, atol=tolerance)
+
+
+def test_in_the_shell_the_workers_read_their_own_row_groups(client, logged, tmp_path, monkeypatch):
+    def run(command):
+        result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    monkeypatch.chdir(tmp_path)  # The workers are elsewhere.
+    monkeypatch.setattr(parquet, "_SHARE_BYTES", 8000)
+    X, y = logged()
+    X.join(y).to_parquet("log.parquet", row_group_size=100)
+    train = "train log.parquet --action action --reward reward --propensity propensity"
+    train += " --chain OffsetTree@Costing --learner ridge"
+    run(f"{train} -o here")
+    held = json.loads(run("evaluate here log.parquet --method ips --json"))
+    monkeypatch.setattr(Partitions, "_here", None)  # No pass can run in this process now.
+    cluster = f"--stream --scheduler {client.scheduler.address}"
+    run(f"{train} {cluster} -o there")
+    assert_allclose(rd.load("there").decision_function(X), rd.load("here").decision_function(X))
+    streamed = json.loads(run(f"evaluate here log.parquet --method ips --json {cluster}"))
+    assert_allclose(streamed["interval"], held["interval"])
 
 
 def test_a_worker_is_killed_during_the_fit(client, cut, logged):
