@@ -42,7 +42,8 @@ def trained(
     from reductions.data.outcomes import rows_of
 
     outcomes, table = _meaning(reading)
-    if files := holding.streamed(file, reading, partial(_obstacle, reading, outcomes, make)):
+    obstacle = partial(_obstacle, reading, outcomes, make, bool(holding.stream))
+    if files := holding.streamed(file, reading, obstacle):
         return _streamed(files, reading, outcomes, table, make, client)
     data, targets, total = _read(file, reading, outcomes, table, holding)
     model = make(type(targets))
@@ -118,7 +119,8 @@ def _read(
 def _request(reading: dict[str, Any], outcomes: Outcomes) -> Any:
     from reductions.data.reading import Request
 
-    return Request.of(outcomes.columns, *map(reading.get, ("features", "ignore", "text", "labels")))
+    chosen = {name: reading[name] for name in ("features", "ignore", "text", "labels")}
+    return Request.of(outcomes.columns, **chosen)
 
 
 def _sort(files: Files, reading: dict[str, Any], outcomes: Outcomes) -> type[Targets]:
@@ -126,16 +128,26 @@ def _sort(files: Files, reading: dict[str, Any], outcomes: Outcomes) -> type[Tar
     from reductions.data.file_survey import first_kind
 
     kind = first_kind(files, _request(reading, outcomes))
-    named = {Feedback: outcomes.action, Costs: outcomes.costs, LabelSets: outcomes.indicators}
+    named: dict[type[Targets], Any] = {
+        Feedback: outcomes.action,
+        Costs: outcomes.costs,
+        LabelSets: outcomes.indicators,
+    }
     return next((sort for sort, given in named.items() if given or sort.kind == kind), Classes)
 
 
-def _obstacle(reading: dict[str, Any], outcomes: Outcomes, make: Make, files: Files) -> str | None:
+def _obstacle(
+    reading: dict[str, Any], outcomes: Outcomes, make: Make, is_forced: bool, files: Files
+) -> str | None:
+    from reductions.data.file_survey import is_too_wide
     from reductions.estimators.partitions import obstacle_to
 
     if outcomes.propensity == "estimate":
         return "estimating propensities"
-    return obstacle_to(make(_sort(files, reading, outcomes)))
+    obstacle = obstacle_to(make(_sort(files, reading, outcomes)))
+    if not (obstacle or is_forced) and is_too_wide(files, _request(reading, outcomes)):
+        return "without --stream, data with so many features that their statistics outgrow it"
+    return obstacle
 
 
 def _streamed(

@@ -84,7 +84,7 @@ class Dataset:
             )
         limits.check(len(names), limits.ACTIONS, "actions or classes", where)
         gaps = sorted(filter(is_gap, names))
-        if gaps and all(map(looks_numeric, names.difference(gaps))):
+        if 0 < len(gaps) < len(names) and all(map(looks_numeric, names.difference(gaps))):
             row = int((text == gaps[0]).argmax())
             warnings.warn(
                 f"{self.where(row)}: {quoted(gaps[0])} in column {quoted(column)} counts as an "

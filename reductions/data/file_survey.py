@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 import pyarrow.compute as pc
 
-from reductions.core import Array, Examples, InputError
+from reductions.core import Array, Candidates, Examples, Features, InputError, is_sparse
 from reductions.data import limits, tables, vocabulary
 from reductions.data.cells import Cells, as_text, blank, is_text, without_gaps
 from reductions.data.columns import Columns
+from reductions.data.encoder import Encoder
 from reductions.data.events import Catalogue
+from reductions.data.features import as_features
 from reductions.data.file_partitions import Files
 from reductions.data.messages import Origin
 from reductions.data.names import numbers_first
 from reductions.data.partitions import First, Part, Sums
-from reductions.data.reading import Block, FileOptions, Request, as_columns, completed
+from reductions.data.reading import Block, FileOptions, Request, as_columns, completed, whole
 from reductions.data.schema import Schema
 from reductions.data.summaries import Drawn, Seen, random_keys
 from reductions.data.targets import LabelKind
 
 _CELLS_FOR_A_TYPE = 1000
+_FEW_FEATURES = 2000
+_PAIRS_TO_TRY = 10**7
+_PAIRS_FOR_A_VALUE = 3
 
 
 class Survey(NamedTuple):
@@ -62,13 +70,34 @@ def surveyed(files: Files, asked: Request, column: str | None) -> Survey:
 
 def first_kind(files: Files, asked: Request) -> LabelKind | None:
     """The kind of label in the first chunk that has any. A table has none."""
-    chunks = attrs.evolve(files, on_dask=False).chunks(asked)
-    for part in (part for piece in files.pieces for part in chunks.parts_of(piece)):
+    for part in _chunks(files, asked):
         if not isinstance(part.y[0][0], Examples):
             break
         if kind := vocabulary.kind_of(vocabulary.label_column(*examples_in(part.y)), asked.labels):
             return kind
     return None
+
+
+def is_too_wide(files: Files, asked: Request) -> bool:
+    """Whether, by the first chunk, the products of the features would outgrow the rows."""
+    with suppress(InputError, StopIteration), warnings.catch_warnings(action="ignore"):
+        X = whole([next(_chunks(files, asked)).y], asked, files.options).X
+        X = Encoder.fit(as_features(X))[1]
+        tables = [X.contexts, X.actions] if isinstance(X, Candidates) else [X]
+        return any(_is_too_wide(table, files.size) for table in tables)
+    return False  # A pass will say what is wrong.
+
+
+def _is_too_wide(X: Features, size: int) -> bool:
+    if X.shape[1] <= _FEW_FEATURES or not is_sparse(X):
+        return bool(X.shape[1] > _FEW_FEATURES and 8 * X.shape[1] ** 2 > size)
+    X = X[: 1 + np.searchsorted(np.cumsum(np.diff(X.indptr) ** 2.0), _PAIRS_TO_TRY)]
+    return bool((X.T @ X).nnz > _PAIRS_FOR_A_VALUE * X.nnz)
+
+
+def _chunks(files: Files, asked: Request) -> Iterator[Part]:
+    """Read here, whoever runs the passes."""
+    return chain.from_iterable(map(files.chunks(asked).parts_of, files.pieces))
 
 
 def examples_in(chunk: Sequence[Block]) -> tuple[list[Examples], list[Origin]]:
@@ -86,7 +115,7 @@ def _survey(
     table, keys = as_columns(part.y, options), random_keys(rows, part.number)
     names = table.text(column) if column and column in table.names else np.zeros(0)
     # Files that are laid out alike are pooled.
-    layout = block.complete, table.delimiter, tuple(table.cells) if block.complete else ()
+    form = block.complete, table.delimiter, tuple(table.cells) if block.complete else ()
     pooled = Sums(
         like=First(attrs.evolve(table, cells={}, origin=origin.take(np.arange(1)))),
         text=Seen(tuple(table.stored_as_text)),
@@ -98,7 +127,7 @@ def _survey(
         rows=rows,
         names=Seen(tuple(filter(None, dict.fromkeys(names.tolist())))),
         layouts=Sums({"is a table": First(origin.file)}),
-        tables=Sums({layout: pooled}),
+        tables=Sums({form: pooled}),
     )
 
 
@@ -113,9 +142,9 @@ def _drawn(cells: Cells, keys: Array) -> Drawn:
 def _emptiness(cells: Cells) -> Array:
     """0 for a value, 1 for a mark such as ``NA``, and 2 for a blank."""
     if not is_text(cells):
-        return 2 * np.asarray(cells.is_null(nan_is_null=True))
+        return np.where(cells.is_null(nan_is_null=True), 2, 0)
     is_blank = np.asarray(pc.equal(as_text(cells), ""))
-    return np.asarray(without_gaps(cells).is_null()).astype(int) + is_blank
+    return np.where(is_blank, 2, np.asarray(without_gaps(cells).is_null()))
 
 
 def _drawn_table(pooled: Sums) -> Columns:

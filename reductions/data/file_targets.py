@@ -55,5 +55,7 @@ def with_mask(targets: Targets, survey: Survey) -> Targets:
 
 
 def _with_labels(targets: LabelSets, names: Sequence[str]) -> LabelSets:
-    moves = sparse.identity(len(names), format="csr")[pd.Index(names).get_indexer(targets.names)]
+    moves = sparse.identity(len(names), format="csr")[
+        pd.Index(names).get_indexer(pd.Index(targets.names))
+    ]
     return attrs.evolve(targets, names=tuple(names), indicator=targets.indicator @ moves)

@@ -162,9 +162,12 @@ def _typed(names: Iterable[str], encodings: dict[str, Any]) -> Schema:
 
 
 def _encodings(model: Any) -> dict[str, Any]:
-    """What the model knows of each column."""
-    encoded = getattr(getattr(model, "encoder_", None), "columns", None)
-    columns = encoded or getattr(model, "columns_", ())
+    """What the model knows of each column, with the categories that updates brought."""
+    encoder = getattr(model, "encoder_", None)
+    columns = [*(getattr(encoder, "columns", None) or getattr(model, "columns_", ()))]
+    for place, added in getattr(encoder, "added", ()):
+        categories = columns[place].categories + added.categories
+        columns[place] = attrs.evolve(columns[place], categories=categories)
     return dict(zip(getattr(model, "feature_names_in_", ()), columns, strict=False))
 
 

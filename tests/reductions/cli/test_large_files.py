@@ -177,6 +177,16 @@ def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeyp
     assert "--group" in run("evaluate m log.csv --group day --stream", 2).output
 
 
+def test_words_whose_pairs_outgrow_the_rows_are_held_unless_told(monkeypatch):
+    monkeypatch.setattr(streaming, "_LARGE", 1000)
+    words = np.random.default_rng(0).integers(10**6, size=(150, 20))
+    Path("words.vw").write_text(
+        "".join(f"{w[0] % 2 + 1} | w{' w'.join(map(str, w))}\n" for w in words)
+    )
+    assert "so many features" in run(f"train words.vw {RIDGE} -o m").stderr
+    assert not run(f"train log.csv {LOGGED} {RIDGE} -o m").stderr
+
+
 def test_a_sample_is_seeded_and_comes_from_all_over(log):
     log.assign(row=log.index).to_csv("log.csv", index=False)
 
@@ -196,6 +206,7 @@ def test_an_update_learns_new_actions_and_categories(log):
     flags = f"{LOGGED} {RIDGE} --features x,shop"
     run(f"train first.csv {flags} -o m")
     assert answer("train then.csv --update m")["names"] == ["a", "b", "c"]
+    assert "never met" not in run("predict m then.csv").stderr
     run(f"train first.csv then.csv {flags} -o both")
     assert_allclose(scores("m", "then.csv"), scores("both", "then.csv"), atol=1e-8)
 
