@@ -90,7 +90,7 @@ class Network(Oracle):
         for number in range(self.networks):
             model = MLPRegressor(
                 hidden_layer_sizes=(self.width, self.width),
-                alpha=0.1,
+                alpha=0.3,
                 batch_size=int(np.clip(len(y) // _STEPS_AN_EPOCH, 32, 1024)),
                 learning_rate_init=3e-3,
                 max_iter=60,
