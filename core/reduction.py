@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 
 import numpy as np
@@ -223,7 +223,7 @@ class Reduction(ABC, Generic[S, T]):
 
     def _checked_scores(self, answers: Answers) -> Array:
         scores = np.asarray(self.scores(answers))
-        shape = len(answers), len(self._choices(answers.k))
+        shape = len(answers), _count_choices(self.sources[:1], answers.k)
         if scores.shape != shape:
             raise ChainError(f"{self} gave scores of shape {scores.shape}, not rows × k, {shape}")
         return scores.astype(float, copy=False)
@@ -247,6 +247,12 @@ class Reduction(ABC, Generic[S, T]):
         values = {each: getattr(self, each.name) for each in fields if each.repr}
         changed = [f"{f.alias}={_plain(v)!r}" for f, v in values.items() if v != f.default]
         return type(self).__name__ + (f"({', '.join(changed)})" if changed else "")
+
+
+@lru_cache(maxsize=256)
+def _count_choices(kinds: tuple[Kind, ...], k: int) -> int:
+    stated = kinds[0].possible_answers(k) if kinds else None
+    return k if stated is None else len(stated)
 
 
 def _flattened(parts: Iterable[Reduction[Any, Any]]) -> tuple[Reduction[Any, Any], ...]:

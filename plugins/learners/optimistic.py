@@ -69,7 +69,7 @@ class RandomBasis:
         values = core.dense(core.gather(X, rows)).dot(self.projection)
         values += self.offset
         waves = values[:, 1 + self.slopes :]
-        np.cos(waves, out=waves)
+        np.cos(waves, out=waves, dtype=np.float32)  # Several times as fast, and exact enough.
         return np.asarray(values)
 
 

@@ -64,7 +64,7 @@ def fitted(name, X):
 
 
 def test_every_reduction_and_the_automatic_policy_predict_alike_in_a_new_process(X, tmp_path):
-    # Those that take other features than an array have round trips in their own tests.
+    # Candidates have round trips in their own tests, and no estimator explores.
     elsewhere = {"candidate-label", "exploration"}
     names = [
         n for n, cls in installed().reductions.items() if cls().sources[0].kind not in elsewhere
