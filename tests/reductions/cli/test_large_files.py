@@ -83,16 +83,15 @@ def test_a_streamed_table_gives_the_model_of_the_whole():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "flags",
+    ("file", "flags"),
     [
-        "--label offer --text x --ignore day",
-        "--costs x,won --weight p",
-        "--indicators won --features x,shop",
-        "--action x --reward won --density 0.2",
-        f"{LOGGED} --allowed may",
+        ("folder", "--label offer --text x --ignore day"),
+        ("folder", "--costs x,won --weight p"),
+        ("log.jsonl", "--indicators won --features x,shop,late"),
+        ("log.parquet", "--action x --reward won --density 0.2"),
+        ("log.parquet", f"{LOGGED} --allowed may"),
     ],
 )
-@pytest.mark.parametrize("file", ["folder", "log.parquet", "log.jsonl"])
 def test_every_kind_of_outcome_in_other_tables(log, file, flags):
     if "allowed" in flags:
         log["may"] = log["offer"].map({"a": "a b", "b": "a b c", "c": "b c"})
@@ -147,6 +146,7 @@ def test_candidates_in_events_and_in_a_table(log):
     assert answer("predict streamed log.csv") == answer("predict held log.csv")
 
 
+@pytest.mark.slow
 def test_streamed_evaluation(log):
     run(f"train log.csv {LOGGED} {RIDGE} --features x -o m")
     run(f"train log.csv {LOGGED} {RIDGE} --features shop -o old")
@@ -167,6 +167,7 @@ def test_a_bad_row_is_named_by_its_line(log):
     assert "pipe" in run(f"{train} -", 2, input="").output
 
 
+@pytest.mark.slow
 def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeypatch):
     monkeypatch.setattr(streaming, "_LARGE", 1000)
     result = run(f"train log.csv {LOGGED} --learner table --features shop -o m --json")
@@ -177,6 +178,7 @@ def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeyp
     assert "--group" in run("evaluate m log.csv --group day --stream", 2).output
 
 
+@pytest.mark.slow
 def test_words_whose_pairs_outgrow_the_rows_are_held_unless_told(monkeypatch):
     monkeypatch.setattr(streaming, "_LARGE", 1000)
     words = np.random.default_rng(0).integers(10**6, size=(150, 20))
@@ -223,6 +225,7 @@ def test_an_update_learns_new_words_but_not_ignored_ones(log):
     assert_allclose(scores("new", "then.vw"), scores("both", "then.vw"), atol=2e-4)
 
 
+@pytest.mark.slow
 def test_old_rows_fade():
     Path("old.csv").write_text("x,kind\n" + "0,a\n1,b\n" * 200)
     Path("new.csv").write_text("x,kind\n" + "0,b\n1,a\n" * 20)

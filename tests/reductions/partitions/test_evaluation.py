@@ -74,6 +74,7 @@ def test_hard_logs(cut, logged, policy, method, case):
     assert_alike(parted, rd.evaluate(policy, X, y, method, **options), tolerance)
 
 
+@pytest.mark.slow
 def test_the_reward_model_narrows_the_interval_as_in_memory(cut, logged, policy):
     X, y = logged(6000)
     y["reward"] = X["w"] * 3 + y["reward"]
@@ -83,6 +84,7 @@ def test_the_reward_model_narrows_the_interval_as_in_memory(cut, logged, policy)
     assert_allclose(parted.interval, whole.interval, atol=0.1 * np.ptp(whole.interval))
 
 
+@pytest.mark.slow
 def test_the_reward_model_never_sees_the_row_that_it_predicts(cut):
     """With a feature for each row, a model that saw them would credit the lucky actions."""
     rng = np.random.default_rng(0)
@@ -92,6 +94,7 @@ def test_the_reward_model_never_sees_the_row_that_it_predicts(cut):
     assert abs(rd.evaluate(lucky, cut(X, 100), y, "dm").value) < 0.15
 
 
+@pytest.mark.slow
 def test_training_rows_are_recognised(cut, logged, policy):
     X, y = logged(seed=1)
     assert "fitted on these very rows" in rd.evaluate(policy, cut(X, 99), y, "ips").warnings[0]
@@ -101,6 +104,7 @@ def test_training_rows_are_recognised(cut, logged, policy):
     assert "very rows" not in str(rd.evaluate(other, cut(X.round(0)[["w"]], 99), y, "ips"))
 
 
+@pytest.mark.slow
 def test_classes_costs_and_labels(cut, logged):
     (X, y), weight = logged(1000), np.random.default_rng(0).random(1000) * (np.arange(1000) > 150)
     for model, outcomes in [

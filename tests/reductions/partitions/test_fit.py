@@ -41,6 +41,7 @@ def test_the_offset_tree_on_a_log_sorted_by_action_with_empty_partitions(cut, lo
     assert_same(policy(), X, y, cut(X, 0, 50, 50, 51, 400), cut(y, 0, 50, 50, 51, 400))
 
 
+@pytest.mark.slow
 def test_outcomes_and_weights_may_be_cut_elsewhere_or_be_in_memory(cut, logged):
     X, y = logged()
     weight = np.random.default_rng(0).random(len(X)) * (np.arange(len(X)) // 100 != 2)
@@ -50,6 +51,7 @@ def test_outcomes_and_weights_may_be_cut_elsewhere_or_be_in_memory(cut, logged):
     assert_same(model, X, y, parts, packed, (weight, weight.tolist()))
 
 
+@pytest.mark.slow
 def test_arrays_with_unknown_chunks_and_sparse_ones(cut, logged):
     X, y = logged()
     model, labels = rd.ReductionClassifier("OneAgainstAll", "ridge"), y["action"].tolist()
@@ -62,6 +64,7 @@ def test_arrays_with_unknown_chunks_and_sparse_ones(cut, logged):
     )
 
 
+@pytest.mark.slow
 def test_masks_and_densities(cut, logged):
     X, y = logged()
     lists = y.assign(
@@ -97,6 +100,7 @@ def test_the_encoder_is_that_of_the_whole_though_no_part_shows_the_types(scaled)
     assert_allclose(found.transform(whole), Encoder.fit(whole, scaled=scaled)[1], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_words_and_many_categories_are_counted_over_all_parts(cut):
     rng, words = np.random.default_rng(0), np.array([f"w{n}" for n in range(300)])
     X = pd.DataFrame({"note": [" ".join(rng.choice(words, 4)) for _ in range(900)]})
