@@ -21,7 +21,7 @@ from reductions.core import (
     dense,
 )
 from reductions.core.passes import train_in_passes
-from reductions.core.replay import Replay, leaves, updated
+from reductions.core.replay import Replay, leaves
 from reductions.data.joining import stacked
 from reductions.plugins.learners import Ridge
 from reductions.registry import chain as parse, find_chains
@@ -38,17 +38,21 @@ def learns_the_same_in_batches(link: Link, kind: Kind, sizes: Sizes = (3, 4)) ->
         if len([*leaves(whole)]) > 1:  # A later call's rows depend on the answers so far.
             continue
         # Meeting no rows with the settled links gives a start that has only what they estimated.
-        keep = Replay(
-            chain.links,
-            _RIDGE,
-            lambda link, before, *_: before or link,
-            lambda _, none, seed: _RIDGE.update(None, none, seed),
-            iter([whole]),
-        )
-        fitted = keep.train(problem.take(np.arange(0)), 0)
+        start = Replay(chain.links, _RIDGE, _as_given, _afresh, iter([whole]))
+        fitted = start.train(problem.take(np.arange(0)), 0)
         for batch in _split(problem):
-            fitted = updated(chain, _RIDGE, fitted, batch, 0)
+            fitted = Replay(chain.links, _RIDGE, _as_given, _RIDGE.update, iter([fitted])).train(
+                batch, 0
+            )
         _expect_same(fitted, whole, problem, "batches must give what one fit does")
+
+
+def _as_given(link: Link, before: Any, problem: Problem, seed: int) -> Any:
+    return before if holds_a_model(before) else before.resettle(problem, seed)
+
+
+def _afresh(before: Predictor | None, problem: Problem, seed: int) -> Predictor:
+    return _RIDGE.update(None, problem, seed)
 
 
 def learns_the_same_from_partitions(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:

@@ -156,7 +156,7 @@ def test_continuous_actions():
         ("--actions log.csv", "log.csv, line 4: column 'item' has 'm' twice"),
         ("--actions items.csv -o items.csv", "would replace the data"),
         ("--allowed s=stock", "line 2, column 'stock': 's|m' is not 1 or 0"),
-        ("--allowed taste --features stock", "line 2: the action is 's'"),
+        ("--allowed taste --features stock", "'taste' lists none of the actions"),
     ],
 )
 def test_mistakes(options, message):

@@ -161,6 +161,7 @@ def test_other_learners_learn_classes_that_come_late(learner):
     assert "b" in model.predict(centred)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chain",
     [

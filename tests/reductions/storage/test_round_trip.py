@@ -59,7 +59,7 @@ def fitted(name, X):
     }[link.sources[0].kind]
     target = link.target_for(link.sources[0]).kind
     tail = {"cost-sensitive": " @ CostRegression", "vector-regression": " @ OutputCode"}
-    tail["partial-label"] = " @ PartialRegression"
+    tail |= {"partial-label": " @ PartialRegression", "candidate-label": " @ CandidateRegression"}
     return estimator(name + tail.get(target, ""), random_state=0).fit(X, y)
 
 
