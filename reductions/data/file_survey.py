@@ -160,10 +160,15 @@ def _of_examples(asked: Request, kind: LabelKind | None, chunk: Sequence[Block])
     has_sets = has_sets and any("," in label for block in blocks for label in block.labels)
     known = asked.schema.label_names if asked.schema else ()
     column = vocabulary.label_column(blocks, origins)
-    rows, labels = column.labelled("label_sets" if has_sets else kind, known)
+    # An allowed action may be taken only in another chunk. A later pass knows, and checks that.
+    texts = {label for block in blocks for label in block.labels if kind == "feedback"}
+    listed = {word for text in texts for word in text.split() if ":" not in word}
+    rows, labels = column.labelled("label_sets" if has_sets else kind, [*known, *listed])
+    unproved = {name for name in listed if not name.isdecimal()}
+    unproved -= set(getattr(labels, "action", ())) if unproved else set()
     return Sums(
         rows=len(rows),
-        names=Seen(labels.names if labels else ()),
+        names=Seen(tuple(n for n in (labels.names if labels else ()) if n not in unproved)),
         sets=has_sets,
         lists=getattr(labels, "allowed", None) is not None,
         features=vocabulary.occurrences(blocks, origins[0].file),
