@@ -12,9 +12,10 @@ settings.load_profile("quick")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The kit's costliest laws, for every built-in, are a third of all the work."""
+    """The kit's costliest laws, for every built-in, would not fit in three minutes."""
     costly = ("obeys_", "long_table", "keeps_tasks_apart", "treats_a_sample")
     costly += ("without_noise", "in_any_order", "linear_in_mass", "resumable_training")
+    costly += ("is_deterministic", "row_by_row", "either_type", "degenerate", "follows_mass")
     for item in items:
         if item.originalname == "test_built_in" and any(law in item.name for law in costly):
             item.add_marker("slow")

@@ -18,12 +18,17 @@ from pages import ROOT, blocks
 from reductions.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LONG = {"audit", "command-line", "hillstrom", "plugins", "policies", "proofs"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(b.language in ("python", "sh") for b in blocks(page))],
+    [
+        pytest.param(page, marks=[pytest.mark.slow] if page.stem in LONG else [])
+        for page in PAGES
+        if any(b.language in ("python", "sh") for b in blocks(page))
+    ],
     ids=lambda page: page.name,
 )
 @pytest.mark.filterwarnings("ignore::reductions.core.ReductionsWarning")

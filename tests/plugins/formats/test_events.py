@@ -190,6 +190,7 @@ def as_json(shared, candidates, label, wrapped=False):
 @pytest.mark.parametrize("write", [as_text, as_json, lambda *event: as_json(*event, True)])
 @quick
 @given(events=st.lists(event, max_size=4), size=st.integers(1, 40))
+@pytest.mark.slow
 def test_written_events_come_back_wherever_blocks_are_cut(file, monkeypatch, write, events, size):
     monkeypatch.setattr("reductions.data.text._BLOCK_BYTES", size + 3)
     monkeypatch.setattr(vw, "_LINES_TO_JUDGE", 3)

@@ -62,6 +62,7 @@ def work_done(client):
 
 
 @pytest.mark.parametrize("learner", ["ridge", "logistic", "kernel", TREE], ids=str)
+@pytest.mark.slow
 def test_predictions_equal_the_local_ones_and_X_is_sent_once(client, rank, X, learner, monkeypatch):
     before, sent, scatter = work_done(client), [], client.scatter
     monkeypatch.setattr(

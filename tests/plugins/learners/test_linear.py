@@ -60,6 +60,7 @@ def test_ridge_classification(compare, signal, kind, cuts):
 
 @pytest.mark.filterwarnings("ignore:.*[Ll]ine [Ss]earch")
 @pytest.mark.parametrize(("kind", "cuts"), [(Binary, [0]), (Multiclass, [-0.4, 0.4])])
+@pytest.mark.slow
 def test_logistic_probabilities(compare, signal, kind, cuts):
     y, reference = np.digitize(signal, cuts), converged_logistic(2)
     for ours, query, theirs, X in compare(Logistic(2), reference, kind, y, k=len(cuts) + 1):
@@ -148,6 +149,7 @@ def test_huge_duplicated_features(oracle, rng, pose, ask):
 
 
 @pytest.mark.parametrize("oracle", [Ridge(), Logistic()], ids=repr)
+@pytest.mark.slow
 def test_a_long_memory_map_is_streamed(oracle, rng, pose, ask, tmp_path, monkeypatch):
     monkeypatch.setattr(newton, "_CELLS_WORTH_COPYING", 1000)
     plain = rng.normal(size=(40_000, 64)) + np.linspace(0, 3, 40_000)[:, None]

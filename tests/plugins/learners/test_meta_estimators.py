@@ -100,6 +100,7 @@ def problem(rng, pose):
 
 @pytest.mark.filterwarnings("error::reductions.core.ReductionsWarning")
 @pytest.mark.parametrize("name", WRAPPED)
+@pytest.mark.slow
 def test_weights_reach_every_model(name, problem, ask):
     FITS.clear()
     predictor = ScikitLearn(WRAPPED[name]).train(problem, 0)

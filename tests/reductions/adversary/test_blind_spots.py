@@ -138,6 +138,7 @@ def thresholded(regret, assumes=()):
         (thresholded(2 * M ** (1 / 3) * R ** (2 / 3)), False),
     ],
 )
+@pytest.mark.slow
 def test_formulas_and_hypotheses_are_tested(link, holds):
     assert rd.audit(link, effort=0.08 if holds else 0.4).holds is holds
 

@@ -5,6 +5,7 @@ import reductions as rd
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_the_default_audit_catches_it(fault):
     chain, k, culprit = FAULTS[fault]
     report = rd.audit(chain, k=k)

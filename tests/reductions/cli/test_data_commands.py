@@ -188,6 +188,7 @@ def test_the_same_seed_gives_the_same_model():
     assert Path("a").read_bytes() == Path("b").read_bytes() != Path("c").read_bytes()
 
 
+@pytest.mark.slow
 def test_compare_ranks_by_rows_held_out():
     """A table remembers each x, which helps with no other row."""
     board = answer("compare log.csv --label best --features x,city --learner table --learner ridge")

@@ -22,6 +22,7 @@ def test_an_audit_that_is_cut_short(error, status, monkeypatch):
     assert CliRunner().invoke(main, ["audit", "AllPairs"]).exit_code == status
 
 
+@pytest.mark.slow
 def test_a_closed_pipe():
     command = [sys.executable, "-m", "reductions", "explain", "AllPairs"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

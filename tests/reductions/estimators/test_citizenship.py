@@ -47,6 +47,7 @@ def test_estimator_checks(estimator, check):
 
 
 @each_estimator
+@pytest.mark.slow
 def test_the_seed_fixes_the_model_for_any_number_of_jobs(model, y):
     X_new = np.random.default_rng(0).uniform(0, 8, (300, 4))
 
@@ -60,6 +61,7 @@ def test_the_seed_fixes_the_model_for_any_number_of_jobs(model, y):
 
 
 @each_estimator
+@pytest.mark.slow
 def test_a_search_through_a_pipeline_prefers_the_learner_that_can_learn(model, y):
     pipeline = make_pipeline(
         StandardScaler(), clone(model).set_params(estimator=LogisticRegression())

@@ -29,6 +29,7 @@ def completed(link):
 
 # No estimator makes the exploration problems that SquareCB takes.
 @pytest.mark.parametrize("link", [r for r in default_reductions() if r != rd.SquareCB()], ids=str)
+@pytest.mark.slow
 def test_it_beats_a_constant_on_held_out_rows(link):
     chain, source = completed(link), link.sources[0].kind
     if source in ("regression", "quantile"):

@@ -121,12 +121,14 @@ def test_what_cannot_be_done_is_refused_by_name(cut, logged, policy):
     X, y = logged()
     parts = cut(X, 100)
     grouped = rd.feedback(y["action"], y["reward"], y["propensity"], group=np.arange(600) % 9)
+    # One row alone is wrong, since partitions run in any order and the first error is raised.
+    stray = y.assign(reward=np.where(np.arange(600) == 150, 2.0, np.arange(600) % 2))
     for outcomes, options, named in [
         (grouped, {}, "groups"),
         (y.assign(propensity="estimate"), {}, "estimating propensities"),
         (y, {"reward_model": "forest"}, "reward model 'forest'"),
         (y, {"reward_model": np.zeros((600, 4))}, "not a table"),
-        (y, {"reward_range": (0, 1)}, r"partition 1, row \d+: the reward"),
+        (stray, {"reward_range": (0, 1)}, "partition 1, row 50: the reward is 2"),
     ]:
         with pytest.raises(rd.InputError, match=named):
             rd.evaluate(policy, parts, outcomes, **options)

@@ -38,6 +38,7 @@ BEST = ACTIONS[MASK.argmax(axis=1)]
         "Centering(model='ridge') @ OffsetTree(tree=((0, 2), 1)) @ Costing",
     ],
 )
+@pytest.mark.slow
 def test_a_rarely_offered_best_action_is_chosen_where_it_is_offered(chain):
     policy = rd.PolicyLearner(chain, random_state=0).fit(X, rd.feedback(*LOG, allowed=MASK))
     assert (policy.predict(X, allowed=MASK) == BEST).mean() > 0.97

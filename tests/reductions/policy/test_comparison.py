@@ -90,6 +90,7 @@ def test_the_favourite_yields_only_to_clear_evidence(lead, winner):
     assert _pick(["rival", "blend"], "blend", lambda *_: lift)[0] == winner
 
 
+@pytest.mark.slow
 def test_no_candidates_means_the_portfolio(automatic, shop):
     assert rd.compare(None, shop.X, shop.y, random_state=0) == automatic.leaderboard_
 

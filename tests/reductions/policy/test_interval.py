@@ -26,6 +26,7 @@ def test_three_moments_match_a_drawn_bootstrap():
     assert upper_limit(values, 80) == pytest.approx(np.quantile(drawn, 0.975), rel=0.02)
 
 
+@pytest.mark.slow
 def test_it_covers_rare_clicks_where_the_normal_interval_does_not():
     rng, covered, by_normal = np.random.default_rng(0), [], []
     for _ in range(100):

@@ -23,6 +23,7 @@ def test_scores_are_estimated_rewards_that_rank_and_mask(automatic, new_shop):
     assert (without_a == np.where(scores[:, 1] >= scores[:, 2], "b", "c")).all()
 
 
+@pytest.mark.slow
 def test_workers_and_pickling_change_nothing(automatic, shop):
     parallel = rd.PolicyLearner(random_state=0, n_jobs=2).fit(shop.X, shop.y)
     again = pickle.loads(pickle.dumps(parallel))

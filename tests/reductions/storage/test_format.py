@@ -70,6 +70,7 @@ def test_labels_keep_their_time_zone(zone, X, classes, path):
     assert [day.isoformat() for day in found] == [day.isoformat() for day in days]
 
 
+@pytest.mark.slow
 def test_loading_does_not_search_the_package_s_folders(model, path):
     """Without its symbolic links, an editable install has packages that no folder lists."""
     rd.save(model, path)

@@ -33,6 +33,7 @@ def test_a_file_cut_anywhere_is_a_plain_error(model, path):
             rd.load(path)
 
 
+@pytest.mark.slow
 def test_a_changed_byte_is_a_plain_error_or_harmless(model, X, path):
     rd.save(model, path)
     whole = path.read_bytes()
