@@ -18,9 +18,8 @@ from reductions.core import (
     dense,
     derive_seed,
     gather,
-    is_sparse,
 )
-from reductions.plugins.learners.numerics.matrices import as_matrix
+from reductions.plugins.learners.numerics.matrices import as_matrix, fullest_columns
 
 _FEWEST_ROWS = 200
 _MOST_ROWS = 200_000
@@ -81,9 +80,7 @@ class Network(Oracle):
         if len(table) < _FEWEST_ROWS or not (unit := float(table.target.std())):
             return Networks(mean, 0.0, np.arange(0))
         X = gather(as_matrix(table.X), table.rows)
-        columns = np.arange(X.shape[1])
-        if is_sparse(X):
-            columns = np.argsort(-X.getnnz(axis=0), kind="stable")[:_MOST_SPARSE_COLUMNS]
+        columns = fullest_columns(X, _MOST_SPARSE_COLUMNS)
         # In single precision, unused weights decay to subnormal numbers, which are far slower.
         X, y = dense(X[:, columns]).astype(float), (table.target - mean) / unit
         layers = []

@@ -54,3 +54,10 @@ def blocks(count: int, cells_each: int, at_least: int = 1) -> Iterator[slice]:
     """Runs of items that together hold about ``_CELLS_PER_BLOCK`` numbers."""
     step = max(at_least, _CELLS_PER_BLOCK // max(cells_each, 1))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def fullest_columns(X: Features, most: int) -> Array:
+    """The ``most`` columns of a CSR matrix with the most entries, or all of a dense one."""
+    if not is_sparse(X):
+        return np.arange(X.shape[1])
+    return np.argsort(-np.bincount(X.indices, minlength=X.shape[1]), kind="stable")[:most]

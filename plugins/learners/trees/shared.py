@@ -21,12 +21,11 @@ from reductions.core import (
     checks,
     dense,
     divide,
-    is_sparse,
     sum_by,
     take_rows,
 )
 from reductions.plugins.learners.margins import supervised
-from reductions.plugins.learners.numerics.matrices import as_matrix
+from reductions.plugins.learners.numerics.matrices import as_matrix, fullest_columns
 from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble
 from reductions.plugins.learners.trees.conversion import as_arrays
 from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees
@@ -189,10 +188,7 @@ class GainForest(Oracle):
 def fit_dense(model: Any, table: Problem, *targets: Array) -> TreeEnsemble:
     """scikit-learn's trees on a table's rows, as arrays. Sparse rows lose their emptier columns."""
     X = take_rows(as_matrix(table.X), table.rows)
-    columns = np.arange(X.shape[1])
-    if is_sparse(X):
-        filled = np.bincount(X.indices, minlength=len(columns))
-        columns = np.argsort(-filled, kind="stable")[:_MOST_SPARSE_COLUMNS]
+    columns = fullest_columns(X, _MOST_SPARSE_COLUMNS)
     fitted = as_arrays(model.fit(dense(X[:, columns]), *targets))
     assert fitted is not None
     features = np.where(fitted.trees.features == LEAF, LEAF, columns[fitted.trees.features])
