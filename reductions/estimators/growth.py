@@ -6,6 +6,7 @@ The rest should have had the earlier rows too, so they get stand-ins with the sa
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -228,7 +229,7 @@ def _sources(
             table = call.problem
             own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
             value = np.pi + sum(
-                dense(c).sum(axis=tuple(range(1, c.ndim))) * np.e**i for i, c in enumerate(own)
+                dense(c).sum(axis=tuple(range(1, c.ndim))) * math.e**i for i, c in enumerate(own)
             )
             sums = sum_by(
                 table.task, table.mass * marks[table.rows % (2 * k)] * value, len(table.tasks)
