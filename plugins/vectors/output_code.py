@@ -23,9 +23,25 @@ from reductions.core import (
 )
 from reductions.plugins.codes import code_argument, code_for, columns_of
 
+_FIRST_FEW = 256
+
 
 def follows_the_data(code: CodingMatrix) -> bool:
     return type(code).fit is not CodingMatrix.fit
+
+
+def _constants(matrix: Array, vectors: Array | None) -> Array:
+    """Each code row's target if it is the same for all the ``vectors``, and otherwise NaN."""
+    constants = np.full(len(matrix), np.nan)
+    if vectors is not None:
+        rows = np.arange(len(matrix))
+        for some in (vectors[:_FIRST_FEW], vectors):  # Most rows already vary among the first few.
+            targets = some @ matrix[rows].T
+            first = targets[0] if len(targets) else np.zeros(len(rows))
+            is_fixed = (targets == first).all(axis=0)
+            rows, first = rows[is_fixed], first[is_fixed]
+        constants[rows] = first
+    return constants
 
 
 @frozen(eq=False)
@@ -80,13 +96,10 @@ class OutputCode(Reduction[VectorRegression, Regression]):
                 f"{self} has rank {rank}, so it cannot be inverted for {problem.k} columns; "
                 "for fewer rows than labels, use CompressedSensing"
             )
-        targets = problem.vector @ matrix.T
-        first = targets[0] if len(targets) else 0.0
-        fixed = (targets == first).all(axis=0) & self.fix_constant
         inverse = (right.T / gains) @ left.T
         if not np.triu(gram := matrix.T @ matrix, 1).any():
             inverse = (matrix / gram.diagonal()).T  # Exact, so that ties stay ties.
-        constants = np.where(fixed, first, np.nan)
+        constants = _constants(matrix, problem.vector if self.fix_constant else None)
         return evolve(self, settled=InvertibleCode(matrix, inverse, gains[-1] ** 2, constants))
 
     def opened(self) -> Self:

@@ -76,4 +76,5 @@ def _of_sparse(X: Features) -> Array:
 def _rounded(numbers: Array) -> Array:
     """In single precision, so that a row is the same row after a trip through a text file."""
     with np.errstate(over="ignore"):
-        return np.nan_to_num(numbers.astype(np.float32)) + np.float32(0)
+        single = numbers.astype(np.float32) + np.float32(0)
+    return single if np.isfinite(single).all() else np.nan_to_num(single)

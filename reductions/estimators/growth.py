@@ -71,23 +71,24 @@ class History:
             table = problem.take(
                 np.random.default_rng(seed).integers(len(problem), size=_MOST_ROWS)
             )
-        table = table.take(table.mass * table.importance() > 0)
-        mass, zeros = table.mass * table.importance(), np.zeros(len(table))
-        choice, reward = (table.action, table.reward) if is_log else (table.label, zeros)
-        values = np.column_stack([reward, dense(gather(X, table.rows))])
-        found, row = np.unique(
-            _SIGNS * choice + 1 + np.sign(reward).astype(int), return_inverse=True
-        )
-        figures = np.column_stack([zeros + 1, mass, mass / table.propensity if is_log else mass])
-        totals = sum_by(row, figures, len(found))
-        mean, scatter = np.zeros((len(found), X.shape[1] + 1)), []
-        for g, members in groups(row):
-            first = values[members[0]]  # Measuring from a row keeps a constant exact.
-            mean[g] = first + mass[members] @ (values[members] - first) / totals[g, 1]
-            rest = values[members] - mean[g]
-            scatter.append((rest.T * mass[members]) @ rest)
-        whole = cls(found, totals, mean, np.reshape(scatter, (*mean.shape, mean.shape[1])))
-        return whole.faded(max(len(problem) / _MOST_ROWS, 1))
+        mass = table.mass * table.importance()
+        if not mass.all():
+            table, mass = table.take(mass > 0), mass[mass > 0]
+        choice, reward = (table.action, table.reward) if is_log else (table.label, 0 * mass)
+        members = dict(groups(_SIGNS * choice + 1 + np.sign(reward).astype(int)))
+        inverse, width = mass / table.propensity if is_log else mass, X.shape[1] + 1
+        totals, mean = np.zeros((len(members), 3)), np.zeros((len(members), width))
+        scatter = np.zeros((len(members), width, width))
+        for g, own in enumerate(members.values()):
+            values = np.column_stack([reward[own], dense(gather(X, table.rows[own]))])
+            weight, first = mass[own], values[0].copy()
+            totals[g] = len(own), weight.sum(), inverse[own].sum()
+            values -= first  # Measuring from a row keeps a constant exact.
+            values -= (shift := weight @ values / totals[g, 1])
+            values *= np.sqrt(weight)[:, None]
+            mean[g], scatter[g] = first + shift, values.T @ values
+        whole = cls(np.fromiter(members, np.intp), totals, mean, scatter)
+        return whole if len(problem) <= _MOST_ROWS else whole.faded(len(problem) / _MOST_ROWS)
 
     def faded(self, keep: float) -> History:
         return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)

@@ -53,7 +53,8 @@ def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
     mean_x, products = np.empty((len(firsts), width)), np.empty((len(firsts), width, width))
     mean_y, cross = np.zeros(len(group)), np.zeros((len(group), width))
     pooled = grouped(problem, X, y, per_task)
-    table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, width)])
+    gram_size = width if (sizes[:, 0] < width).any() else 0
+    table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, gram_size)])
     for stack, found in zip(
         jobs, run_threaded(pooled_moments if pooled else _dense, table, jobs), strict=True
     ):

@@ -61,8 +61,8 @@ def stacks(
         tasks = tasks[sizes[tasks] >= 0.75 * longest - 16]
         pending = pending[len(tasks) :]
         size, place = sizes[tasks, None], np.arange(longest)
-        members = order[starts[tasks, None] + np.minimum(place, size - 1)]
-        mass = problem.mass[members] * (place < size)
+        members = order.take(starts[tasks, None] + np.minimum(place, size - 1))
+        mass = problem.mass.take(members) * (place < size)
         weight = mass / mass.sum(axis=1, keepdims=True) * size
         outputs = tasks[:, None] * per_task + np.arange(targets.shape[1])
-        yield TaskStack(problem.rows[members], weight, targets[members], outputs)
+        yield TaskStack(problem.rows.take(members), weight, targets[members], outputs)
