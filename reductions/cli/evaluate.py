@@ -144,9 +144,10 @@ class _Judge:
         asked = Request.of(self.columns, schema=schema)
         if self.rival:
             asked = attrs.evolve(asked, features=schema.features + self.rival.schema.features)
-        with in_passes(files, client, "Evaluating") as (files, cache):
-            survey = surveyed(files, asked, None) if schema.labels == "feedback" else None
-            parts = files.parts(asked, partial(self._part, survey), cache=cache)
+        with in_passes(files, client, "Evaluating") as files:
+            chunks = files.chunks(asked)
+            survey = surveyed(files, chunks, asked, None) if schema.labels == "feedback" else None
+            parts = files.parts(chunks, asked.outcomes, partial(self._part, survey))
             return run(self.saved.model, parts, None, baseline=self.flags["--baseline"])
 
     def _part(self, survey: Survey | None, read_as: Callable[[Schema], Dataset]) -> Part | None:

@@ -80,7 +80,7 @@ def layout_in(reading: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def in_passes(files: Files, client: Any, activity: str) -> Iterator[tuple[Files, Path | None]]:
+def in_passes(files: Files, client: Any, activity: str) -> Iterator[Files]:
     """The files on the cluster if there is one, or else with a folder for what is parsed here."""
     passes = 0
 
@@ -91,7 +91,7 @@ def in_passes(files: Files, client: Any, activity: str) -> Iterator[tuple[Files,
 
     files = attrs.evolve(_on(client, files) if client else files, watch=watch)
     with progress(activity) as show, TemporaryDirectory(prefix="reductions-") as folder:
-        yield files, None if files.on_dask else Path(folder)
+        yield files if files.on_dask else attrs.evolve(files, folder=Path(folder))
 
 
 def _on(client: Any, files: Files) -> Files:

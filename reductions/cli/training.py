@@ -165,16 +165,16 @@ def _streamed(
 
     asked, sort = _request(reading, outcomes), _sort(files, reading, outcomes)
     column = None if table or outcomes.density else outcomes.action or outcomes.label
-    with in_passes(files, client, "Training") as (files, cache):
-        survey = surveyed(files, asked, column)
+    with in_passes(files, client, "Training") as files:
+        survey = surveyed(files, chunks := files.chunks(asked), asked, column)
         if not survey.rows:
             raise BadInput("No event has a label.")
         model = make(sort := LabelSets if survey.schema.labels == LabelSets.kind else sort)
         names = outcomes.costs or outcomes.indicators or survey.names
         named = sort(names, *(None for f in attrs.fields(sort)[1:] if f.default is attrs.NOTHING))
         warn(about_names(named, survey.rows))
-        prepare, asked = partial(training_part, survey, outcomes, table), asked.by(survey.schema)
-        model.fit(files.parts(asked, prepare, tables.ADVICE, cache), survey)
+        prepare = partial(training_part, survey, outcomes, table)
+        model.fit(files.parts(chunks, asked.outcomes, prepare, tables.ADVICE), survey)
     schema = attrs.evolve(survey.schema, actions=table.schema) if table else survey.schema
     notes = _notes(reading, outcomes, table)
     return Trained(model, schema, notes, sort, names, survey.rows, _range(model))

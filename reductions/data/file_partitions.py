@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import os
-import pickle
-import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,12 +25,12 @@ from reductions.data.reading import (
     check_options,
 )
 from reductions.data.schema import Schema
+from reductions.data.spool import Spool
 from reductions.registry import installed
 
 Prepare = Callable[[Callable[[Schema], Dataset]], Part | None]
 """Makes a part, unless it would have no rows, given what reads its chunk by any schema."""
 
-_SPARE_BYTES = 2**31
 _PACKED_TEXT = 4
 """About how many times as long a text file is once it is decompressed."""
 
@@ -59,12 +56,14 @@ class Files:
         options: How they were saved.
         on_dask: As in `Partitions`. Each worker must then find the files at the same paths.
         watch: As in `Partitions`.
+        folder: For a `Spool`, if the passes run in this process.
     """
 
     pieces: Sequence[Piece]
     options: FileOptions
     on_dask: bool = False
     watch: Callable[[int], object] = lambda _: None
+    folder: Path | None = None
 
     @classmethod
     def at(cls, paths: Sequence[str], options: FileOptions) -> Files | None:
@@ -81,17 +80,16 @@ class Files:
 
     def chunks(self, asked: Request) -> Partitions:
         """Parts whose ``y`` is the blocks of a chunk, as the file's format gives them."""
-        return self._partitions(partial(_raw_parts, asked, self.options))
+        read = partial(_raw_parts, asked, self.options)
+        return Partitions(
+            self.pieces, read, self.on_dask, self.watch, self.folder and Spool(self.folder)
+        )
 
     def parts(
-        self, asked: Request, prepare: Prepare, advice: str = "", cache: Path | None = None
+        self, chunks: Partitions, outcomes: tuple[str, ...], prepare: Prepare, advice: str = ""
     ) -> Partitions:
-        """The parts that ``prepare`` makes. Given a folder as ``cache``, text is parsed once."""
-        read = partial(_parts, asked, self.options, prepare, advice)
-        return self._partitions(read if cache is None else _Cached(read, cache))
-
-    def _partitions(self, parts_of: Callable[[Piece], Iterable[Part]]) -> Partitions:
-        return Partitions(self.pieces, parts_of, self.on_dask, self.watch)
+        """The parts that ``prepare`` makes of these files' ``chunks``."""
+        return chunks.then(partial(_parts, outcomes, self.options, prepare, advice))
 
 
 def _pieces(path: str, keys: dict[str, str], options: FileOptions) -> list[Piece]:
@@ -125,25 +123,24 @@ def _cells(block: TableBlock | Examples) -> int:
     return int(block.values.nnz) + (_cells(offers.actions) + len(offers.items) if offers else 0)
 
 
-def _chunks(asked: Request, options: FileOptions, piece: Piece) -> Iterator[list[Block]]:
+def _raw_parts(asked: Request, options: FileOptions, piece: Piece) -> Iterator[Part]:
     for chunk in in_chunks(blocks_of(piece.path, piece.keys, asked, options, piece.share)):
         asked.check(isinstance(chunk[0][0], TableBlock), chunk[0][1].file)
-        yield chunk
-
-
-def _raw_parts(asked: Request, options: FileOptions, piece: Piece) -> Iterator[Part]:
-    for chunk in _chunks(asked, options, piece):
         origin = Origin.joined([origin for _, origin in chunk])
         yield Part(np.zeros((len(origin.lines), 0)), chunk, origin.where)
 
 
 def _parts(
-    asked: Request, options: FileOptions, prepare: Prepare, advice: str, piece: Piece
+    outcomes: tuple[str, ...],
+    options: FileOptions,
+    prepare: Prepare,
+    advice: str,
+    raw: Iterable[Part],
 ) -> Iterator[Part]:
-    chunks, readers = _chunks(asked, options, piece), dict[Schema, ChunkReader]()
+    chunks, readers = (part.y for part in raw), dict[Schema, ChunkReader]()
 
     def read(chunk: list[Block], schema: Schema) -> Dataset:
-        reader = ChunkReader(schema, asked.outcomes, options, advice)
+        reader = ChunkReader(schema, outcomes, options, advice)
         return readers.setdefault(schema, reader).read(chunk)
 
     notes: list[str] = []
@@ -159,34 +156,3 @@ def _parts(
         if part is not None:
             yield attrs.evolve(part, notes=notes)
             notes = []
-
-
-@attrs.frozen(eq=False)
-class _Cached:
-    """Keeps the parts of text files in a folder, if it has room, for the passes after the first."""
-
-    read: Callable[[Piece], Iterable[Part]]
-    folder: Path
-    kept: dict[str, list[Path]] = attrs.field(factory=dict)
-
-    def __call__(self, piece: Piece) -> Iterator[Part]:
-        if piece.path in self.kept:
-            yield from (pickle.loads(path.read_bytes()) for path in self.kept[piece.path])
-            return
-        paths: list[Path] | None = [] if piece.is_parsed else None
-        for part in self.read(piece):
-            if paths is not None:
-                paths = self._with(part, paths)
-            yield part
-        if paths is not None:
-            self.kept[piece.path] = paths
-
-    def _with(self, part: Part, paths: list[Path]) -> list[Path] | None:
-        paths = [*paths, self.folder / f"{len(self.kept)}-{len(paths)}"]
-        with suppress(OSError):
-            if shutil.disk_usage(self.folder).free > _SPARE_BYTES:
-                paths[-1].write_bytes(pickle.dumps(part, pickle.HIGHEST_PROTOCOL))
-                return paths
-        for path in paths:
-            path.unlink(missing_ok=True)
-        return None

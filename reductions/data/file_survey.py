@@ -23,7 +23,7 @@ from reductions.data.features import as_features
 from reductions.data.file_partitions import Files
 from reductions.data.messages import Origin
 from reductions.data.names import numbers_first
-from reductions.data.partitions import First, Part, Sums
+from reductions.data.partitions import First, Part, Partitions, Sums
 from reductions.data.reading import Block, FileOptions, Request, as_columns, completed, whole
 from reductions.data.schema import Schema
 from reductions.data.summaries import Drawn, Seen, random_keys
@@ -44,10 +44,10 @@ class Survey(NamedTuple):
     """Whether some lines of VW text list the actions that they allow."""
 
 
-def surveyed(files: Files, asked: Request, column: str | None) -> Survey:
-    """``column`` is the one of a table that holds its actions or classes, if any does."""
+def surveyed(files: Files, chunks: Partitions, asked: Request, column: str | None) -> Survey:
+    """What the files' ``chunks`` show. ``column`` has a table's actions or classes, if any."""
     kind = asked.schema.labels if asked.schema else first_kind(files, asked)
-    found = files.chunks(asked).total(partial(_survey, asked, files.options, column, kind))
+    found = chunks.total(partial(_survey, asked, files.options, column, kind))
     if not found:
         raise InputError(f"{files.pieces[0].path} has no rows of data.")
     layouts = {name: first.value for name, first in found["layouts"].items()}

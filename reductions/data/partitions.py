@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar, cast
 
 import attrs
 
 from reductions.core import Features, InputError, ReductionsWarning, RowError
+from reductions.data.spool import Spool
 
 T = TypeVar("T")
 
@@ -62,18 +63,27 @@ class Partitions:
         parts_of: Reads one piece.
         on_dask: Whether Dask runs the passes, on its current cluster if it has one.
         watch: Is told how many rows this process has read, and 0 at the start of each pass.
+        spool: Keeps the parts between passes, where that is quicker than making them again.
     """
 
     pieces: Sequence[Any]
     parts_of: Callable[[Any], Iterable[Part]]
     on_dask: bool = False
     watch: Callable[[int], object] = lambda _: None
+    spool: Spool | None = None
     _warned: set[str] = attrs.field(factory=set, init=False)
+
+    def then(self, step: Callable[[Iterable[Part]], Iterable[Part]]) -> Partitions:
+        """What ``step`` makes of each piece's parts. Those take their place in the spool."""
+        source = partial(self.spool.emptied, self.parts_of) if self.spool else self.parts_of
+        spool = self.spool and attrs.evolve(self.spool)
+        return attrs.evolve(self, parts_of=partial(_stepped, source, step), spool=spool)
 
     def total(self, function: Callable[[Part], T]) -> T:
         """One pass: the sum, by ``+`` and in the rows' order, of ``function`` of every part."""
         self.watch(0)
-        job = _Pass(self.parts_of, function)
+        parts_of = partial(self.spool.kept, self.parts_of) if self.spool else self.parts_of
+        job = _Pass(parts_of, function)
         found = (self._on_dask(job) if self.on_dask else _sum(self._here(job))) or Sums()
         for gist, note in found.get("notes", {}).items():
             if gist not in self._warned:
@@ -96,6 +106,10 @@ class Partitions:
         while len(sums) > 1:
             sums = [delayed(_sum)(sums[at : at + _FAN_IN]) for at in range(0, len(sums), _FAN_IN)]
         return sums[0].compute(optimize_graph=False)
+
+
+def _stepped(source: Callable[[Any], Any], step: Callable[[Any], Any], piece: Any) -> Any:
+    return step(source(piece))
 
 
 @attrs.frozen(eq=False)

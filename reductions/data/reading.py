@@ -207,10 +207,6 @@ class Request:
         chosen = schema.features if schema else None if features is None else _names(features)
         return cls(_names(outcomes), chosen, ignore, text, schema, labels)
 
-    def by(self, schema: Schema) -> Request:
-        """The same outcomes, with the features that a ``schema`` has settled."""
-        return Request(self.outcomes, schema.features, self.ignore, self.text, schema)
-
     @property
     def choices(self) -> dict[str, Any]:
         """What `tables.learn_schema` takes."""

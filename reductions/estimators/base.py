@@ -110,7 +110,7 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         X, (y, sample_weight) = as_features(X), unpacked(y, sample_weight)
         self.chain_ = self._chain()
         self._learn_targets(y := self._checked(y))
-        self._adapt(X, y)
+        self._adapt(X, y, X.shape[0])
         encoded = self._learn_features(X, oracle := self._oracle())
         with workers(self.n_jobs):
             problem = self._problem(encoded, y, sample_weight)
@@ -185,8 +185,8 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
             self._adapt(X, y)
         return y, sample_weight
 
-    def _adapt(self, X: Features, y: Any) -> None:
-        """Suit ``chain_`` to the first rows."""
+    def _adapt(self, X: Features, y: Any, rows: int | None = None) -> None:
+        """Suit ``chain_`` to rows that stand for so many ``rows``, or that more will follow."""
         if isinstance(X, Candidates):
             raise InputError(f"Candidates are for a PolicyLearner, not a {type(self).__name__}")
 

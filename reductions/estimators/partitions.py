@@ -80,7 +80,7 @@ def fit_in_passes(model: ReductionEstimator, X: Any, y: Any, sample_weight: Any,
     outline = model._checked(stacked([*found["witnesses"].tables, drawn]))
     model.chain_ = model._chain()
     model._learn_targets(outline)
-    model._adapt(first.X, outline)
+    model._adapt(first.X, outline, found["rows"])
     _learn_features(model, data, found)
     model.fingerprint_ = fingerprint(contexts, model._checked(drawn))
     if "longest" not in found:
@@ -89,10 +89,11 @@ def fit_in_passes(model: ReductionEstimator, X: Any, y: Any, sample_weight: Any,
     unit = found["rows" if issubclass(model._kind(), Weighted) else "mass"]
     pose = partial(_problem, copy(model), unit, found.get("longest"))
     empty, histories = pose(first).take(np.arange(0)), list[History | None]()
+    posed = data.then(partial(map, partial(_posed, pose)))
 
     def total(function: Callable[[Problem, int], Any]) -> Any:
         # What new classes need of the past is summed along with the first pass.
-        sums = data.total(partial(_pass, pose, function, None if histories else seed))
+        sums = posed.total(partial(_pass, function, None if histories else seed))
         histories.append(sums.get("history"))
         return sums["asked"]
 
@@ -190,13 +191,14 @@ def _problem(model: ReductionEstimator, unit: float, slots: Span | None, part: P
     return problem if weight.all() else problem.take(weight > 0)
 
 
-def _pass(
-    pose: Callable[[Part], Problem],
-    function: Callable[[Problem, int], Any],
-    history_seed: int | None,
-    part: Part,
-) -> Sums:
-    problem = pose(part)
+def _posed(pose: Callable[[Part], Problem], part: Part) -> Part:
+    """The part, with its problem as ``y``. The first pass has given its notes."""
+    problem = part.put_to(pose)
+    return evolve(part, X=problem.X, y=problem, notes=())
+
+
+def _pass(function: Callable[[Problem, int], Any], history_seed: int | None, part: Part) -> Sums:
+    problem = part.y
     found = Sums(asked=function(problem, part.number))
     if history_seed is not None and weights_of(part).any():
         found["history"] = History.of(problem, derive_seed(history_seed, part.number))

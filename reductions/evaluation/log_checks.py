@@ -90,21 +90,21 @@ def about_densities(log: Any) -> Iterator[str]:
         )
 
 
-def about_log(log: Array, logged: Array, actions: Array) -> Iterator[str]:
-    """What looks wrong in a log that took the ``logged`` ones of the ``actions``."""
+def about_log(log: Array, logged: Array, actions: Array, rows: int) -> Iterator[str]:
+    """What looks wrong in so many ``rows``, which took the ``logged`` ones of the ``actions``."""
     seen = set(logged.tolist())
     if unlogged := [action for action in actions.tolist() if action not in seen]:
         yield f"the log never took {unlogged}, so nothing is known of those rewards"
-    if len(logged) > max(len(log) / 2, _ENOUGH_ROWS):
+    if len(logged) > max(rows / 2, _ENOUGH_ROWS):
         yield (
-            f"{len(log):,} rows have {len(logged):,} different actions, too many to learn; "
+            f"{rows:,} rows have {len(logged):,} different actions, too many to learn; "
             "give density= if they are amounts, or rd.Candidates if they have features"
         )
     if lacks_propensities(log) or has_masks(log):
         return
     p = log["propensity"][0]
     # Were there other actions with this chance, a log this long would have taken them.
-    too_small = p * len(actions) < 0.8 and p * len(log) > 20
+    too_small = p * len(actions) < 0.8 and p * rows > 20
     if (p * len(seen) > 1.1 or too_small) and not np.ptp(log["propensity"]):
         yield (
             f"every propensity is {p:g}, but with {len(seen)} actions to choose from "

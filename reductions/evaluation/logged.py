@@ -45,8 +45,11 @@ def kind_of(X: Features, log: Array) -> type[Problem]:
     return CandidateLabel if isinstance(X, Candidates) else PartialLabel
 
 
-def actions_of(X: Features, log: Array, stated: Any = None) -> Array:
-    """The labels of a checked log's actions or, if those are numbers, the ends of their range."""
+def actions_of(X: Features, log: Array, stated: Any = None, rows: int | None = None) -> Array:
+    """The labels of a checked log's actions or, if those are numbers, the ends of their range.
+
+    If ``log`` only outlines a longer one, that has so many ``rows``.
+    """
     if is_continuous(log):
         if isinstance(X, Candidates):
             raise InputError("an action is one of the candidates or has a density, but not both")
@@ -63,7 +66,7 @@ def actions_of(X: Features, log: Array, stated: Any = None) -> Array:
     if stated is not None:
         return as_labels(stated, "an action")
     logged = distinct(log["action"])
-    _refuse_real_values(log, logged)
+    _refuse_real_values(log, logged, rows or len(log))
     if not has_masks(log):
         return logged
     if (allowed := log["allowed"]).ndim == 1:
@@ -75,16 +78,16 @@ def actions_of(X: Features, log: Array, stated: Any = None) -> Array:
     return numbered if logged.dtype.kind in "iu" and np.isin(logged, numbered).all() else logged
 
 
-def _refuse_real_values(log: Array, logged: Array) -> None:
+def _refuse_real_values(log: Array, logged: Array, rows: int) -> None:
     if len(logged) < _MANY_ACTIONS:
         return
     values = pd.to_numeric(logged, errors="coerce") if logged.dtype.kind in "fOU" else np.zeros(1)
     if np.isfinite(values).all() and (values % 1).any():
         # The inverse propensities average the number of actions that a row could take.
         implied = np.inf if lacks_propensities(log) else np.mean(1 / log["propensity"])
-        if len(logged) > min(len(log) / 2, 3 * implied):
+        if len(logged) > min(rows / 2, 3 * implied):
             raise InputError(
-                f"{len(log):,} rows have {len(logged):,} different actions, which look like real "
+                f"{rows:,} rows have {len(logged):,} different actions, which look like real "
                 "numbers; give density= (--density) in place of the propensity, or, if they are "
                 "labels after all, list them in actions="
             )

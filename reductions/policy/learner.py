@@ -239,14 +239,14 @@ class PolicyLearner(Chooser):
         self.log_digest_ = digest(y)
         warn(about_rewards(y))
 
-    def _adapt(self, X: Features, y: Array, is_whole: bool = True) -> None:
-        kind, self.classes_ = kind_of(X, y), actions_of(X, y, self.actions)
+    def _adapt(self, X: Features, y: Array, rows: int | None = None) -> None:
+        kind, self.classes_ = kind_of(X, y), actions_of(X, y, self.actions, rows)
         if kind is ContinuousAction:
             (low, high), self.classes_ = self.classes_.tolist(), np.zeros(0)
             self.action_range_, self.bandwidth_ = (low, high), USUAL_BANDWIDTH * (high - low)
-        elif kind is PartialLabel and is_whole:
+        elif kind is PartialLabel and rows is not None:
             require_choice(self.classes_, "action")
-            warn(about_log(y, logged := distinct(y["action"]), self.classes_))
+            warn(about_log(y, logged := distinct(y["action"]), self.classes_, rows))
             self._note_tried(logged)
         elif kind is CandidateLabel:
             warn(about_leaks(X, y))
@@ -274,7 +274,7 @@ class PolicyLearner(Chooser):
         y = self._checked(y)
         self.log_digest_ = digest(y)
         if not hasattr(self, "predictor_"):
-            self._adapt(X, y, is_whole=False)
+            self._adapt(X, y)
         if kind_of(X, y) is PartialLabel and self._kind() is PartialLabel:
             # Actions that the caller listed keep their order, and the log may take no others.
             is_listed = self.actions is not None

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import reductions as rd
 from reductions.cli import main, streaming
-from reductions.data import file_partitions, text
+from reductions.data import file_partitions, spool, text
 from reductions.plugins.formats import delimited, parquet
 from reductions.storage import read_manifest
 
@@ -147,6 +147,31 @@ def test_candidates_in_events_and_in_a_table(log):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("spare", "reads"), [(0, 1), (np.inf, 4)], ids=["room", "no room"])
+def test_text_is_parsed_once_if_the_disk_has_room(monkeypatch, spare, reads):
+    """Otherwise for the schema, the columns' means, and each of the tree's two levels."""
+    ends, blocks_of = [], file_partitions.blocks_of
+
+    def counted(*arguments):
+        yield from blocks_of(*arguments)
+        ends.append(True)
+
+    monkeypatch.setattr(file_partitions, "blocks_of", counted)
+    monkeypatch.setattr(spool, "_SPARE_BYTES", spare)
+    assert_streams_alike("log.csv", f"{LOGGED} {RIDGE} --features x --chain OffsetTree@Costing")
+    assert len(ends) == reads
+
+
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_many_actions_are_judged_against_all_the_rows(monkeypatch, step):
+    monkeypatch.setattr(file_partitions, "PART_ROWS", 4000)
+    row = np.arange(12_000)
+    log = {"x": np.sin(row), "offer": row % 1200 * step, "won": row % 7 // 6, "p": 1 / 1200}
+    pd.DataFrame(log).to_parquet("many.parquet")
+    monkeypatch.setattr(parquet, "_SHARE_BYTES", 10**6)
+    assert not run(f"train many.parquet {LOGGED} {RIDGE} --stream -o model").stderr
+
+
 def test_streamed_evaluation(log):
     run(f"train log.csv {LOGGED} {RIDGE} --features x -o m")
     run(f"train log.csv {LOGGED} {RIDGE} --features shop -o old")
