@@ -170,7 +170,7 @@ class Optimistic(core.Oracle):
         default=0.6,
         validator=checks.argument("a number from 0", lambda x: checks.is_finite(x) and x >= 0),
     )
-    waves: int = field(default=192, validator=checks.count)
+    waves: int = field(default=128, validator=checks.count)
 
     needs_numbers = needs_scaling = True
 
