@@ -25,8 +25,8 @@ def test_updates_give_the_ridge_solution_of_all_the_rows(keep):
         np.testing.assert_allclose(found[0], expected, atol=1e-8)
 
 
-def test_it_follows_a_clean_curve_and_smooths_noise():
-    oracle, query = Optimistic(optimism=0), Query.of(X)
+def test_with_enough_waves_it_follows_a_clean_curve_and_smooths_noise():
+    oracle, query = Optimistic(optimism=0, waves=192), Query.of(X)
     assert np.std(oracle.train(PROBLEM, 0).predict(query) - PROBLEM.target) < 0.08
     coins = evolve(PROBLEM, target=1.0 * rng.integers(2, size=300))
     assert np.std(oracle.train(coins, 0).predict(query)) < 0.07
