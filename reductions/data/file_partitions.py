@@ -81,9 +81,8 @@ class Files:
     def chunks(self, asked: Request) -> Partitions:
         """Parts whose ``y`` is the blocks of a chunk, as the file's format gives them."""
         read = partial(_raw_parts, asked, self.options)
-        return Partitions(
-            self.pieces, read, self.on_dask, self.watch, self.folder and Spool(self.folder)
-        )
+        spool = Spool(self.folder) if self.folder else None
+        return Partitions(self.pieces, read, self.on_dask, self.watch, spool)
 
     def parts(
         self, chunks: Partitions, outcomes: tuple[str, ...], prepare: Prepare, advice: str = ""

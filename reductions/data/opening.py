@@ -65,7 +65,8 @@ def opened(path: str) -> Iterator[tuple[bytes, BinaryIO]]:
         with ExitStack() as stack:
             file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             packed = _Pipe(file)
-            stack.callback(packed.detach)  # or it would close standard input
+            if path == "-":
+                stack.callback(packed.detach)  # or it would close standard input
             content: Any = xopen(packed, "rb", threads=0)
             stream = packed if content is packed else _Unpacked(content)
             head = stream.peek()
