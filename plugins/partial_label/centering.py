@@ -40,6 +40,17 @@ from reductions.plugins.learners import (
 )
 
 
+def warn_of_plain_folds(link: object, log: PartialLabel) -> None:
+    """In a partition, a row's fold follows from its place alone."""
+    if not len(log) and (log.group is not None or log.time is not None):  # So, once.
+        warnings.warn(
+            f"on partitions, the folds of {type(link).__name__} do not follow the log's group or "
+            "time; fit in memory if rows of one group or period are much alike",
+            ReductionsWarning,
+            stacklevel=2,
+        )
+
+
 def _contexts(X: Features) -> Features:
     return X.contexts if isinstance(X, Candidates) else X
 
@@ -137,6 +148,7 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def summarise(self, problem: PartialLabel) -> Any:
         if self.baseline is not None:
             return None
+        warn_of_plain_folds(self, problem)
         X, task = _contexts(problem.X), 0 * problem.task
         rewards = problem.recast(Regression, target=problem.reward, X=X, task=task)
         return fold_statistics(self._for_partitions, rewards, self.folds), [problem.X.shape[1]]

@@ -24,6 +24,7 @@ from reductions.core import (
     settled,
 )
 from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit, fold_statistics
+from reductions.plugins.partial_label.centering import warn_of_plain_folds
 from reductions.plugins.partial_label.inverse_propensity import unbiased_costs
 from reductions.plugins.partial_label.offsets import reward_range
 from reductions.plugins.partial_label.partial_regression import PartialRegression
@@ -77,6 +78,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
     def summarise(self, problem: PartialLabel) -> Any:
         if checks.is_finite(self.model) or self.rewards is not None:
             return None
+        warn_of_plain_folds(self, problem)
         return RewardStatistics.of(as_oracle(self.model), problem, self.folds)
 
     def settled_by(self, summary: Any, seed: int) -> Self:
