@@ -27,7 +27,7 @@ from reductions.data.labels import (
 )
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
-from reductions.estimators.partitions import by_partition, one_for_each_class
+from reductions.estimators.partitions import averaged, by_partition, one_for_each_class
 
 
 class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
@@ -101,6 +101,7 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
         query = self._query(X)
         return np.asarray(self.predictor_.probabilities(query))
 
+    @averaged
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions.
 

@@ -17,6 +17,7 @@ from reductions.data.labels import (
 )
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
+from reductions.estimators.partitions import averaged
 
 _KNOWN_AND_FINITE = (
     "every cost must be known and finite; to forbid a choice, give it a large cost "
@@ -109,6 +110,7 @@ class CostSensitiveClassifier(Chooser):
             )
         return np.asarray(table[positions(as_labels(y, "y"), true, "y")])
 
+    @averaged
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost of the predictions, so that higher is better.
 

@@ -22,9 +22,9 @@ from reductions.core.checks import numbers, require
 from reductions.core.oracle import best_first
 from reductions.data.labels import as_labels, column_labels, in_column_order, positions, with_more
 from reductions.data.targets import LabelSets
-from reductions.estimators.base import ReductionEstimator
+from reductions.estimators.base import ReductionEstimator, as_weights
 from reductions.estimators.chooser import check_top
-from reductions.estimators.partitions import by_partition, one_for_each_class
+from reductions.estimators.partitions import averaged, by_partition, one_for_each_class
 
 _ZERO_OR_ONE = "it must be 0 or 1; MultiLabelBinarizer turns label sets into that form"
 
@@ -122,6 +122,22 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
             check_top(n, len(self.classes_))
             tops.append(self.classes_[best_first(estimates, n)])
         return np.concatenate(tops)
+
+    @averaged
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose labels are all right.
+
+        Args:
+            X: Features, with the columns that ``fit`` had.
+            y: The true labels. A frame's columns are matched by name.
+            sample_weight: How much each row counts. By default all count alike.
+        """
+        predicted: Any = sparse.csr_matrix(self.predict(X))
+        true = sparse.csr_matrix(self._targets(self._checked(y), VectorRegression)["vector"])
+        if (rows := predicted.shape[0]) != true.shape[0]:
+            raise InputError(f"X has {rows} rows, but y has {true.shape[0]}")
+        is_right = np.diff((predicted != true).indptr) == 0
+        return float(np.average(is_right, weights=as_weights(sample_weight, rows)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

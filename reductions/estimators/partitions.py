@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from attrs import evolve
@@ -117,6 +117,33 @@ def by_partition(like: Callable[[Any], Array]) -> Callable[[Method], Method]:
         return answer
 
     return decorate
+
+
+def averaged(score: Method) -> Method:
+    """Lets a ``score`` that is a mean over rows take a Dask collection, in one pass."""
+
+    @wraps(score)
+    def whole(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        if not is_dask(X):
+            return score(self, X, y, sample_weight)
+        check_is_fitted(self)
+        data = as_partitions(X, y, sample_weight)
+        return float(mean_over(data, copy(self).score))
+
+    return cast(Method, whole)
+
+
+def mean_over(data: Partitions, mean_of: Callable[[Any, Any, Array], Any]) -> Any:
+    """The weighted mean over all rows, given what takes it of some ``X``, ``y`` and weights."""
+    sums = data.total(partial(_weighted_sum, mean_of))
+    if not sums:
+        raise InputError("X has no rows" if sums is None else "every sample weight is zero")
+    return sums["sum"] / sums["mass"]
+
+
+def _weighted_sum(mean_of: Callable[[Any, Any, Array], Any], part: Part) -> Sums:
+    mass = (weight := weights_of(part)).sum()
+    return Sums(sum=mass * mean_of(part.X, part.y, weight), mass=mass) if mass else Sums()
 
 
 def one_for_each_class(model: Any) -> Array:

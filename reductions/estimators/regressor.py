@@ -1,9 +1,12 @@
 """Regression by any chain."""
 
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
     Array,
@@ -13,10 +16,14 @@ from reductions.core import (
     Regression,
     VectorRegression,
     dense,
+    divide,
 )
 from reductions.core.checks import numbers
+from reductions.data.dask_partitions import as_partitions, is_dask
 from reductions.estimators.base import ReductionEstimator
-from reductions.estimators.partitions import by_partition
+from reductions.estimators.partitions import by_partition, mean_over
+
+_ROUNDING = 1e-14
 
 
 class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[misc]
@@ -70,6 +77,33 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
         """A number or a vector for each row of ``X``, shaped as the rows of ``y`` were."""
         query = self._query(X)
         return np.reshape(self.predictor_.predict(query), (len(query), *self.target_shape_))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as scikit-learn has it: for a vector, the mean over its coordinates.
+
+        Args:
+            X: Features, with the columns that ``fit`` had.
+            y: The true targets.
+            sample_weight: How much each row counts. By default all count alike.
+        """
+        if not is_dask(X):
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        data, model = as_partitions(X, y, sample_weight), copy(self)
+        mean = mean_over(data, model._mean_target)
+        error, variance = mean_over(data, partial(model._squared_errors, mean))
+        # A constant target scores 1 or 0. Rounding leaves its mean a little off.
+        is_constant = variance <= (_ROUNDING * mean) ** 2
+        return float(np.mean(np.where(is_constant, error == 0, 1 - divide(error, variance))))
+
+    def _mean_target(self, X: Any, y: Any, weight: Array) -> Any:
+        return np.average(self._targets(y, VectorRegression)["vector"], axis=0, weights=weight)
+
+    def _squared_errors(self, mean: Array, X: Any, y: Any, weight: Array) -> Any:
+        """The mean ones of the predictions, and of always answering ``mean``."""
+        true = self._targets(y, VectorRegression)["vector"]
+        errors = np.stack([true - self.predict(X).reshape(true.shape), true - mean])
+        return np.average(errors**2, axis=1, weights=weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from dask import delayed
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.tree import DecisionTreeRegressor
 
 import reductions as rd
@@ -132,8 +133,61 @@ def test_predictions_are_lazy(cut, logged):
     allowed = np.tile([True, False, True, False], (len(X), 1))
     masked = model.predict(parts, allowed=allowed).compute()
     assert_array_equal(masked, model.predict(X, allowed=allowed))
-    classifier = rd.ReductionClassifier(estimator="ridge").fit(X, y["action"])
-    assert classifier.score(parts, y["action"]) == classifier.score(X, y["action"])
+
+
+def test_scores_are_those_of_all_the_rows(cut, logged):
+    X, y = logged()
+    weight, parts = np.arange(600) // 100 % 3, cut(X, 100, 100, 450)  # The first part has none.
+    noisy = X + np.random.default_rng(1).normal(size=X.shape)
+
+    def mean_cost(costs, chosen, sample_weight):
+        return -np.average([costs.at[each] for each in enumerate(chosen)], weights=sample_weight)
+
+    for face, target, measure in [
+        (rd.ReductionClassifier, y["action"], accuracy_score),
+        (rd.MultilabelClassifier, 1 * (noisy > 0), accuracy_score),
+        (rd.CostSensitiveClassifier, abs(noisy), mean_cost),
+        (rd.ReductionRegressor, 1e6 + noisy["x"], r2_score),
+        (rd.ReductionRegressor, noisy.assign(z=2.0), r2_score),
+    ]:
+        model = face(estimator="ridge").fit(X, target)
+        expected = measure(target, model.predict(X), sample_weight=weight)
+        assert model.score(X, target, weight) == pytest.approx(expected)
+        assert model.score(parts, cut(target, 300), weight) == pytest.approx(expected)
+        with pytest.raises(rd.InputError, match="every sample weight is zero"):
+            model.score(parts, target, 0 * weight)
+
+
+def test_label_sets_are_scored_by_their_names(logged):
+    X = logged()[0]
+    model = rd.MultilabelClassifier(estimator="ridge").fit(X, y := 1 * (X > 0))
+    assert model.score(X, y[[*"zyxw"]]) == accuracy_score(y, model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "DoublyRobust(model='ridge') @ CostRegression",
+        "Centering(model='ridge') @ PartialRegression",
+    ],
+)
+def test_folds_that_cannot_follow_groups_say_so(cut, logged, link):
+    X, y = logged()
+    log = rd.feedback(y["action"], y["reward"], y["propensity"], group=np.arange(600) % 50)
+    with pytest.warns(rd.ReductionsWarning, match="do not follow the log's group"):
+        policy(link).fit(cut(X, 100), log)
+
+
+@pytest.mark.slow
+def test_surrogate_losses(cut, logged):
+    X, y = logged()
+    model = rd.ReductionClassifier("AllPairs @ LogisticLoss", "logistic")
+    whole, parted = clone(model).fit(X, y["action"]), model.fit(cut(X, 100, 400), y["action"])
+    assert (parted.predict(X) == whole.predict(X)).mean() > 0.99
+    with pytest.raises(rd.InputError, match=r"'svm'.*needs all its rows"):
+        rd.ReductionClassifier("AllPairs @ HingeLoss", "svm").fit(cut(X, 100), y["action"])
+    with pytest.raises(rd.ChainError, match="hinge"):
+        rd.ReductionClassifier("AllPairs @ HingeLoss", "ridge").fit(cut(X, 100), y["action"])
 
 
 def test_mistakes_are_named(cut, logged):
