@@ -36,7 +36,7 @@ from reductions.estimators.base import seed_from
 from reductions.estimators.online import require_updates
 from reductions.plugins.explorers import InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
-from reductions.policy.experience import Experience, Round, encoded
+from reductions.policy.experience import Experience, Method, Round, encoded
 from reductions.policy.learner import masked
 from reductions.policy.rows import LARGEST, Rows
 from reductions.registry import chain as parse
@@ -208,7 +208,7 @@ class Bandit:
         if len(waiting) <= room and self._batches:
             return experience, waiting
         chain, k = masked(self.chain) if self.actions else self.chain, len(self.actions or ())
-        return experience.after(waiting, chain, self.estimator, k, self._seed), ()
+        return experience.after(waiting, Method(chain, self.estimator, k, self._seed)), ()
 
     def _scores(self, experience: Experience | None, X: Any, allowed: Array | None) -> Array:
         """Indexed ``[row, action or slot]``, with −∞ for one that cannot be taken."""

@@ -38,6 +38,16 @@ class Round(NamedTuple):
     allowed: Array | None
 
 
+class Method(NamedTuple):
+    """How a bandit learns."""
+
+    chain: Reduction[Any, Any]
+    learner: Oracle
+    k: int
+    """How many fixed actions there are, if any."""
+    seed: int
+
+
 @frozen(eq=False)
 class Experience:
     """A trained chain, and the scales of the features and rewards that it was given.
@@ -71,36 +81,23 @@ class Experience:
         for columns, rows, what in zip(self.columns, tables, ("x", "a candidate"), strict=False):
             columns.check(rows, what)
 
-    def after(
-        self,
-        rounds: Sequence[Round],
-        chain: Reduction[Any, Any],
-        learner: Oracle,
-        k: int,
-        seed: int,
-    ) -> Experience:
+    def after(self, rounds: Sequence[Round], method: Method) -> Experience:
         if self.afresh_at is None:
-            return self._updated(rounds, chain, learner, k, seed)
+            return self._updated(rounds, method)
         kept = (*self.kept, *rounds)
         is_wider = any(abs(r.reward - self.least - self.span / 2) > 1.5 * self.span for r in rounds)
         first_mask = _has_masks(rounds) and not _has_masks(self.kept)
         if len(kept) < self.afresh_at and not (is_wider or first_mask):
-            return evolve(self._updated(rounds, chain, learner, k, seed), kept=kept)
+            return evolve(self._updated(rounds, method), kept=kept)
         fresh = evolve(self.starting(kept[0]), least=min(each.reward for each in kept))
-        fresh = fresh._updated(kept, chain, learner, k, seed)
+        fresh = fresh._updated(kept, method)
         numbers = sum(rows.size for each in kept for rows in each.tables)
         if len(kept) >= _ROUNDS_KEPT or numbers >= _NUMBERS_KEPT:
             return evolve(fresh, afresh_at=None)
         return evolve(fresh, kept=kept, afresh_at=4 * len(kept))
 
-    def _updated(
-        self,
-        rounds: Sequence[Round],
-        chain: Reduction[Any, Any],
-        learner: Oracle,
-        k: int,
-        seed: int,
-    ) -> Experience:
+    def _updated(self, rounds: Sequence[Round], method: Method) -> Experience:
+        chain, learner, k, seed = method
         tables = [*map(Rows.joined, zip(*(each.tables for each in rounds), strict=True))]
         columns = tuple(map(Columns.grown, self.columns, tables))
         reward = np.array([each.reward for each in rounds]) - self.least
