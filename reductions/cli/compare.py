@@ -11,9 +11,6 @@ from reductions.cli.running import cluster
 from reductions.cli.train import check_names
 from reductions.cli.training import read_training
 
-_FOR_CANDIDATES = "CandidateRegression", "CandidatePairs @ Costing"
-_FOR_NUMBERS = "Binning @ CandidateRegression", "Smoothing @ OffsetTree(offset='mean') @ Costing"
-
 
 @click.command()
 @options.files
@@ -48,6 +45,7 @@ def compare(
     import reductions as rd
     from reductions.data.outcomes import rows_of
     from reductions.policy.comparison import ESTIMATORS
+    from reductions.policy.learner import usual_chains
 
     check_names(chains, learners)
     with cluster(scheduler):
@@ -55,9 +53,8 @@ def compare(
         if plot and targets.kind != "feedback":
             raise BadInput("--plot is for logged feedback.")
         estimator, candidates = ESTIMATORS[type(targets)], {}
-        usual = estimator._usual_chains
-        if data.schema.actions or getattr(targets, "density", None) is not None:
-            usual = _FOR_CANDIDATES if data.schema.actions else _FOR_NUMBERS
+        is_log = targets.kind == "feedback"
+        usual = usual_chains(data.X, targets.y) if is_log else estimator._usual_chains
         for chain, learner in product(chains or usual, learners or [None]):
             name = str(rd.chain(chain)) + (f", {learner}" if learner else "")
             candidates[name] = estimator(chain, learner, random_state=seed)

@@ -1,7 +1,7 @@
 """A policy from logged decisions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -94,7 +94,6 @@ class PolicyLearner(Chooser):
     """
 
     _default_chain = "PartialRegression"
-    _usual_chains = ("PartialRegression", "OffsetTree(offset='mean') @ Costing")
     _kinds = (PartialLabel, CandidateLabel, ContinuousAction)
     _fitted = (*Chooser._fitted, "log_digest_")
     _sometimes_fitted = (
@@ -252,12 +251,12 @@ class PolicyLearner(Chooser):
             warn(about_leaks(X, y))
         if self.chain is None and (default := default_chain(X, y)):
             if self.estimator is not None and isinstance(self._learner(), Rules):
-                raise ChainError(f"rules choose among fixed actions, but {_FOR[kind][0]}")
+                raise ChainError(f"rules choose among fixed actions, but {_FOR[kind].sign}")
             self.chain_ = parse(default)
         if not self.chain_.target_for(kind) and any(map(self.chain_.target_for, _FOR)):
             raise ChainError(
                 f"{self.chain_} takes {kind_names(self.chain_.sources)} problems, but "
-                f"{_FOR[kind][0]}; use a chain such as {_FOR[kind][1]}{_FOR[kind][2]}"
+                f"{_FOR[kind].sign}; use a chain such as {' or '.join(_FOR[kind].chains)}"
             )
         if has_masks(y):
             self.chain_ = masked(self.chain_)
@@ -334,21 +333,34 @@ class PolicyLearner(Chooser):
             raise InputError(f"{name} is for a choice among actions, but this policy gives numbers")
 
 
-_FOR: dict[type[Problem], tuple[str, str, str]] = {
-    PartialLabel: ("this log has fixed actions", "PartialRegression", ""),
-    CandidateLabel: ("X holds candidates", "CandidateRegression", " or CandidatePairs ∘ Costing"),
-    ContinuousAction: (
+class _Usual(NamedTuple):
+    sign: str
+    """How the kind of log was recognised."""
+    chains: tuple[str, ...]
+    """The default first."""
+
+
+_FOR: dict[type[Problem], _Usual] = {
+    PartialLabel: _Usual(
+        "this log has fixed actions", ("PartialRegression", "OffsetTree(offset='mean') ∘ Costing")
+    ),
+    CandidateLabel: _Usual(
+        "X holds candidates", ("CandidateRegression", "CandidatePairs ∘ Costing")
+    ),
+    ContinuousAction: _Usual(
         "this log has densities",
-        "Binning @ CandidateRegression",
-        ", or put Smoothing first",
+        ("Binning ∘ CandidateRegression", "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing"),
     ),
 }
-"""For each kind of log: how it is recognised, its default chain, and another that it takes."""
 
 
 def default_chain(X: Features, log: Array) -> str | None:
     """For candidates or numbers. For fixed actions it depends on the learner."""
-    return None if (kind := kind_of(X, log)) is PartialLabel else _FOR[kind][1]
+    return None if (kind := kind_of(X, log)) is PartialLabel else _FOR[kind].chains[0]
+
+
+def usual_chains(X: Features, log: Array) -> tuple[str, ...]:
+    return _FOR[kind_of(X, log)].chains
 
 
 def _within(limits: tuple[float, float], log: Array, sample_weight: Any) -> tuple[Array, Array]:

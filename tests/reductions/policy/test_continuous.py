@@ -100,7 +100,7 @@ def test_bad_logs(options, cause):
 
 
 def test_chains_for_other_actions_are_refused_by_name():
-    with pytest.raises(rd.ChainError, match=r"this log has densities.*put Smoothing first"):
+    with pytest.raises(rd.ChainError, match=r"this log has densities.*or Smoothing"):
         rd.PolicyLearner("OffsetTree @ Costing").fit(X, Y)
     with pytest.raises(rd.InputError, match="leaves gaps between its windows"):
         rd.PolicyLearner("Smoothing(bandwidth=0.1) @ PartialRegression").fit(X, Y)
