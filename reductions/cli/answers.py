@@ -19,8 +19,8 @@ class Question:
 
     model: Any
     top: int | None
-    epsilon: float | None
-    bandwidth: float | None
+    exploring: dict[str, Any]
+    """The arguments for ``decide``. Without any, the model's best is given."""
     scores: bool
 
     def columns(
@@ -47,9 +47,8 @@ class Question:
     def _choices(self, X: Features, mask: Any, seed: int) -> tuple[list[list[Any]], _Columns]:
         """A column for each rank, and any that exploring adds."""
         model = self.model
-        if self.epsilon is not None:
-            how = mask | ({} if self.bandwidth is None else {"bandwidth": self.bandwidth})
-            action, chance = model.decide(X, epsilon=self.epsilon, random_state=seed, **how)
+        if self.exploring:
+            action, chance = model.decide(X, random_state=seed, **self.exploring, **mask)
             name = "density" if hasattr(model, "action_range_") else "propensity"
             return [action.tolist()], {name: chance.tolist()}
         if self.top:

@@ -38,6 +38,11 @@ _BATCH_SCORES = 2_000_000
     metavar="SHARE",
     help="Explore: act at random on this share of rows, and add each action's propensity.",
 )
+@click.option(
+    "--explorer",
+    metavar="NAME",
+    help="Explore by the scores instead, as inverse-gap or softmax does.",
+)
 @click.option("--scores", is_flag=True, help="Add a column with each action's or class's score.")
 @options.bandwidth
 @options.offers
@@ -47,7 +52,7 @@ _BATCH_SCORES = 2_000_000
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     metavar="N",
-    help="Repeat the draws of --epsilon. Leave it out in service, so that each call draws afresh.",
+    help="Repeat the exploring draws. Leave it out in service, so that each call draws afresh.",
 )
 @options.trust
 @json_option
@@ -57,6 +62,7 @@ def predict(
     id_: str | None,
     top: int | None,
     epsilon: float | None,
+    explorer: str | None,
     scores: bool,
     bandwidth: float | None,
     allowed: tuple[str, ...],
@@ -97,22 +103,27 @@ def predict(
         raise BadInput("A budget needs fixed actions, but this policy chooses among candidates.")
     if allowed and not (saved.schema.layout == "table" and isinstance(estimator, Chooser)):
         raise BadInput("--allowed needs a table, and a model that makes one choice for each row.")
-    if top and epsilon is not None:
-        raise BadInput("Give --top or --epsilon, not both.")
-    if epsilon is not None and not hasattr(estimator, "decide"):
-        raise BadInput("--epsilon needs a policy that was trained on logged feedback.")
+    if explorer is not None and epsilon is not None:
+        raise BadInput("Give --epsilon or --explorer, not both.")
+    exploring = "--epsilon" if epsilon is not None else explorer is not None and "--explorer"
+    if top and exploring:
+        raise BadInput(f"Give --top or {exploring}, not both.")
+    if exploring and not hasattr(estimator, "decide"):
+        raise BadInput(f"{exploring} needs a policy that was trained on logged feedback.")
     if top and not hasattr(estimator, "predict_top"):
         raise BadInput(f"--top needs choices to rank, which a {type(estimator).__name__} lacks.")
     if top and not saved.schema.actions and top > len(estimator.classes_):
         raise BadInput(f"--top is {top}, but there are {len(estimator.classes_)} to rank.")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
-    if budget is not None and (top or epsilon is not None):
-        raise BadInput("--budget goes with neither --top nor --epsilon.")
+    if budget is not None and (top or exploring):
+        raise BadInput(f"--budget goes with neither --top nor {exploring or '--epsilon'}.")
     if (scores or action_costs) and not hasattr(estimator, "decision_function"):
         raise BadInput(f"A {type(estimator).__name__} gives no scores.")
 
-    question = Question(estimator, top, epsilon, bandwidth, scores or bool(action_costs))
+    given = {"epsilon": epsilon, "explorer": explorer, "bandwidth": bandwidth}
+    how = {name: value for name, value in given.items() if value is not None}
+    question = Question(estimator, top, how, scores or bool(action_costs))
     seed = secrets.randbits(64) if seed is None else seed
     chunks = _answers(saved, file, layout, id_, offers, question, seed)
     if budget is not None:

@@ -165,6 +165,13 @@ def test_top_and_exploration():
     assert greedy.mean() == pytest.approx(0.8, abs=0.03)
 
 
+def test_an_explorer_draws_by_the_scores():
+    run(TRAIN)
+    Path("many.csv").write_text("city\n" + "Oslo\n" * 200)
+    for row in answer("predict m many.csv --explorer epsilon-greedy --seed 0"):
+        assert row["propensity"] == pytest.approx(0.05 / 3 + 0.95 * (row["prediction"] == "007"))
+
+
 def test_prediction_streams(monkeypatch):
     """Early rows are answered before a late one is even read."""
     run("train - --format vw -o m", input="1 | a\n2 | b\n")
@@ -243,6 +250,8 @@ def test_models_that_were_fitted_in_python():
         ("predict m gap.vw", "training used a table"),
         ("predict m new.csv --top 4", "there are 3"),
         ("predict m new.csv --top 2 --epsilon 0", "not both"),
+        ("predict m new.csv --explorer softmax --epsilon 0", "not both"),
+        ("predict m new.csv --explorer softest", "softmax"),
         ("evaluate m new.csv", "no column 'offer'"),
         ("compare log.csv --label best --features x --plot p.png", "for logged feedback"),
     ],
