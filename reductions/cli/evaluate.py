@@ -146,7 +146,8 @@ class _Judge:
             asked = attrs.evolve(asked, features=schema.features + self.rival.schema.features)
         with in_passes(files, client, "Evaluating") as files:
             chunks = files.chunks(asked)
-            survey = surveyed(files, chunks, asked, None) if schema.labels == "feedback" else None
+            is_log = schema.labels == "feedback"
+            survey = surveyed(files, chunks, asked, None, schema.labels) if is_log else None
             parts = files.parts(chunks, asked.outcomes, partial(self._part, survey))
             return run(self.saved.model, parts, None, baseline=self.flags["--baseline"])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from reductions.data import Dataset, Schema, Targets
     from reductions.data.action_table import ActionTable
     from reductions.data.file_partitions import Files
+    from reductions.data.file_survey import Glimpse
     from reductions.data.outcomes import Outcomes
 
 Make = Callable[[type["Targets"]], Any]
@@ -42,9 +43,10 @@ def trained(
     from reductions.data.outcomes import rows_of
 
     outcomes, table = _meaning(reading)
-    obstacle = partial(_obstacle, reading, outcomes, make, bool(holding.stream))
+    start = cache(partial(_start, reading, outcomes))
+    obstacle = partial(_obstacle, start, outcomes, make, bool(holding.stream))
     if files := holding.streamed(file, reading, obstacle):
-        return _streamed(files, reading, outcomes, table, make, client)
+        return _streamed(files, start(files), reading, outcomes, table, make, client)
     data, targets, total = _read(file, reading, outcomes, table, holding)
     model = make(type(targets))
     with rows_of(data), progress(f"Training on {len(data):,} rows"):
@@ -123,35 +125,39 @@ def _request(reading: dict[str, Any], outcomes: Outcomes) -> Any:
     return Request.of(outcomes.columns, **chosen)
 
 
-def _sort(files: Files, reading: dict[str, Any], outcomes: Outcomes) -> type[Targets]:
-    from reductions.data import Classes, Costs, Feedback, LabelSets
-    from reductions.data.file_survey import first_kind
+def _start(reading: dict[str, Any], outcomes: Outcomes, files: Files) -> Glimpse:
+    from reductions.data.file_survey import glimpse
 
-    kind = first_kind(files, _request(reading, outcomes))
+    return glimpse(_request(reading, outcomes), files)
+
+
+def _sort(start: Glimpse, outcomes: Outcomes) -> type[Targets]:
+    from reductions.data import Classes, Costs, Feedback, LabelSets
+
     named: dict[type[Targets], Any] = {
         Feedback: outcomes.action,
         Costs: outcomes.costs,
         LabelSets: outcomes.indicators,
     }
-    return next((sort for sort, given in named.items() if given or sort.kind == kind), Classes)
+    return next((s for s, given in named.items() if given or s.kind == start.kind), Classes)
 
 
 def _obstacle(
-    reading: dict[str, Any], outcomes: Outcomes, make: Make, is_forced: bool, files: Files
+    start: Callable[[Files], Glimpse], outcomes: Outcomes, make: Make, is_forced: bool, files: Files
 ) -> str | None:
-    from reductions.data.file_survey import is_too_wide
     from reductions.estimators.partitions import obstacle_to
 
     if outcomes.propensity == "estimate":
         return "estimating propensities"
-    obstacle = obstacle_to(make(_sort(files, reading, outcomes)))
-    if not (obstacle or is_forced) and is_too_wide(files, _request(reading, outcomes)):
+    obstacle = obstacle_to(make(_sort(start(files), outcomes)))
+    if not (obstacle or is_forced) and start(files).is_too_wide:
         return "without --stream, data with so many features that their statistics outgrow it"
     return obstacle
 
 
 def _streamed(
     files: Files,
+    start: Glimpse,
     reading: dict[str, Any],
     outcomes: Outcomes,
     table: ActionTable | None,
@@ -163,10 +169,10 @@ def _streamed(
     from reductions.data.file_targets import training_part
     from reductions.evaluation.warnings import about_names, warn
 
-    asked, sort = _request(reading, outcomes), _sort(files, reading, outcomes)
+    asked, sort = _request(reading, outcomes), _sort(start, outcomes)
     column = None if table or outcomes.density else outcomes.action or outcomes.label
     with in_passes(files, client, "Training") as files:
-        survey = surveyed(files, chunks := files.chunks(asked), asked, column)
+        survey = surveyed(files, chunks := files.chunks(asked), asked, column, start.kind)
         if not survey.rows:
             raise BadInput("No event has a label.")
         model = make(sort := LabelSets if survey.schema.labels == LabelSets.kind else sort)

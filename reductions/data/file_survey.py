@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -44,9 +44,19 @@ class Survey(NamedTuple):
     """Whether some lines of VW text list the actions that they allow."""
 
 
-def surveyed(files: Files, chunks: Partitions, asked: Request, column: str | None) -> Survey:
+class Glimpse(NamedTuple):
+    """What the start of the files shows."""
+
+    kind: LabelKind | None
+    """That of the labels in the first chunk that has any. A table has none."""
+    is_too_wide: bool
+    """Whether the products of the features would outgrow the rows."""
+
+
+def surveyed(
+    files: Files, chunks: Partitions, asked: Request, column: str | None, kind: LabelKind | None
+) -> Survey:
     """What the files' ``chunks`` show. ``column`` has a table's actions or classes, if any."""
-    kind = asked.schema.labels if asked.schema else first_kind(files, asked)
     found = chunks.total(partial(_survey, asked, files.options, column, kind))
     if not found:
         raise InputError(f"{files.pieces[0].path} has no rows of data.")
@@ -68,21 +78,22 @@ def surveyed(files: Files, chunks: Partitions, asked: Request, column: str | Non
     return Survey(schema, found["rows"], names, bool(found["lists"]))
 
 
-def first_kind(files: Files, asked: Request) -> LabelKind | None:
-    """The kind of label in the first chunk that has any. A table has none."""
-    for part in _chunks(files, asked):
+def glimpse(asked: Request, files: Files) -> Glimpse:
+    """Reads here, whoever runs the passes."""
+    parts = chain.from_iterable(map(files.chunks(asked).parts_of, files.pieces))
+    kind, is_too_wide = None, False
+    for number, part in enumerate(parts):
+        is_too_wide = is_too_wide or (number == 0 and _has_wide_table(part.y, asked, files))
         if not isinstance(part.y[0][0], Examples):
             break
         if kind := vocabulary.kind_of(vocabulary.label_column(*examples_in(part.y)), asked.labels):
-            return kind
-    return None
+            break
+    return Glimpse(kind, is_too_wide)
 
 
-def is_too_wide(files: Files, asked: Request) -> bool:
-    """Whether, by the first chunk, the products of the features would outgrow the rows."""
-    with suppress(InputError, StopIteration), warnings.catch_warnings(action="ignore"):
-        X = whole([next(_chunks(files, asked)).y], asked, files.options).X
-        X = Encoder.fit(as_features(X))[1]
+def _has_wide_table(chunk: list[Block], asked: Request, files: Files) -> bool:
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        X = Encoder.fit(as_features(whole([chunk], asked, files.options).X))[1]
         tables = [X.contexts, X.actions] if isinstance(X, Candidates) else [X]
         return any(_is_too_wide(table, files.size) for table in tables)
     return False  # A pass will say what is wrong.
@@ -93,11 +104,6 @@ def _is_too_wide(X: Features, size: int) -> bool:
         return bool(X.shape[1] > _FEW_FEATURES and 8 * X.shape[1] ** 2 > size)
     X = X[: 1 + np.searchsorted(np.cumsum(np.diff(X.indptr) ** 2.0), _PAIRS_TO_TRY)]
     return bool((X.T @ X).nnz > _PAIRS_FOR_A_VALUE * X.nnz)
-
-
-def _chunks(files: Files, asked: Request) -> Iterator[Part]:
-    """Read here, whoever runs the passes."""
-    return chain.from_iterable(map(files.chunks(asked).parts_of, files.pieces))
 
 
 def examples_in(chunk: Sequence[Block]) -> tuple[list[Examples], list[Origin]]:
