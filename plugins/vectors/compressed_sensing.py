@@ -108,6 +108,6 @@ class CompressedSensing(Reduction[VectorRegression, Regression]):
         return sensing.decoder.recover(sensing.matrix, answers.all(), sensing.sparsity)
 
     def bound(self, problem: VectorRegression) -> Bound:
-        sensing: Sensing = self.settled
+        sensing: Sensing = self.settled or self.settle(problem, 0).settled
         m = symbol("m", len(sensing.matrix), "the number of rows of the code")
         return evolve(sensing.decoder.bound(sensing.matrix, sensing.sparsity, problem), mass=m)

@@ -130,7 +130,7 @@ class OutputCode(Reduction[VectorRegression, Regression]):
         return np.asarray(coded @ self.settled.inverse.T)
 
     def bound(self, problem: VectorRegression) -> Bound:
-        code = self.settled
+        code = self.settled or self.settle(problem, 0).settled
         rows, learned = len(code.matrix), len(code.learned)
         m = symbol("d" if rows == problem.k else "m", rows, "the number of rows of the code")
         gain = unless_one("σ²", code.weakest_gain, "the code's least singular value, squared")

@@ -7,6 +7,7 @@ from scipy.linalg import hadamard
 from sklearn.linear_model import Ridge
 
 import reductions as rd
+from reductions.core import VectorRegression
 from reductions.plugins.codes import Exhaustive, Hadamard, RandomBinary
 from reductions.plugins.learners import PlainRidge
 from reductions.plugins.multiclass.one_hot import onto_simplex
@@ -80,3 +81,10 @@ def test_projection_onto_the_simplex():
     vectors = np.array([[0.2, 0.3, 0.5], [2, 0, 0], [0.8, 0.6, -1], [0, 0, 0]])
     expected = [[0.2, 0.3, 0.5], [1, 0, 0], [0.6, 0.4, 0], [1 / 3] * 3]
     np.testing.assert_allclose(onto_simplex(vectors), expected, atol=1e-15)
+
+
+@pytest.mark.parametrize(("link", "rows"), [(rd.OutputCode(), 5), (rd.CompressedSensing(4), 4)])
+def test_a_bound_needs_no_settling_first(link, rows):
+    problem = VectorRegression.from_sample(X, vector=TARGETS["one-hot"], k=5)
+    bound = link.bound(problem)
+    assert bound(1.0) - bound(0.0) == pytest.approx(rows)  # The mean over rows becomes their sum.
