@@ -1,5 +1,6 @@
 """A continuous action as a choice among windows."""
 
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -47,6 +48,8 @@ class Windowing(Reduction[ContinuousAction, T]):
     """The bandwidth, once the range is known."""
     logged: tuple[float, float] = settled((np.inf, -np.inf))
     """The least and the greatest action so far. Nothing is known of what lies beyond them."""
+    is_near: Any = settled(False)
+    """For each centre, whether it is the nearest to any action so far."""
 
     def _bandwidth(self, extent: float) -> float:
         raise NotImplementedError
@@ -65,21 +68,33 @@ class Windowing(Reduction[ContinuousAction, T]):
     def resettle(self, problem: ContinuousAction, seed: int) -> Self:
         least = (problem.action - problem.spread).min(initial=self.logged[0])
         greatest = (problem.action + problem.spread).max(initial=self.logged[1])
-        return evolve(self, logged=(float(least), float(greatest)))
+        first, last = (_nearest(self.centres, problem.action + s * problem.spread) for s in (-1, 1))
+        count = partial(np.bincount, minlength=len(self.centres) + 1)
+        is_near = self.is_near | (np.cumsum(count(first) - count(last + 1))[:-1] > 0)
+        return evolve(self, logged=(float(least), float(greatest)), is_near=is_near)
 
     def summarise(self, problem: ContinuousAction) -> Any:
-        return problem.extremes(problem.action)
+        # Of the rows that are nearest to each centre, those with the least and greatest action.
+        order = problem.action.argsort()
+        nearest = _nearest(self._centres(problem), problem.action[order])
+        is_end = np.diff(nearest, prepend=-1, append=-1) != 0
+        return problem.take(order[is_end[1:] | is_end[:-1]]).without_features()
 
     @property
     def _tried(self) -> Array:
         """Whether each centre is among the logged actions, or as near to them as any."""
         beyond = np.maximum(self.logged[0] - self.centres, self.centres - self.logged[1]).clip(0)
+        beyond = np.where(self.is_near, beyond, np.inf)
         return np.asarray(beyond <= beyond.min())
 
     def _symbols(self, problem: ContinuousAction) -> tuple[Term, Term]:
         share = problem.bandwidth / (problem.high - problem.low)
         K = symbol("K", len(self._centres(problem)), "the number of windows")
         return K, symbol("h", share, "the bandwidth, as a share of the range")
+
+
+def _nearest(centres: Array, actions: Array) -> Array:
+    return np.asarray(np.searchsorted((centres[1:] + centres[:-1]) / 2, actions, "right"))
 
 
 def midpoints(problem: ContinuousAction, count: int) -> Array:
@@ -215,7 +230,7 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
 
     def summarise(self, problem: ContinuousAction) -> Any:
         mean = offsets.summarise_offset("mean", problem)
-        ends = problem.extremes(problem.action)
+        ends = super().summarise(problem)
         reward, mass = mean.reward.sum(), mean.mass.sum() / max(len(ends), 1)
         return evolve(ends, reward=0 * ends.reward + reward, mass=0 * ends.mass + mass)
 
