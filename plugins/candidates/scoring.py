@@ -1,5 +1,6 @@
 """What the reductions for candidates share: one model for all actions, and a score for each."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self, TypeVar
@@ -13,10 +14,12 @@ from reductions.core import (
     CandidateLabel,
     Candidates,
     Hypothesis,
+    InputError,
     InverseReduction,
     Oracle,
     Problem,
     Reduction,
+    ReductionsWarning,
     checks,
     dense,
     divide,
@@ -46,8 +49,15 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
     def train(self, problem: CandidateLabel, oracle: Oracle, seed: int) -> InverseReduction:
         if self.layout is not None:
             return super().train(problem, oracle, seed)
-        wanted = oracle.needs_interactions and holds_numbers(problem.X)
-        crossed = wanted if self.interactions is None else self.interactions
+        crossed = oracle.needs_interactions if self.interactions is None else self.interactions
+        if crossed and not holds_numbers(problem.X):
+            cause = f"{self} cannot multiply out features that are not numbers"
+            advice = 'encode them first, or use a built-in learner such as "ridge"'
+            if self.interactions:
+                raise InputError(f"{cause}; {advice}")
+            message = f"{cause}, so a linear model ranks the actions alike in every context"
+            warnings.warn(f"{message}; {advice}", ReductionsWarning, stacklevel=2)
+            crossed = False
         return evolve(self, layout=Layout.of(problem.X, crossed)).train(problem, oracle, seed)
 
     def resettle(self, problem: CandidateLabel, seed: int) -> Self:

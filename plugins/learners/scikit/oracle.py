@@ -146,13 +146,16 @@ def _scores(fits: Any, loss: str) -> Predictor:
 
 
 def _is_linear(estimator: Any) -> bool:
-    """Whether it is a linear model, or a pipeline or search that ends in one."""
+    """Whether it is a linear model, or a pipeline, search or other wrapper around one."""
     families = {(cls.__module__, cls.__name__) for cls in type(estimator).__mro__}
     names = {name for module, name in families if module.startswith("sklearn.")}
     if "Pipeline" in names:
         return _is_linear(estimator.steps[-1][1])
-    if "BaseSearchCV" in names:
+    if "TransformedTargetRegressor" in names:
+        return estimator.regressor is None or _is_linear(estimator.regressor)
+    if names and getattr(estimator, "estimator", None) is not None:
         return _is_linear(estimator.estimator)
-    if names & {"SVC", "SVR", "NuSVC", "NuSVR"}:
+    if names & {"SVC", "SVR", "NuSVC", "NuSVR", "KernelRidge"}:
         return bool(estimator.kernel == "linear")
-    return any(module.startswith("sklearn.linear_model") for module, _ in families)
+    linear = "sklearn.linear_model", "sklearn.cross_decomposition"
+    return any(module.startswith(linear) for module, _ in families)
