@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from reductions.core.arrays import Array, Features, gather, is_frame, is_sparse
 from reductions.core.errors import InputError, RowError
+from reductions.core.offered import flattened
 
-_PADDING = -1
 _CANDIDATES_PER_BLOCK = 1 << 20
 
 
@@ -28,7 +28,7 @@ class Candidates:
         actions: The same, with a row of features for each action. An action is known by its row
             number or, in a pandas frame, by its index label.
         offered: A list of actions for each row, or ``None`` if every row has them all. Lists may
-            be padded with −1, or be a table of True and False with a column for each action.
+            be padded with −1 or gaps, or be a table of flags with a column for each action.
 
     Attributes:
         labels: What each row of ``actions`` is known by.
@@ -57,7 +57,7 @@ class Candidates:
         self._starts: Any = None
         self._items: Any = None
         if offered is not None:
-            self._offer(*_listed(offered, index, count))
+            self._offer(*flattened(offered, index, count))
 
     @classmethod
     def from_flat(cls, contexts: Any, actions: Any, sizes: Array, items: Array) -> Candidates:
@@ -132,11 +132,30 @@ class Candidates:
         return place, slot, self.item(rows[place], slot)
 
     def highest(self, rows: Array, scores: Array) -> Array:
-        """The first best slot of each of ``rows``, given ``scores`` for all that are `listed`."""
+        """The best slot of each of ``rows``, given ``scores`` for all that are `listed`.
+
+        A tie goes to the first in the table. A list's order could give away the logged action.
+        """
         sizes = self.sizes[rows]
         starts = np.cumsum(sizes) - sizes
         best = np.flatnonzero(~(scores < np.maximum.reduceat(scores, starts).repeat(sizes)))
-        return np.asarray(best[best.searchsorted(starts)] - starts)
+        if len(best) > len(rows):
+            place = starts.searchsorted(best, "right") - 1
+            items = self.item(rows[place], best - starts[place])
+            best = best[items == np.minimum.reduceat(items, best.searchsorted(starts))[place]]
+        return np.asarray(best - starts)
+
+    def ranked(self, rows: Array, scores: Array) -> Array:
+        """The slots of ``rows``, best first and with ties as in `highest`.
+
+        Args:
+            rows: Row numbers.
+            scores: A line for each, with a column for each slot.
+        """
+        items = np.full(scores.shape, len(self.labels))
+        place, slot, item = self.listed(rows)
+        items[place, slot] = item
+        return np.lexsort((items, -scores))
 
     def slots(self, items: Array) -> Array:
         """Where each row's list has its one of ``items``, or −1 if it does not."""
@@ -217,43 +236,3 @@ def _table(given: Any, name: str) -> Features:
     if len(table.shape) != 2:
         raise InputError(f"{name} must be 2-D, with a row for each, but its shape is {table.shape}")
     return table
-
-
-def _listed(offered: Any, index: Any, count: int) -> tuple[Array, Array]:
-    """The lists' sizes, and their actions as row numbers."""
-    if is_sparse(offered):
-        row, items = offered.tocsr().nonzero()
-        return np.bincount(row, minlength=offered.shape[0]), items
-    if len(getattr(offered, "shape", ())) == 2:
-        table = np.asarray(offered)
-        sizes, flat = np.full(len(table), table.shape[1]), table.ravel()
-    else:
-        for row, each in enumerate(offered := list(offered)):
-            if isinstance(each, str) or not hasattr(each, "__len__"):
-                raise RowError(f"offered is {each!r}, but it must be a list of actions", row)
-        sizes = np.fromiter(map(len, offered), np.intp)
-        entries = [*chain.from_iterable(offered)]
-        is_plain = index is None or all(type(each) is bool for each in entries)
-        flat = np.array(entries) if is_plain else np.fromiter(entries, object, len(entries))
-    ends = np.cumsum(sizes)
-    if flat.dtype == bool:
-        if (sizes != count).any():
-            raise InputError(f"offered is a table of True and False, so it needs {count} columns")
-        columns = getattr(offered, "columns", None) if index is not None else None
-        order = np.arange(count) if columns is None else _listed([columns], index, count)[1]
-        row, column = flat.reshape(-1, count).nonzero()
-        return np.bincount(row, minlength=len(sizes)), order[column]
-    items = flat if index is None else index.get_indexer(flat)
-    if items.dtype.kind not in "iuf":
-        raise InputError("offered must hold row numbers, since actions is no pandas frame")
-    known = (items >= 0) & (items < count)
-    if items.dtype.kind == "f":
-        known &= items == np.floor(items)
-    if known.all():
-        return sizes, items
-    others = np.flatnonzero(~known)
-    row = np.searchsorted(ends, others, side="right")
-    for bad in np.flatnonzero(flat[others] != _PADDING)[:1]:
-        value = flat[others[[bad]]].tolist()[0]
-        raise RowError(f"{value!r} is offered, but the table of actions lacks it", int(row[bad]))
-    return sizes - np.bincount(row, minlength=len(sizes)), items[known]

@@ -125,6 +125,12 @@ def column_labels(table: Any) -> Array:
     return np.arange(table.shape[1])
 
 
+def has_unnamed_columns(frame: Any) -> bool:
+    """pandas also makes a range of labels that were given, if they are evenly spaced."""
+    names = frame.columns
+    return isinstance(names, pd.RangeIndex) and (names.start, names.step) == (0, 1)
+
+
 def in_column_order(table: Any, known: Array, name: str) -> Any:
     """A table with a column for each known label. A frame's columns are matched by name."""
     if is_frame(table := as_pandas(table)):

@@ -1,5 +1,6 @@
 """Which choices each row allows, however the caller wrote it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -9,8 +10,9 @@ import pandas as pd
 
 from reductions.core import Array, InputError, RowError, dense, is_frame, is_sparse
 from reductions.core.checks import require
+from reductions.core.offered import with_flags_read
 from reductions.data.features import as_pandas
-from reductions.data.labels import in_column_order, positions
+from reductions.data.labels import has_unnamed_columns, in_column_order, positions
 
 
 def as_column(allowed: Any) -> Array:
@@ -18,12 +20,14 @@ def as_column(allowed: Any) -> Array:
     allowed = dense(allowed) if is_sparse(allowed) else as_pandas(allowed)
     if is_frame(allowed):
         flags = _flags(np.asarray(allowed), allowed.columns)
-        if isinstance(allowed.columns, pd.RangeIndex):
+        if has_unnamed_columns(allowed):
             return flags
         patterns, rows = np.unique(flags, axis=0, return_inverse=True)
         return _tuples(allowed.columns[each].tolist() for each in patterns)[rows.ravel()]
-    if isinstance(allowed, str) or not hasattr(allowed, "__len__"):
+    if isinstance(allowed, str | Mapping) or not hasattr(allowed, "__len__"):
         raise InputError(f"allowed needs an entry for each row, not {allowed!r}")
+    if getattr(allowed, "ndim", 1) == 1 and (named := with_flags_read(allowed)):
+        return _tuples(named)
     with suppress(ValueError):  # Lists that differ in length are no table.
         table = np.asarray(allowed.tolist() if isinstance(allowed, pd.Series) else allowed)
         if table.ndim == 2 and table.dtype.kind in "biufO" and np.isin(table, [0, 1]).all():
@@ -63,7 +67,7 @@ def as_mask(allowed: Any, rows: int, classes: Array) -> Array:
         ordered = in_column_order(table, classes, "allowed")
         mask = _flags(np.asarray(ordered), ordered.columns)
     else:
-        is_flat = isinstance(table, list | tuple | set) and all(map(np.isscalar, table))
+        is_flat = isinstance(table, list | tuple | set | Mapping) and all(map(np.isscalar, table))
         mask = _by_position(as_column([table] if rows == 1 and is_flat else table), classes)
     if len(mask) != rows:
         raise InputError(f"X has {rows} rows, but allowed has {len(mask)}")

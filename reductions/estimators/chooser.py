@@ -1,5 +1,6 @@
 """Estimators that pick one of ``classes_``."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,7 @@ class Chooser(ReductionEstimator):
         if query.allowed is None and not has_lists and not len(self._untried):
             return self._labels(query, self.predictor_.top(query, n))
         width = query.X.longest if has_lists else len(self.classes_)
-        tops = (best_first(self._scores(query.take(b)), n) for b in block_slices(len(query), width))
-        top = np.concatenate([each.copy() for each in tops])
+        top = np.concatenate([self._top(query.take(b), n) for b in block_slices(len(query), width)])
         counts = query.X.sizes if has_lists else np.full(len(query), width)
         counts = counts if query.allowed is None else query.allowed.sum(axis=1)
         labels = self._labels(query, np.where(np.arange(top.shape[1]) < counts[:, None], top, 0))
@@ -102,13 +102,23 @@ class Chooser(ReductionEstimator):
             scores[:, untried] = scores[:, untried].clip(max=lowest - 1e-6 * (1 + abs(lowest)))
         return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
 
+    def _top(self, query: Query, n: int) -> Array:
+        scores = self._scores(query)
+        if isinstance(query.X, Candidates):
+            return query.X.ranked(query.rows, scores)[:, :n].copy()
+        return best_first(scores, n).copy()
+
     def _labels(self, query: Query, chosen: Array) -> Array:
         """What the caller calls each row's choice, or its several."""
         return np.asarray(self.classes_[chosen])
 
     def _choices(self) -> dict[str, Any]:
-        classes = self.classes_
-        return {"k": len(classes), "names": Names(len(classes), lambda i: str(classes[i]))}
+        k = len(self.classes_)
+        return {"k": k, "names": Names(k, partial(_spelled, self.classes_))}  # It must pickle.
+
+
+def _spelled(classes: Array, place: int) -> str:
+    return str(classes[place])
 
 
 def check_top(n: int, k: float) -> None:

@@ -16,6 +16,7 @@ from reductions.data.labels import (
     as_labels,
     column_labels,
     distinct,
+    has_unnamed_columns,
     in_column_order,
     positions,
     respelled,
@@ -133,7 +134,7 @@ def _as_numbers(given: Mapping[str, Any], limits: Array, is_stated: bool) -> tup
 
 def by_slot(table: Any, X: Candidates, name: str) -> Array:
     """A table with a column for each slot. A frame's labelled columns are actions instead."""
-    if not is_frame(table := as_pandas(table)) or isinstance(table.columns, pd.RangeIndex):
+    if not is_frame(table := as_pandas(table)) or has_unnamed_columns(table):
         return np.asarray(table)
     X = X.trimmed()
     try:

@@ -191,10 +191,11 @@ class Bandit:
         """
         if allowed is not None:
             allowed = self._masks(allowed, len(self._tables(X)[0].values))
-        best = self._scores(self._learned[0], X, allowed).argmax(axis=1)
+        scores = self._scores(self._learned[0], X, allowed)
         if self.actions is None:
-            return np.asarray(X.labels[X.item(np.arange(len(X)), best)])
-        return np.asarray(as_labels(self.actions, "an action")[best])
+            rows = np.arange(len(X))
+            return np.asarray(X.labels[X.item(rows, X.ranked(rows, scores)[:, 0])])
+        return np.asarray(as_labels(self.actions, "an action")[scores.argmax(axis=1)])
 
     def __repr__(self) -> str:
         among = "candidates" if self.actions is None else f"{len(self.actions):,} actions"
