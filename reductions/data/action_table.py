@@ -16,6 +16,7 @@ from reductions.core import Candidates, InputError, RowError
 from reductions.data.dataset import Dataset
 from reductions.data.labels import respelled
 from reductions.data.messages import quoted
+from reductions.data.names import folded
 from reductions.data.outcomes import rows_of
 from reductions.data.reading import read
 from reductions.data.schema import Schema
@@ -36,8 +37,11 @@ class ActionTable:
     def read(cls, path: str, key: str, layout: Mapping[str, Any], **choices: Any) -> ActionTable:
         """The table whose column ``key`` names its rows. ``choices`` go to `read`."""
         options: Any = {name: layout.get(name) for name in _SHARED_OPTIONS}
+        is_feature = folded(key) in map(folded, choices.get("features") or ())
+        if is_feature:  # A category, even if it is made of digits.
+            choices["text"] = [*choices.get("text", ()), key]
         try:
-            data = read(path, outcomes=[key], **choices, **options)
+            data = read(path, outcomes=[] if is_feature else [key], **choices, **options)
         except InputError as error:
             if f"has no column {quoted(key)}" not in str(error):
                 raise

@@ -78,16 +78,18 @@ class Meaning(NamedTuple):
 class Numeric:
     """A number, or a duration in days. A gap becomes the mean, and is flagged if training had any.
 
-    Without a ``type``, it takes whatever comes, and dates as days since 1970.
+    Without a ``type``, it takes whatever comes, and dates as days since 1970. If the column
+    ``is_blank``, it has had no number yet, so it may turn out to hold text. That counts as 0.
     """
 
     mean: float
     flags_gaps: bool
     type: ColumnType | None = None
+    is_blank: bool = False
 
     @classmethod
     def of(cls, column: Census) -> Numeric:
-        return cls(column.mean, column.has_gaps, column.type)
+        return cls(column.mean, column.has_gaps, column.type, not column.filled)
 
     def meanings(self, column: int) -> list[Meaning]:
         unit, fill = "days" * (self.type == "duration"), self.mean if self.flags_gaps else None
@@ -99,6 +101,8 @@ class Numeric:
         return [np.where(gap, self.mean, values), *[gap] * self.flags_gaps]
 
     def encode_one(self, value: Any) -> Iterable[Any] | None:
+        if self.type == "text":
+            return None
         if self.type == "duration":
             if not isinstance(value, timedelta):
                 return None
@@ -110,6 +114,8 @@ class Numeric:
         return None
 
     def _values(self, column: pd.Series[Any]) -> Array:
+        if self.is_blank and (self.type == "text" or frames.type_of(column) != self.type):
+            return np.array([np.nan if _is_gap(value, True) else 0 for value in column], float)
         kind = self.type or {"M": "date", "m": "duration"}.get(column.dtype.kind, "number")
         return frames.numbers(column) if kind == "number" else frames.days(column, kind)
 
@@ -226,12 +232,15 @@ class Categorical(Terms):
     @classmethod
     def of(cls, column: Census, most: int | None) -> Categorical:
         counts = column.counts
+        if column.is_catalogue and most is None and FEW_VALUES < len(counts) <= _MOST_COUNTED:
+            return cls(tuple(sorted(counts)), column.has_gaps, tolerant=True)
         if len(counts) <= FEW_VALUES and not column.is_category:
             alike = Counter(map(likeness, counts))
             if twins := sorted(name for name in counts if alike[likeness(name)] > 1):
                 _warn(column, f"has {listed(twins)}, which are spelled nearly alike but differ")
         elif len(counts) > FEW_VALUES and 2 * _singles(counts) > column.rows:
-            _warn(column, f"has {len(counts):,} distinct values; leave it out if it is an id")
+            many = f"{len(counts):,} distinct values, and those that occur once get no feature"
+            _warn(column, f"has {many}; leave it out if it is an id")
         return cls(_kept(column, most, column.rows // 2), column.has_gaps, tolerant=True)
 
     @property
@@ -318,6 +327,8 @@ class Census:
     is_category: bool = False
     is_cut: bool = False
     """Whether there were too many categories or words to go on counting the rarest."""
+    is_catalogue: bool = False
+    """Whether the rows are actions. A log takes each many times, so no value is really rare."""
 
     @classmethod
     def of(cls, column: pd.Series[Any], kind: ColumnType, day_first: bool | None = None) -> Census:

@@ -22,6 +22,9 @@ __all__ = ["ColumnType", "column_type", "stored_type", "unit_of"]
 ColumnType: TypeAlias = Literal["number", "text", "free text", "date", "duration"]
 """``"text"`` is a category: its cells count as wholes. Those of free text count word by word."""
 
+WORDS_IN_FREE_TEXT = 2.5
+"""It has more than this in a cell, on average."""
+_BARE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
 _SAMPLE_CELLS = 1000
 _STORED: dict[ColumnType, tuple[str, ...]] = {
     "number": ("integer", "floating", "decimal", "boolean", "null"),
@@ -72,7 +75,7 @@ def _text_type(cells: Cells) -> ColumnType:
     counts = _sample(cells)
     varied = len(counts) > max(min(counts.total() / 2, 256), 50)
     words = sum(len(cell.split()) for cell in counts)
-    return "free text" if varied and words > 2.5 * len(counts) else "text"
+    return "free text" if varied and words > WORDS_IN_FREE_TEXT * len(counts) else "text"
 
 
 def unit_of(cells: Cells) -> str:
@@ -82,8 +85,10 @@ def unit_of(cells: Cells) -> str:
 
 def _is_plain(cells: Cells) -> bool:
     """A quick test for the commonest column, in which most cells are bare numbers."""
-    is_number = pc.match_substring_regex(_spaced(cells), r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$")
-    return bool(2 * (pc.sum(is_number).as_py() or 0) > len(is_number))
+    is_number = pc.match_substring_regex(few := _spaced(cells), _BARE)
+    numbers, zeros = (pc.sum(each).as_py() or 0 for each in (is_number, pc.equal(few, "0")))
+    # A zero is often written without the unit that the other cells have.
+    return 2 * (numbers - zeros) > len(few) - zeros or zeros == len(few) > 0
 
 
 def _unit(counts: Counter[str]) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,13 @@ from reductions.core import (
     RowError,
     is_frame,
 )
+from reductions.data import later_features as later
 from reductions.data.column_encoders import (
     FEW_VALUES,
     Categorical,
     Census,
     ColumnEncoder,
-    Dates,
     Meaning,
-    Numeric,
     Terms,
     encoders_for,
 )
@@ -67,7 +67,12 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, X: Features, *, scaled: bool = False, takes_sparse: bool = True
+        cls,
+        X: Features,
+        *,
+        scaled: bool = False,
+        takes_sparse: bool = True,
+        is_catalogue: bool = False,
     ) -> tuple[Encoder, Features]:
         """The encoder for the features ``X``, and those features encoded.
 
@@ -75,18 +80,18 @@ class Encoder:
             X: A pandas frame, an array, a sparse matrix, or `Candidates`.
             scaled: Whether to put the features on one scale.
             takes_sparse: Whether many-valued categories and free text may make the result sparse.
+            is_catalogue: Whether it is a table of actions, so that even an id is worth learning.
         """
         if isinstance(X, Candidates):
             fit = partial(cls.fit, scaled=scaled, takes_sparse=takes_sparse)
             with _about_actions(X):
-                of_actions, actions = fit(X.actions)
+                of_actions, actions = fit(X.actions, is_catalogue=True)
             encoder, contexts = fit(X.contexts)
             return evolve(encoder, actions=of_actions), X.with_features(contexts, actions)
         encoder = cls()
         if is_frame(X):
-            encoder = cls.of(
-                [Census.of(each, type_of(each)) for _, each in X.items()], takes_sparse
-            )
+            counted = (Census.of(each, type_of(each)) for _, each in X.items())
+            encoder = cls.of([evolve(c, is_catalogue=is_catalogue) for c in counted], takes_sparse)
         numbers, terms = encoder._parts(X)
         encoder = evolve(encoder, scaler=Scaler.of(numbers) if scaled else None)
         return encoder, encoder._joined(numbers, terms)
@@ -112,25 +117,40 @@ class Encoder:
         encoded = self._joined(*self._parts(X))
         if not self.added:
             return encoded
-        added = sp.hstack([_extra(each, pd.DataFrame(X).iloc[:, j]) for j, each in self.added])
+        frame, (merged, order) = pd.DataFrame(X), self._merged
+        added = sp.hstack([later.extra(each, frame.iloc[:, j]) for j, each in merged], format="csr")
+        added = added[:, order]
         is_wide = self.sparse or added.shape[1] > FEW_VALUES
         return as_features(beside({"old": encoded, "new": added if is_wide else added.toarray()}))
 
-    def grown(self, X: Features) -> Encoder:
-        """The encoder that also has features for what is new in ``X``, or else this one."""
+    def grown(self, X: Features, is_catalogue: bool = False) -> Encoder:
+        """The encoder that also has features for what is new in ``X``, or else this one.
+
+        Args:
+            X: Further rows.
+            is_catalogue: As in `fit`.
+        """
         if self.actions is not None and isinstance(X, Candidates):
-            contexts, actions = self.grown(X.contexts), self.actions.grown(X.actions)
+            contexts, actions = self.grown(X.contexts), self.actions.grown(X.actions, True)
             return contexts if actions is self.actions else evolve(contexts, actions=actions)
-        added = list(self.added)
-        for j, first in enumerate(self.columns or ()):
-            known: list[Any] = [first, *(each for i, each in added if i == j)]
-            if (new := _lacking(known, pd.DataFrame(X).iloc[:, j])) is None:
+        if self.columns is None:
+            return self
+        added, series = list(self.added), [column for _, column in pd.DataFrame(X).items()]
+        columns = tuple(map(later.typed, self.columns, series))
+        for j, first in enumerate(columns):
+            known: list[Any] = [first, *(each for i, each in self._merged[0] if i == j)]
+            if first.type == "text":
+                new = later.new_categories(known, series[j], is_catalogue)
+            else:
+                new = later.lacking(known, series[j])
+            if new is None:
                 continue
             i, last = added[-1] if added else (None, None)
             if i == j and isinstance(last, Categorical) and not last.flags_gaps:
                 new = evolve(new, categories=added.pop()[1].categories + new.categories)
             added.append((j, new))
-        return self if tuple(added) == self.added else evolve(self, added=tuple(added))
+        is_same = tuple(added) == self.added and all(map(is_, columns, self.columns))
+        return self if is_same else evolve(self, columns=columns, added=tuple(added))
 
     def transform_row(self, values: Sequence[Any]) -> Features | None:
         """Like `transform` for one row's ``values``, but quick. ``None`` if they are not plain."""
@@ -166,6 +186,10 @@ class Encoder:
         in_order = sorted(enumerate(self.columns), key=lambda pair: self._is_last(pair[1]))
         first = [meaning for column, each in in_order for meaning in each.meanings(column)]
         return first + [m for j, e in self.added for m in e.meanings(j)[not isinstance(e, Terms) :]]
+
+    @cached_property
+    def _merged(self) -> tuple[list[tuple[int, Any]], Array]:
+        return later.merged(self.added)
 
     @cached_property
     def _dense_steps(self) -> list[tuple[int, Any]]:
@@ -258,31 +282,3 @@ def _about_actions(X: Candidates) -> Iterator[None]:
         column = "" if error.column is None else f", column {error.column!r}"
         action = X.labels[[error.row]].tolist()[0]
         raise InputError(f"action {action!r}{column}: {error.cause}") from error
-
-
-def _lacking(known: list[Any], column: pd.Series[Any]) -> Any:
-    """An encoder for what the column's ``known`` ones cannot show of it, if there is anything."""
-    first = known[0]
-    if isinstance(first, Categorical):
-        is_new = sum(each.matrix(column).getnnz(axis=1) for each in known) == 0
-        new = Categorical.of(Census.of(column[is_new], "text"), None)
-        return new if new.width else None
-    if not isinstance(first, Numeric | Dates):
-        return None
-    wanted: dict[str, Any] = {"flags_gaps": column.isna().any()}
-    if isinstance(first, Dates):  # One batch may span a day, where all of them will span many.
-        census = Census.of(column, "date", first.day_first)
-        wanted["has_weekdays"] = True
-        wanted["has_hours"] = census.times_of_day.high > 1e-6
-        wanted["has_months"] = census.filled and abs(census.mean - first.mean) > 366
-    lacks = {
-        part: bool(w) and not any(getattr(e, part) for e in known) for part, w in wanted.items()
-    }
-    return evolve(first, **lacks) if any(lacks.values()) else None  # type: ignore[arg-type]
-
-
-def _extra(encoder: Any, column: pd.Series[Any]) -> Any:
-    """An added encoder's features. A number or a trend is among the first ones already."""
-    if isinstance(encoder, Terms):
-        return encoder.matrix(column)
-    return sp.csr_matrix(np.column_stack(encoder.encode(column)[1:]), dtype=float)

@@ -192,7 +192,8 @@ def _learn_features(model: ReductionEstimator, data: Partitions, found: Sums) ->
         model.encoder_ = encoder_for(data, found["features"], **how)
         if isinstance(X, Candidates):
             table = found["actions"].tables[0] if found["actions"] else X.actions
-            model.encoder_ = evolve(model.encoder_, actions=Encoder.fit(table, **how)[0])
+            of_actions = Encoder.fit(table, is_catalogue=True, **how)[0]
+            model.encoder_ = evolve(model.encoder_, actions=of_actions)
     elif is_frame(X):
         model.columns_ = tuple(Kept.of(column) for _, column in found["sample"].tables[0].items())
 

@@ -174,3 +174,9 @@ def test_comparing_on_candidates():
     found = json.dumps(run("compare log.vw --learner linear"))
     assert "CandidateRegression" in found
     assert "CandidatePairs" in found
+
+
+def test_the_id_of_an_action_may_be_a_feature_too():
+    flags = f"{ITEMS} --allowed stock --actions items.csv --action-features item"
+    assert run(f"train log.csv {flags} -o m")["action_features"] == {"item": "text"}
+    assert chosen("m new.csv") == ["m", "m", "s"]
