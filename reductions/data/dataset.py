@@ -22,6 +22,7 @@ from reductions.data.events import EventLabels
 from reductions.data.lists import Lists, as_mask, split
 from reductions.data.messages import Origin, quoted
 from reductions.data.numerals import looks_numeric
+from reductions.data.partitions import Sums, Unit
 from reductions.data.schema import Schema
 from reductions.data.targets import Labels
 from reductions.data.vw_labels import LabelColumn
@@ -53,6 +54,8 @@ class Dataset:
     _labels: Labels | None = None
     unseen: dict[str, int] = attrs.field(factory=dict)
     _rows: Array | None = None
+    _units: Sums = attrs.field(factory=Sums, init=False)
+    """Those that `numbers` has met, so that the chunks of a file can be held to the same."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -98,9 +101,12 @@ class Dataset:
         """A ``column`` of finite numbers. A gap is an error, or NaN with ``allow_missing``."""
         parts = self._parts(column)
         unit = unit_of(concatenated([part[column] for part in parts]))
-        return np.concatenate(
+        values = np.concatenate(
             [part.numbers(column, allow_missing=allow_missing, unit=unit) for part in parts]
         )
+        for row in np.flatnonzero(abs(values) > 0)[:1]:  # A zero needs no unit.
+            self._units[column] = Unit(unit, column, self.where(row))
+        return values
 
     def times(self, column: str) -> NDArray[Any]:
         """A ``column`` of dates, durations or numbers, whichever it holds, with gaps left in."""

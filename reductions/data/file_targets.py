@@ -39,7 +39,7 @@ def training_part(
 
 def as_part(data: Dataset, X: Features, targets: Targets, **others: Any) -> Part:
     with rows_of(data):
-        return Part(X, targets.y, data._origin.where, targets.weight, others)
+        return Part(X, targets.y, data._origin.where, targets.weight, others, units=data._units)
 
 
 def with_mask(targets: Targets, survey: Survey) -> Targets:

@@ -115,7 +115,7 @@ def as_range(limits: Any) -> tuple[float, float]:
 
 def check_range(action: Array, limits: tuple[float, float], name: str = "the action") -> None:
     low, high = limits
-    rule = f"the actions run from {low:g} to {high:g}; action_range= in rd.feedback can widen that"
+    rule = f"the actions run from {low:g} to {high:g}; action_range= or --action-range widens that"
     require((low <= action) & (action <= high), action, name, rule)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import attrs
 
 from reductions.core import Features, InputError, ReductionsWarning, RowError
+from reductions.data.messages import quoted
 from reductions.data.spool import Spool
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Part:
         weight: How much each counts, if not all count alike.
         others: Anything else that has an entry for each row, by name.
         notes: What reading them warned of.
+        units: The `Unit` of each outcome column that shows one.
         number: Tells it from the other parts, and is the same in every pass.
     """
 
@@ -43,6 +45,7 @@ class Part:
     weight: Any = None
     others: Mapping[str, Any] = attrs.field(factory=dict)
     notes: Sequence[str] = ()
+    units: Sums | None = None
     number: int = 0
 
     def put_to(self, function: Callable[[Part], T]) -> T:
@@ -127,7 +130,7 @@ class _Pass:
     def on(self, part: Part) -> Sums:
         """Of the notes that differ only in their figures and names, the first is kept."""
         notes = Sums({_PARTICULARS.sub("", note): First(note) for note in part.notes[::-1]})
-        return Sums(value=part.put_to(self.function), notes=notes)
+        return Sums(value=part.put_to(self.function), notes=notes, units=part.units)
 
 
 @attrs.frozen(eq=False)
@@ -137,6 +140,24 @@ class First:
     value: Any
 
     def __add__(self, other: First) -> First:
+        return self
+
+
+@attrs.frozen
+class Unit:
+    """What a column's numbers are in, such as ``$``, at one place. All places must agree."""
+
+    name: str
+    column: str
+    where: str
+
+    def __add__(self, other: Unit) -> Unit:
+        if self.name != other.name:
+            own, its = (quoted(unit.name) if unit.name else "none" for unit in (self, other))
+            raise InputError(
+                f"{other.where}: the unit of column {quoted(self.column)} is {its}, but at "
+                f"{self.where} it is {own}."
+            )
         return self
 
 

@@ -14,7 +14,7 @@ from pyarrow.types import is_primitive
 
 from reductions.core import Array, InputError, ReductionsWarning
 from reductions.data.cells import Cells, as_text, concatenated, is_text
-from reductions.data.column_types import column_type, unit_of
+from reductions.data.column_types import column_type, stored_type, unit_of
 from reductions.data.columns import Columns
 from reductions.data.dataset import Dataset
 from reductions.data.messages import Origin, listed, quoted
@@ -82,7 +82,8 @@ def typed(parts: Sequence[Columns], schema: Schema) -> Schema:
 
 def _type(parts: Sequence[Columns], name: str) -> tuple[str, Cells]:
     cells = concatenated([part[name] for part in parts])
-    as_stored = any(part.names.find(name) in part.stored_as_text for part in parts)
+    typed_parts = (part for part in parts if part.names.find(name) in part.stored_as_text)
+    as_stored = any(stored_type(part[name], name) != "number" for part in typed_parts)
     return column_type(cells, name, stored_as_text=as_stored), cells
 
 

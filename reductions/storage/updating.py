@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from reductions.core import Examples, InputError
 from reductions.data import vocabulary
 from reductions.data.dataset import Dataset
 from reductions.data.file_partitions import in_chunks
+from reductions.data.numerals import PLAIN
 from reductions.data.outcomes import Outcomes
+from reductions.data.partitions import Sums
 from reductions.data.reading import Block, ChunkReader, FileOptions, Request, blocks_by_file
 from reductions.data.schema import Schema
 from reductions.data.targets import Targets
@@ -31,6 +34,7 @@ class Update:
     rows: int = 0
     sort: type[Targets] | None = None
     unseen: dict[str, int] = attrs.field(factory=dict)
+    units: Sums = attrs.field(factory=Sums)
 
     def learn(self, paths: Sequence[str], options: FileOptions, watch: Any) -> None:
         if not hasattr(self.saved.model, "_updating_learner"):
@@ -45,7 +49,7 @@ class Update:
                     self._learn(self.saved.joined(data, self.outcomes))
                 watch(self.rows)
         if not self.rows:
-            raise InputError("No event has a label.")
+            raise InputError("No row has a label and a weight above 0.")
         warn(about_unseen(self.unseen))
 
     def _widened(self, schema: Schema, chunk: Sequence[Block]) -> Schema:
@@ -66,6 +70,9 @@ class Update:
         saved, is_table = self.saved, data.schema.layout == "table"
         names = saved.names if is_table else [*dict.fromkeys([*saved.names, *data.labels.names])]
         targets = self.outcomes.targets(data, () if saved.schema.actions else names)
+        self.units += data._units
+        if targets.weight is not None and not targets.weight.any():
+            return
         if not isinstance(saved.model, ESTIMATORS[type(targets)]):
             raise InputError(f"A {type(saved.model).__name__} cannot learn from {targets.about}.")
         if targets.names and not saved.schema.actions:
@@ -81,6 +88,7 @@ class Update:
 
 
 def _labels(known: np.ndarray[Any, Any], names: Sequence[str]) -> list[Any]:
-    """A model whose labels are whole numbers gets the new ones as numbers too."""
-    numbers = [int(name) for name in names if name.isdecimal()] if known.dtype.kind in "iu" else []
+    """A model whose labels are numbers gets the new ones as numbers too."""
+    plain = [name for name in names if known.dtype.kind in "iuf" and re.fullmatch(PLAIN, name)]
+    numbers = [int(name) if name.lstrip("+-").isdecimal() else float(name) for name in plain]
     return [*dict.fromkeys([*known.tolist(), *numbers])]

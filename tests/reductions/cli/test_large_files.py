@@ -269,3 +269,50 @@ def test_a_failed_update_leaves_the_file(log):
     assert Path("m").read_bytes() == before
     run(f"train log.csv {LOGGED} --learner table --features shop -o m")
     assert "'table' needs all its rows" in run("train log.csv --update m", 2).output
+
+
+def test_classes_stream_from_text():
+    assert_streams_alike("log.csv", f"--label offer --features x {RIDGE}")
+
+
+@pytest.mark.parametrize("holding", ["--stream", "--in-memory"])
+def test_numbers_stay_numbers_in_a_folder_of_mixed_formats(log, holding):
+    Path("folder").mkdir()
+    log[::2].to_parquet("folder/1.parquet", index=False)
+    log[1::2].to_csv("folder/2.csv", index=False)
+    found = answer(f"train folder {LOGGED} {RIDGE} --features x,shop {holding} -o m")
+    assert found["features"] == {"x": "number", "shop": "text"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"train 1.csv 2.csv {LOGGED} {RIDGE} --stream -o m",
+        "train 1.csv 2.csv --update m",
+        "evaluate m 1.csv 2.csv --stream",
+    ],
+)
+def test_chunks_must_agree_on_the_unit_of_a_reward(log, command):
+    log.assign(won=log.won.map("{}%".format)).to_csv("1.csv", index=False)
+    log.to_csv("2.csv", index=False)
+    run(f"train 1.csv {LOGGED} {RIDGE} -o m")
+    assert "the unit of column 'won' is none, but at 1.csv" in run(command, 2).output
+
+
+def test_chunks_of_zeros_need_no_unit(log):
+    log["won"] = np.where(log.index < 300, "0", log.won.map("${}".format))
+    log.to_csv("log.csv", index=False)
+    assert_streams_alike("log.csv", f"{LOGGED} {RIDGE}")
+
+
+def test_an_update_passes_over_a_file_without_weight(log):
+    log.assign(p=0).to_csv("none.csv", index=False)
+    run(f"train log.csv --label offer --weight p {RIDGE} -o m")
+    assert answer("train none.csv log.csv --update m")["rows"] == N
+
+
+def test_new_labels_are_numbers_if_the_models_are(log):
+    rd.save(rd.ReductionClassifier(estimator="ridge").fit(log[["x"]], log.won), "m")
+    log.assign(won=-log.won).to_csv("log.csv", index=False)
+    run("train log.csv --label won --update m")
+    assert rd.load("m").classes_.tolist() == [-1, 0, 1]
