@@ -29,7 +29,7 @@ from reductions.core import (
 )
 from reductions.core.checks import numbers, require
 from reductions.core.reduction import kind_names
-from reductions.core.replay import resumable
+from reductions.core.replay import opened, resumable
 from reductions.data.dask_partitions import is_partitioned
 from reductions.data.features import as_features
 from reductions.data.fingerprint import fingerprint
@@ -209,7 +209,9 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         return parse(self._default_chain if self.chain is None else self.chain)
 
     def _oracle(self) -> Oracle:
-        return resumable(self.chain_, self._learner())
+        # A default chain is left open: a label that no row has had yet may come in an update.
+        is_open = self.chain is None and self._learner().has_statistics
+        return resumable(opened(self.chain_) if is_open else self.chain_, self._learner())
 
     def _learner(self) -> Oracle:
         return as_oracle("linear" if self.estimator is None else self.estimator)

@@ -17,6 +17,7 @@ from reductions.core import (
     VectorRegression,
     dense,
     divide,
+    is_frame,
 )
 from reductions.core.checks import numbers
 from reductions.data.dask_partitions import as_partitions, is_dask
@@ -53,10 +54,18 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
 
     _default_chain = "OutputCode"
     _fitted = (*ReductionEstimator._fitted, "target_shape_")
+    _sometimes_fitted = (*ReductionEstimator._sometimes_fitted, "target_names_")
     _kinds = (VectorRegression, Regression, Quantile)
 
     def _learn_targets(self, y: Any) -> None:
         self.target_shape_ = _numbers(y).shape[1:]
+        if is_frame(y) and len({n for n in y.columns if isinstance(n, str)}) == y.shape[1] > 1:
+            self.target_names_ = tuple(y.columns)
+
+    def _checked(self, y: Any) -> Any:
+        """A frame that has training's columns may have them in any order."""
+        names = [*getattr(self, "target_names_", ())]
+        return y[names] if names and is_frame(y) and {*y.columns} == {*names} else y
 
     def _targets(self, y: Any, kind: type[Problem]) -> dict[str, Any]:
         values = _numbers(y)
@@ -87,7 +96,7 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
             sample_weight: How much each row counts. By default all count alike.
         """
         if not is_dask(X):
-            return float(super().score(X, y, sample_weight))
+            return float(super().score(X, self._checked(y), sample_weight))
         check_is_fitted(self)
         data, model = as_partitions(X, y, sample_weight), copy(self)
         mean = mean_over(data, model._mean_target)
@@ -97,11 +106,14 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
         return float(np.mean(np.where(is_constant, error == 0, 1 - divide(error, variance))))
 
     def _mean_target(self, X: Any, y: Any, weight: Array) -> Any:
-        return np.average(self._targets(y, VectorRegression)["vector"], axis=0, weights=weight)
+        return np.average(self._vectors(y), axis=0, weights=weight)
+
+    def _vectors(self, y: Any) -> Any:
+        return self._targets(self._checked(y), VectorRegression)["vector"]
 
     def _squared_errors(self, mean: Array, X: Any, y: Any, weight: Array) -> Any:
         """The mean ones of the predictions, and of always answering ``mean``."""
-        true = self._targets(y, VectorRegression)["vector"]
+        true = self._vectors(y)
         errors = np.stack([true - self.predict(X).reshape(true.shape), true - mean])
         return np.average(errors**2, axis=1, weights=weight)
 

@@ -144,7 +144,11 @@ def test_a_link_with_features_of_its_own_refuses_a_new_action():
 
 def test_a_label_that_fit_took_for_constant_is_not_lost():
     never = LABELS[:, 3] == 0
-    model = rd.MultilabelClassifier(estimator="ridge").fit(X[never], LABELS[never])
+    usual = rd.MultilabelClassifier(estimator="ridge").fit(X[never], LABELS[never])
+    expected = Ridge().fit(X, LABELS).predict(X)
+    usual.partial_fit(X[~never], LABELS[~never])
+    np.testing.assert_allclose(usual.decision_function(X), expected, atol=1e-9)
+    model = rd.MultilabelClassifier("OutputCode", "ridge").fit(X[never], LABELS[never])
     with pytest.raises(rd.RowError, match=r"column 3.*fix_constant=False"):
         model.partial_fit(X, LABELS)
 
@@ -219,3 +223,48 @@ def test_an_action_ranks_last_until_it_is_tried():
     assert policy.predict_top(rows[:1], 3).tolist() == [[1, 0, 2]]
     assert policy.predict(rows[:2], allowed=[[0, 2], [2]]).tolist() == [0, 2]
     assert policy.partial_fit(rows[:1], rd.feedback([2], [-1], 0.5)).predict(rows[:1]) == 2
+
+
+@pytest.mark.parametrize("blank", [None, np.nan])
+def test_a_blank_column_may_turn_out_to_be_text(blank):
+    city = np.where(np.arange(N) % 7 == 0, None, np.where(X[:, 2] > 0, "Oslo", "Rome"))
+    city[:40] = None
+    frame, y = pd.DataFrame({"x": X[:, 0], "city": city}), X[:, 0] + 2 * (city == "Oslo")
+    model = rd.ReductionRegressor(estimator="ridge").fit(frame[:40].assign(city=blank), y[:40])
+    in_batches(model, frame[40:], y[40:])
+    flags = np.column_stack([X[:, 0], city == "Oslo", city == "Rome", pd.isna(city)])
+    expected = Ridge().fit(flags, y).predict(flags)
+    np.testing.assert_allclose(model.predict(frame), expected, atol=1e-9)
+    assert model.predict(frame.iloc[-1].to_dict()) == pytest.approx(expected[-1])
+
+
+def test_categories_may_keep_coming_in_several_columns():
+    row = np.arange(N)
+    frame = pd.DataFrame({"user": row // 9, "item": row // 20}).map("#{}".format)
+    frame.loc[100::13, "user"] = None
+    flags = pd.get_dummies(frame, dummy_na=True)
+    model = in_batches(rd.ReductionRegressor(estimator="ridge"), frame, X[:, 0], row[15::15])
+    expected = Ridge().fit(flags, X[:, 0]).predict(flags)
+    np.testing.assert_allclose(model.predict(frame), expected, atol=1e-9)
+
+
+def test_free_text_that_began_as_categories_is_reported():
+    frame = pd.DataFrame({"note": [f"call {i} was late" for i in range(300)]})
+    with pytest.warns(rd.ReductionsWarning, match="'note' looks like free text"):
+        in_batches(rd.ReductionRegressor(), frame, np.arange(300.0), [40, 200])
+
+
+def test_a_regressors_targets_are_matched_by_name():
+    y = pd.DataFrame({"up": X[:, 0], "down": -X[:, 0]})
+    model = rd.ReductionRegressor(estimator="ridge").fit(X[:99], y[:99])
+    model.partial_fit(X[99:], y[["down", "up"]][99:])
+    np.testing.assert_allclose(model.predict(X), Ridge().fit(X, y).predict(X), atol=1e-9)
+    assert model.score(X, y[["down", "up"]]) > 0.99
+
+
+def test_an_action_that_was_named_before_it_could_be_taken_is_reported():
+    early = ACTION != "a"
+    model = rd.PolicyLearner("DoublyRobust @ CostRegression", "ridge")
+    model.partial_fit(X[early], LOG[early], classes=[*"abcd"])
+    with pytest.warns(rd.ReductionsWarning, match="earlier rows never took 'a'"):
+        model.partial_fit(X, LOG)

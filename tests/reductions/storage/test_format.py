@@ -86,7 +86,7 @@ def test_estimators_declare_all_that_they_fit(X, classes):
         (rd.ReductionClassifier(), classes),
         (rd.CostSensitiveClassifier(), X),
         (rd.MultilabelClassifier(), X > 0),
-        (rd.ReductionRegressor(), X),
+        (rd.ReductionRegressor(), pd.DataFrame(X, columns=[*"uvw"])),
     ]:
         fitted = vars(model.fit(pd.DataFrame(X, columns=[*"abc"]), y)).keys() - model.get_params()
         # These are for a learner that takes a frame as it is, for candidates and for numbers.
