@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, CandidateLabel, PartialLabel, is_frame, sum_by
+from reductions.core import Array, CandidateLabel, PartialLabel, is_frame, is_sparse, sum_by
 from reductions.data.logs import has_masks, lacks_propensities
 from reductions.evaluation.logged import slots_of
 from reductions.plugins.continuous import ContinuousAction
 
 _ENOUGH_ROWS = 50
+_EXPECTED_ROWS = 20
+"""An action that was due this many times is not absent by chance."""
 _ROWS_SAMPLED = 500
 _STANDARD_ERRORS = 5
 
@@ -36,13 +38,35 @@ def about_availability(log: Any) -> Iterator[str]:
         )
 
 
+def about_latecomers(log: Array, awaited: Array, rows: int) -> Iterator[str]:
+    """``awaited`` are the actions that a model had room for, but that its ``rows`` never took."""
+    if has_masks(log) or lacks_propensities(log):
+        return
+    for action in awaited.tolist():
+        chances = log["propensity"][log["action"] == action]
+        if len(chances) and chances.min() * rows > _EXPECTED_ROWS:
+            yield (
+                f"the {rows:,} earlier rows never took {action!r}, so they probably could not, and "
+                "this chain holds them against it; name an action only once it is available, or "
+                "give allowed= from the first rows on"
+            )
+
+
 def about_lists(log: Any) -> Iterator[str]:
     is_long = isinstance(log, CandidateLabel) and len(log) >= _ENOUGH_ROWS
+    if is_long and log.k > 1 and _are_alike(log.X.actions):
+        yield "every action has the same features, so none can be told from another"
     if is_long and (log.propensity * log.options > 1.5).all() and log.propensity.max() <= 0.5:
         yield (
             f"the propensities suit lists of about {np.mean(1 / log.propensity):.3g} candidates, "
             f"but the rows have {log.options.mean():.3g}; does offered= say what each was offered?"
         )
+
+
+def _are_alike(table: Any) -> bool:
+    if is_sparse(table):
+        return not table.shape[1] or not (table.max(axis=0) != table.min(axis=0)).nnz
+    return not is_frame(table) and bool((table == table[0]).all())
 
 
 def about_leaks(X: Any, log: Array) -> Iterator[str]:
@@ -52,7 +76,7 @@ def about_leaks(X: Any, log: Array) -> Iterator[str]:
     X = X[:_ROWS_SAMPLED]
     place, slot, item = X.listed(np.arange(len(X)))
     is_taken = slot == slots_of(log["action"][:_ROWS_SAMPLED], X, "the action")[place]
-    for name in X.contexts.columns.intersection(X.actions.columns):
+    for name in (name for name in X.contexts.columns if name in X.actions.columns):
         own, its = (np.asarray(t[name], dtype=str) for t in (X.contexts, X.actions))
         is_same = own[place] == its[item]
         if is_same[is_taken].all() and not is_same.all():
@@ -63,16 +87,29 @@ def about_leaks(X: Any, log: Array) -> Iterator[str]:
 
 
 def about_products(log: Any) -> Iterator[str]:
-    """Products of small numbers are so small that a linear learner's penalty flattens them."""
-    if isinstance(log, CandidateLabel) and len(log) >= _ENOUGH_ROWS:
-        tables = log.X.contexts, log.X.actions
-        if all(isinstance(t, np.ndarray) and t.dtype.kind == "f" for t in tables):
-            x, z = (t[:: 1 + len(t) // _ROWS_SAMPLED].var(axis=0).max() for t in tables)
-            if 0 < len(log) * x * z < 3:
-                yield (
-                    f"the features vary by only {x**0.5:.2g} and {z**0.5:.2g}, so a linear learner "
-                    "can hardly use their products; standardise contexts and actions"
-                )
+    """A linear learner's penalty flattens a product whose factors are small or far from 0."""
+    if not (isinstance(log, CandidateLabel) and len(log) >= _ENOUGH_ROWS):
+        return
+    tables = log.X.contexts, log.X.actions
+    if not all(isinstance(t, np.ndarray) and t.dtype.kind == "f" for t in tables):
+        return
+    (x, x_spread), (z, z_spread) = map(_spreads, tables)
+    # A weight w on the centred product takes weights of w·x and w·z on the factors too.
+    rows_needed = (1 + np.add.outer(x**2, z**2)) / np.outer(x_spread, z_spread) ** 2
+    if rows_needed.max(initial=0) > max(len(log) / 2, _ROWS_SAMPLED):
+        i, j = np.unravel_index(rows_needed.argmax(), rows_needed.shape)
+        yield (
+            f"a feature of the contexts is {x[i]:.3g} ± {x_spread[i]:.2g} and one of the actions "
+            f"{z[j]:.3g} ± {z_spread[j]:.2g}, so a linear learner can hardly use their products; "
+            "standardise contexts and actions"
+        )
+
+
+def _spreads(table: Array) -> tuple[Array, Array]:
+    """The means and deviations of the columns that have more than two values."""
+    few = table[:: 1 + len(table) // _ROWS_SAMPLED].astype(float)
+    few = few[:, ((few > few.min(axis=0)) & (few < few.max(axis=0))).any(axis=0)]
+    return few.mean(axis=0), few.std(axis=0)
 
 
 def about_densities(log: Any) -> Iterator[str]:
@@ -104,7 +141,7 @@ def about_log(log: Array, logged: Array, actions: Array, rows: int) -> Iterator[
         return
     p = log["propensity"][0]
     # Were there other actions with this chance, a log this long would have taken them.
-    too_small = p * len(actions) < 0.8 and p * rows > 20
+    too_small = p * len(actions) < 0.8 and p * rows > _EXPECTED_ROWS
     if (p * len(seen) > 1.1 or too_small) and not np.ptp(log["propensity"]):
         yield (
             f"every propensity is {p:g}, but with {len(seen)} actions to choose from "

@@ -25,7 +25,7 @@ from reductions.evaluation.partitions.log import Options
 from reductions.evaluation.partitions.passes import evaluate_in_passes
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
 from reductions.evaluation.report import METHODS, assess
-from reductions.evaluation.spaces import Space, space_of
+from reductions.evaluation.spaces import USUAL_BANDWIDTH, Space, space_of
 from reductions.evaluation.supervised import has_measures, measure
 from reductions.evaluation.warnings import about_training_rows
 
@@ -161,7 +161,8 @@ def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: A
     Args:
         method: As in `evaluate`.
         pessimistic: Whether to score by the low end of the interval, rather than by the value.
-        **options: Any others of `evaluate`.
+        **options: Any others of `evaluate`. Every policy gets the same ``bandwidth``, by default a
+            twentieth of the range.
 
     Returns:
         A function of a fitted policy, ``X`` and ``y``.
@@ -178,7 +179,11 @@ class _Scorer:
     options: dict[str, Any] = field(hash=False)
 
     def __call__(self, policy: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        result = evaluate(policy, X, y, self.method, sample_weight=sample_weight, **self.options)
+        options = dict(self.options)
+        limits = getattr(unwrap(policy)[1], "action_range_", None) if hasattr(policy, "fit") else ()
+        if limits and options.get("bandwidth") is None:  # Or a search would favour narrow windows.
+            options["bandwidth"] = USUAL_BANDWIDTH * (limits[1] - limits[0])
+        result = evaluate(policy, X, y, self.method, sample_weight=sample_weight, **options)
         return float(result.interval[0] if self.pessimistic else result.value)
 
 

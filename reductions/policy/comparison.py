@@ -29,6 +29,7 @@ from reductions.data.labels import positions, require_choice
 from reductions.data.logs import (
     as_feedback,
     feedback,
+    has_masks,
     is_continuous,
     is_feedback,
     lacks_propensities,
@@ -98,7 +99,7 @@ def compare(
         log, weight = unpacked(y, None)
         log = as_feedback(log)
         named = None if candidates is None else _by_name(candidates, log, default_chain(X, log))
-        labels = actions_of(X, log)
+        labels = actions_of(X, log, _order_of_flags(named or {}, log))
         require_choice(labels, "action")
         problem = logged_problem(standardised(X), log, labels, weight, random_state)
         selection = Selection.on(problem, seed, max_rows)
@@ -112,6 +113,17 @@ def compare(
         return selection.leaderboard(
             oracles, actions, modelled_rewards(space_of(selection.choosing).log, seed)
         )
+
+
+def _order_of_flags(named: dict[str, Any], log: Array) -> Any:
+    """A table of flags follows the ``actions`` that the candidates state, as it does in a fit."""
+    stated = (getattr(unwrap(each)[1], "actions", None) for each in named.values())
+    orders = {tuple(each) for each in stated if each is not None}
+    if not (orders and has_masks(log) and log["allowed"].ndim == 2):
+        return None
+    if len(orders) > 1:
+        raise InputError("the candidates differ in their actions=, so give allowed= as lists")
+    return [*orders.pop()]
 
 
 def _ranking(named: dict[str, Any], X: Features, y: Any, seed: int) -> Ranking:

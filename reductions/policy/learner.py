@@ -32,10 +32,11 @@ from reductions.data.labels import distinct, require_choice, respelled, with_mor
 from reductions.data.logs import as_feedback, digest, has_masks, is_continuous
 from reductions.estimators.base import as_weights
 from reductions.estimators.chooser import Chooser
-from reductions.evaluation import evaluate
+from reductions.evaluation import policy_scorer
 from reductions.evaluation.log_checks import (
     about_availability,
     about_densities,
+    about_latecomers,
     about_leaks,
     about_lists,
     about_log,
@@ -48,7 +49,7 @@ from reductions.evaluation.warnings import warn
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.explorers import as_explorer
 from reductions.plugins.learners import Rules, as_oracle
-from reductions.plugins.partial_label import Centering, DoublyRobust, Masking
+from reductions.plugins.partial_label import Centering, DoublyRobust, Masking, PartialRegression
 from reductions.policy.exploring import around, drawn_from, epsilon_greedy, generator
 from reductions.policy.portfolio import Chosen, Portfolio
 from reductions.policy.rules import RuleSet, read_rules
@@ -175,7 +176,8 @@ class PolicyLearner(Chooser):
         """A score for each row of ``X`` and each of ``classes_``. The first highest is predicted.
 
         Depending on the chain they are votes, ranks or estimated rewards. Among `Candidates` there
-        is a column for each slot, with −∞ past the end of a row's list.
+        is a column for each slot, with −∞ past the end of a row's list, and a tie goes to the
+        action that is first in the table.
         """
         self._require_choices("decision_function")
         return super().decision_function(X)
@@ -188,7 +190,7 @@ class PolicyLearner(Chooser):
             y: Their ``rd.feedback``.
             sample_weight: How much each row counts. By default all count alike.
         """
-        return float(evaluate(self, X, y, "ips", sample_weight=sample_weight).value)
+        return float(policy_scorer("ips")(self, X, y, sample_weight))
 
     def rules(self, names: Sequence[str] | None = None) -> RuleSet:
         """The rules of a policy that was fitted with ``estimator="rules"`` or a `Rules`.
@@ -281,11 +283,13 @@ class PolicyLearner(Chooser):
             found = (
                 self.actions if is_listed else y["action"] if is_positional else actions_of(X, y)
             )
-            tried = (
-                np.delete(self.classes_, list(self._untried))
-                if hasattr(self, "predictor_")
-                else None
-            )
+            tried = None
+            if hasattr(self, "predictor_"):
+                tried = np.delete(self.classes_, list(self._untried))
+                # A regression on an action's own rows is not misled by the rows that lacked it.
+                if not isinstance(self.chain_.links[-1], PartialRegression):
+                    awaited = self.classes_[list(self._untried)]
+                    warn(about_latecomers(y, awaited, self.progress_.rows))
             self.classes_ = with_more(self.classes_, classes, found, ordered=not is_listed)
             self._note_tried(with_more(tried, y["action"]))
         elif classes is not None:

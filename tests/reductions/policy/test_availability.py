@@ -133,3 +133,22 @@ def test_a_link_that_ignores_masks_refuses_by_name():
 def test_the_logged_actions_tell_lists_of_0_and_1_from_flags():
     y = rd.feedback([0, 1] * 5, [1, 0] * 5, 0.5, allowed=[[0, 1]] * 10)
     assert rd.evaluate(0, None, y, "ips").value == 1
+
+
+@pytest.mark.parametrize("flags", [dict, pd.Series])
+@pytest.mark.parametrize(("worse", "better"), [("a", "b"), (0, 1)])
+def test_named_flags_are_read_by_their_names(flags, worse, better):
+    y = rd.feedback([worse, better] * 5, [0, 1] * 5, 0.5)
+    policy = rd.PolicyLearner(estimator="ridge").fit(np.zeros((10, 1)), y)
+    allowed = [flags({better: False, worse: True}), flags({worse: True, better: True})]
+    assert policy.predict([[0], [0]], allowed=allowed).tolist() == [worse, better]
+    table = pd.DataFrame({better: [False], worse: [True]})
+    assert rd.feedback([worse], [1], 1, allowed=table)["allowed"].tolist() == [(worse,)]
+
+
+def test_compare_reads_flags_in_the_order_of_the_stated_actions():
+    allowed = np.array([[True, False], [True, True], [True, True]] * 40)
+    y = rd.feedback([*"bab"] * 40, [1, 0, 1] * 40, [1, 0.5, 0.5] * 40, allowed=allowed)
+    policy = rd.PolicyLearner(estimator="ridge", actions=["b", "a"])
+    board = rd.compare([policy], np.zeros((120, 1)), y, random_state=0)
+    assert board.held_out.value == pytest.approx(1, abs=0.05)

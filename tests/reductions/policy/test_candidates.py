@@ -6,9 +6,12 @@ import pytest
 from attrs import evolve, frozen
 from hypothesis import given, strategies as st
 from scipy import sparse
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import reductions as rd
 
@@ -229,6 +232,8 @@ def test_a_frame_of_probabilities_is_read_by_its_labels():
     ("rows", "doubt"),
     [
         (rd.Candidates(X.contexts / 50, ITEMS / 50, X.offered), "can hardly use their products"),
+        (rd.Candidates(X.contexts + 45, ITEMS + 45, X.offered), "can hardly use their products"),
+        (rd.Candidates(X.contexts, 0 * ITEMS, X.offered), "every action has the same features"),
         (rd.Candidates(X.contexts, ITEMS), "does offered= say"),
         (
             rd.Candidates(
@@ -243,3 +248,62 @@ def test_a_frame_of_probabilities_is_read_by_its_labels():
 def test_doubtful_logs_are_reported(rows, doubt):
     with pytest.warns(rd.ReductionsWarning, match=doubt):
         rd.PolicyLearner(estimator="ridge").fit(rows, Y)
+
+
+@pytest.mark.parametrize("first", [600, 10], ids=["at once", "most come later"])
+def test_each_of_many_items_is_learned_by_its_id(first):
+    ids = pd.DataFrame({"sku": [f"s{n}" for n in range(600)]})
+    pairs = np.arange(600).reshape(-1, 2).repeat(2, axis=0)
+    rows, y = rd.Candidates(np.ones((600, 1)), ids, pairs), np.arange(600)
+    y = rd.feedback(y, y % 2, 0.5)
+    policy = rd.PolicyLearner(estimator="ridge").fit(rows[:first].trimmed(), y[:first])
+    assert (policy.partial_fit(rows, y).predict(rows) == pairs[:, 1]).all()
+
+
+@given(st.permutations(range(6)))
+def test_the_order_of_a_list_breaks_no_tie(order):
+    """A log may list the action that was taken first, which a policy must not profit by."""
+    twins = ITEMS[[0, 1, 0, 1, 0, 1]]
+    rows = rd.Candidates([ITEMS[1] - ITEMS[0]] * 2, twins, [order, order[::-1]])
+    policy = rd.PolicyLearner(estimator="ridge").fit(X, Y)
+    assert policy.predict(rows).tolist() == [1, 1]
+    assert policy.predict_top(rows, 4).tolist() == [[1, 3, 5, 0]] * 2
+
+
+@pytest.mark.parametrize(
+    "offered",
+    [
+        [{0: True, 1: False, 2: True}],
+        [pd.Series({2: True, 1: False, 0: True}).iloc[[2, 0, 1]]],
+        pd.DataFrame({1: [False], 0: [True], 2: [True]}),
+        pd.DataFrame([[True, False, True]], dtype="boolean"),
+        np.array([[1, 0, 1]]),
+        [[0, None, 2]],
+        [[0, 2, np.nan]],
+    ],
+)
+@pytest.mark.parametrize("table", [np.array, pd.DataFrame])
+def test_ways_to_say_what_is_offered(offered, table):
+    assert rd.Candidates([[0]], table(np.eye(3)), offered).offered == [[0, 2]]
+
+
+def test_a_wrapped_linear_model_gets_the_products():
+    policy = rd.PolicyLearner(estimator=TransformedTargetRegressor(Ridge())).fit(X, Y)
+    assert (policy.predict(NEW) == best(NEW)).mean() > 0.9
+
+
+def test_a_linear_pipeline_on_text_is_told_that_it_cannot_personalise():
+    signs = (pd.DataFrame(np.where(t > 0, "+", "-")) for t in (X.contexts, ITEMS))
+    rows, pipeline = rd.Candidates(*signs, X.offered), make_pipeline(OneHotEncoder(), Ridge())
+    with pytest.warns(rd.ReductionsWarning, match="ranks the actions alike in every context"):
+        rd.PolicyLearner(estimator=pipeline).fit(rows, Y)
+    with pytest.raises(rd.InputError, match="cannot multiply out"):
+        rd.PolicyLearner("CandidateRegression(interactions=True)", pipeline).fit(rows, Y)
+
+
+def test_polars_contexts_are_evaluated():
+    import polars
+
+    rows = rd.Candidates(polars.DataFrame(X.contexts), pd.DataFrame(ITEMS), X.offered)
+    expected = np.mean(Y["reward"] / Y["propensity"] * (best(X) == Y["action"]))
+    assert rd.evaluate(best(X), rows, Y, "ips").value == pytest.approx(expected)

@@ -169,3 +169,25 @@ def test_answers_stay_where_the_log_has_been(chain):
     with pytest.warns(rd.ReductionsWarning, match="nine in ten actions are from 10"):
         policy = rd.PolicyLearner(chain, "ridge").fit(X, y)
     assert (abs(policy.predict([[-1], [1]]) - 20) <= 10).all()
+
+
+@pytest.mark.parametrize(
+    "chain",
+    ["Smoothing @ PartialRegression", "Binning @ CandidateRegression", "SmoothedOffsetTree"],
+)
+@pytest.mark.parametrize("cuts", [[], [200]])
+def test_answers_stay_out_of_a_gap_in_the_log(chain, cuts):
+    """Every reward is below the 0 that a learner gives to a window without rows."""
+    dose = np.append(np.linspace(0, 20, 200), np.linspace(80, 100, 200))
+    y = rd.feedback(dose, -1 - abs(dose - 50), density=1 / 40, action_range=(0, 100))
+    policy = rd.PolicyLearner(chain, "ridge")
+    for rows in np.split(np.arange(400), cuts):
+        policy.partial_fit(np.zeros((len(rows), 1)), y[rows])
+    assert abs(policy.predict([[0]])[0] - 50) >= 30 - 100 / 32  # At most half a step inside.
+
+
+def test_scores_share_one_bandwidth():
+    policy = rd.PolicyLearner("Smoothing(bandwidth=4) @ PartialRegression", "ridge")
+    chosen = policy.set_params(actions=(10, 30)).fit(X, Y).predict(X)
+    expected = np.mean(Y["reward"] * (abs(Y["action"] - chosen) <= 1) / (2 * Y["density"]))
+    assert policy.score(X, Y) == pytest.approx(expected)
