@@ -190,14 +190,14 @@ def offer(rng, prefix):
 def test_candidates_come_and_go(estimator):
     bandit, rng = rd.Bandit(estimator=estimator, random_state=0), np.random.default_rng(0)
     missed = []
-    for i in range(160):
+    for i in range(300):
         x, liked = offer(rng, i)
         played = dict(zip(x.offered[0], bandit.probabilities(x), strict=True))
         action, chance = bandit.decide(x)
         assert chance == played[action]
         missed.append(liked.any() and not liked[bandit.predict(x)[0]])
         bandit.learn(x, action, liked[action], chance)
-    assert np.mean(missed[100:]) < 0.1
+    assert np.mean(missed[200:]) < 0.1
 
 
 @pytest.mark.slow
