@@ -187,6 +187,20 @@ class Encoder:
         first = [meaning for column, each in in_order for meaning in each.meanings(column)]
         return first + [m for j, e in self.added for m in e.meanings(j)[not isinstance(e, Terms) :]]
 
+    def _with_later_categories(self) -> list[ColumnEncoder]:
+        """``columns``, where those of text also have the categories that were ``added``."""
+        columns = list(self.columns or ())
+        for place, added in self._merged[0]:
+            if isinstance(added, Categorical):
+                first = columns[place]
+                # A column that was blank at first has only the later ones.
+                columns[place] = (
+                    evolve(first, categories=first.categories + added.categories)
+                    if isinstance(first, Categorical)
+                    else added
+                )
+        return columns
+
     @cached_property
     def _merged(self) -> tuple[list[tuple[int, Any]], Array]:
         return later.merged(self.added)

@@ -12,6 +12,7 @@ from reductions.core import Array, Candidates, Features, InputError, RowError, t
 from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
 from reductions.data.dataset import Dataset
+from reductions.data.encoder import Encoder
 from reductions.data.messages import listed
 from reductions.data.outcomes import Outcomes, rows_of
 from reductions.data.schema import Schema
@@ -162,16 +163,15 @@ def _typed(names: Iterable[str], encodings: dict[str, Any]) -> Schema:
 
 
 def _encodings(model: Any) -> dict[str, Any]:
-    """What the model knows of each column, with the categories that updates brought."""
-    encoder = getattr(model, "encoder_", None)
-    columns = [*(getattr(encoder, "columns", None) or getattr(model, "columns_", ()))]
-    for place, added in getattr(encoder, "added", ()):
-        categories = columns[place].categories + added.categories
-        columns[place] = attrs.evolve(columns[place], categories=categories)
+    """What the model knows of each column."""
+    columns = _columns_of(getattr(model, "encoder_", None)) or getattr(model, "columns_", ())
     return dict(zip(getattr(model, "feature_names_in_", ()), columns, strict=False))
 
 
 def _action_encodings(model: Any) -> dict[str, Any]:
-    encoder = getattr(getattr(model, "encoder_", None), "actions", None)
-    columns = getattr(encoder, "columns", None) or ()
+    columns = _columns_of(getattr(getattr(model, "encoder_", None), "actions", None))
     return dict(zip(model.action_columns_, columns, strict=False)) if columns else {}
+
+
+def _columns_of(encoder: Any) -> list[Any]:
+    return encoder._with_later_categories() if isinstance(encoder, Encoder) else []

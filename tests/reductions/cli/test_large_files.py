@@ -238,6 +238,35 @@ def test_an_update_learns_new_actions_and_categories(log):
     assert_allclose(scores("m", "then.csv"), scores("both", "then.csv"), atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (np.arange(N) % 7, np.where(np.arange(N) % 5, 3, np.nan)),
+        ("2024-01-01", "2024-03-05 17:30"),
+        (np.where(np.arange(N) % 2, "a", "b"), np.where(np.arange(N) % 2, "c", None)),
+    ],
+    ids=["a first gap", "hours and weekdays", "a category and a gap"],
+)
+def test_a_model_predicts_from_files_whatever_an_update_added_to_a_column(log, first, then):
+    log.assign(more=first).to_csv("first.csv", index=False)
+    log.assign(more=then).to_csv("then.csv", index=False)
+    run(f"train first.csv {LOGGED} {RIDGE} --features x,more -o m")
+    run("train then.csv --update m")
+    assert rd.load("m").encoder_.added
+    predicted = [row["prediction"] for row in answer("predict m then.csv")]
+    assert predicted == [["a", "b", "c"][best] for best in scores("m", "then.csv").argmax(axis=1)]
+    assert answer("evaluate m then.csv")["rows"] == N
+
+
+def test_an_update_knows_the_categories_that_it_added_to_the_actions(log):
+    Path("items.csv").write_text("offer,hue\na,red\nb,red\nc,blue\n")
+    Path("later.csv").write_text("offer,hue\na,red\nb,green\nc,blue\n")
+    run(f"train log.csv {LOGGED} {RIDGE} --features x --actions items.csv -o m")
+    assert "hue=green" in run("predict m log.csv --actions later.csv").stderr
+    run("train log.csv --update m --actions later.csv")
+    assert "never met" not in run("predict m log.csv --actions later.csv").stderr
+
+
 def test_an_update_learns_new_words_but_not_ignored_ones(log):
     write_vw(log[::2][:100], "first.vw")
     write_vw(log[1::2], "then.vw")
