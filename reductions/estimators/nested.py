@@ -13,6 +13,8 @@ from reductions.registry.catalogue import suggestion
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """The transformers in front, and the estimator inside any pipelines and fitted searches."""
+    if not hasattr(type(model), "fit"):  # A frame's columns would pass for attributes.
+        return [], model
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_)
     if not hasattr(model, "steps"):

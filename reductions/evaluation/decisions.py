@@ -115,7 +115,7 @@ def read_policies(
 def _ordering(policies: Mapping[str, Any], log: Array) -> Array | None:
     """A mask without names has the columns that a fitted policy's masks have."""
     if has_masks(log) and log["allowed"].ndim == 2:
-        for model in (unwrap(policy)[1] for policy in policies.values() if hasattr(policy, "fit")):
+        for model in (unwrap(policy)[1] for policy in policies.values()):
             if isinstance(model, Chooser) and len(model.classes_) == log["allowed"].shape[1]:
                 return model.classes_
     return None
@@ -186,7 +186,7 @@ def _among_actions(
 
 
 def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, labels: Array) -> Any:
-    steps, model = unwrap(policy) if hasattr(policy, "fit") else ([], None)
+    steps, model = unwrap(policy)
     if mask is not None and isinstance(model, Chooser):
         # The policy may know actions that these rows never allow, and the other way round.
         column = pd.Index(labels, dtype=object).get_indexer(

@@ -59,7 +59,7 @@ def allocate(policy: Any, X: Any, costs: Any, budget: float, *, allowed: Any = N
 
 def scores_of(policy: Any, X: Any) -> tuple[Array, Array]:
     """The predicted rewards, indexed ``[row, action]``, and the actions' labels."""
-    steps, model = unwrap(policy) if hasattr(policy, "fit") else ([], policy)
+    steps, model = unwrap(policy)
     if hasattr(model, "fit") and hasattr(model, "decision_function"):
         if X is None:
             raise InputError("X is needed to run a fitted policy")

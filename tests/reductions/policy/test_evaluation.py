@@ -21,6 +21,14 @@ def warns(result, text):
     return any(text in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize("other", ["rest", "fit"])
+def test_a_table_with_an_action_called_steps_is_no_pipeline(other):
+    y = rd.feedback(["steps", other] * 50, [1, 0] * 50, 0.5)
+    table = pd.DataFrame({"steps": [0.75] * 100, other: 0.25})
+    assert rd.evaluate(table, None, y, "ips").value == pytest.approx(0.75)
+    assert set(rd.allocate(table, None, {"steps": 0, other: 0}, budget=0)) == {"steps"}
+
+
 @pytest.mark.parametrize(("method", "value"), [("ips", 2), ("snips", 2 / 3), ("dr", 2), ("dm", 0)])
 def test_two_matched_rows(method, value):
     assert rd.evaluate([0, 1], None, TWO_ROWS, method, reward_model=0).value == pytest.approx(value)
