@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core.arrays import Array, sum_by
+from reductions.core.arrays import Array
 from reductions.core.candidates import Candidates
-from reductions.core.choices import PartialLabel
+from reductions.core.choices import PartialLabel, gains_by_cell
 from reductions.core.distribution import Distribution
 
 
@@ -35,7 +35,7 @@ class CandidateLabel(PartialLabel):
 
     def best(self, cell: Array, cells: int) -> Array:
         gain = self.mass * self.reward / self.propensity
-        gains = sum_by(cell * self.k + self.action, gain, cells * self.k).reshape(cells, self.k)
+        gains = gains_by_cell(cell, cells, self.action, self.k, gain)
         slots = np.ones(cells, dtype=np.intp)
         np.maximum.at(slots, cell, self.options)
         return np.asarray(np.where(np.arange(self.k) < slots[:, None], gains, -np.inf).argmax(1))

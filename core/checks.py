@@ -18,8 +18,10 @@ __all__ = [
     "flag",
     "is_count",
     "is_finite",
+    "is_share",
     "numbers",
     "require",
+    "several",
     "size",
 ]
 
@@ -135,6 +137,13 @@ def is_count(value: Any) -> bool:
     return is_finite(value) and isinstance(value, Integral) and int(value) >= 1
 
 
+def is_share(value: Any) -> bool:
+    """Whether ``value`` is a number from 0 to 1."""
+    return is_finite(value) and bool(0 <= value <= 1)
+
+
+several = argument("2 or more", lambda value: is_count(value) and value > 1)
+"""An attrs validator that accepts an integer of at least 2."""
 count = argument("a whole number of at least 1", is_count)
 """An attrs validator that accepts an integer of at least 1."""
 flag = argument("True or False", lambda value: isinstance(value, bool | np.bool_))

@@ -83,7 +83,9 @@ class Labelled(Choice):
         return np.asarray(self.importance() * (answers != self.label))
 
     def best(self, cell: Array, cells: int) -> Array:
-        return _best(_gains(cell, cells, self.label, self.k, self.mass * self.importance()), cell)
+        return _best(
+            gains_by_cell(cell, cells, self.label, self.k, self.mass * self.importance()), cell
+        )
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -245,7 +247,7 @@ class PartialLabel(Choice):
 
     def best(self, cell: Array, cells: int) -> Array:
         gain = self.mass * self.reward / self.propensity
-        return _best(_gains(cell, cells, self.action, self.k, gain), cell, self.allowed)
+        return _best(gains_by_cell(cell, cells, self.action, self.k, gain), cell, self.allowed)
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -296,7 +298,7 @@ class PartialLabel(Choice):
         return cls._exact(distribution, outcome, p, **logged)
 
 
-def _gains(cell: Array, cells: int, choice: Array, k: int, gain: Array) -> Array:
+def gains_by_cell(cell: Array, cells: int, choice: Array, k: int, gain: Array) -> Array:
     return sum_by(cell * k + choice, gain, cells * k).reshape(cells, k)
 
 

@@ -16,16 +16,16 @@ from reductions.core import (
     Oracle,
     Problem,
     R,
+    checks,
     settled,
 )
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.continuous.smoothing import (
     Windowing,
     among_windows,
-    midpoints,
-    several,
     window_names,
 )
+from reductions.plugins.real_values import Grid
 
 _BUMPS = 8
 
@@ -53,14 +53,14 @@ class Binning(Windowing[CandidateLabel]):
 
     kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: CandidateLabel}
 
-    cells: int = field(default=32, validator=several)
+    cells: int = field(default=32, validator=checks.several)
     bumps: bool | None = settled()
 
     def _bandwidth(self, extent: float) -> float:
         return extent / (2 * self.cells)
 
     def _centres(self, problem: ContinuousAction) -> Array:
-        return midpoints(problem, self.cells)
+        return Grid(problem.low, problem.high, self.cells).midpoints
 
     def accept(self, problem: Problem) -> ContinuousAction:
         log = super().accept(problem)

@@ -31,11 +31,11 @@ from reductions.core import (
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.costs import FilterTree
 from reductions.plugins.partial_label import offsets
+from reductions.plugins.real_values import Grid
 
 T = TypeVar("T", bound=Problem)
 
 _USUAL_SHARE = 0.1
-several = checks.argument("2 or more", lambda n: checks.is_count(n) and n > 1)
 _positive = validators.optional(checks.argument("above 0", lambda h: checks.is_finite(h) and h > 0))
 
 
@@ -97,10 +97,6 @@ def _nearest(centres: Array, actions: Array) -> Array:
     return np.asarray(np.searchsorted((centres[1:] + centres[:-1]) / 2, actions, "right"))
 
 
-def midpoints(problem: ContinuousAction, count: int) -> Array:
-    return problem.low + (problem.high - problem.low) * (np.arange(count) + 0.5) / count
-
-
 def window_names(centres: Array) -> Names:
     return Names(len(centres), lambda i: f"{centres[i]:.4g}")
 
@@ -150,7 +146,7 @@ class Smoothing(Windowing[PartialLabel]):
 
     kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: PartialLabel}
 
-    windows: int = field(default=16, validator=several)
+    windows: int = field(default=16, validator=checks.several)
     bandwidth: float | None = field(default=None, validator=_positive)
 
     def _bandwidth(self, extent: float) -> float:
@@ -163,7 +159,7 @@ class Smoothing(Windowing[PartialLabel]):
         return self.bandwidth or max(_USUAL_SHARE * extent, least)
 
     def _centres(self, problem: ContinuousAction) -> Array:
-        return midpoints(problem, self.windows)
+        return Grid(problem.low, problem.high, self.windows).midpoints
 
     def encode(self, problem: ContinuousAction, seed: int) -> PartialLabel:
         return among_windows(problem, self._centres(problem))
@@ -206,7 +202,7 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
 
     windows: int = field(
         default=16,
-        validator=[several, checks.argument("a power of two", lambda n: not n & (n - 1))],
+        validator=[checks.several, checks.argument("a power of two", lambda n: not n & (n - 1))],
     )
     bandwidth: float | None = field(default=None, validator=_positive)
     offset: float | str = field(default=0.5, validator=offsets.valid_offset)

@@ -21,11 +21,7 @@ _DEFAULT_SHARE, _TINY = 0.01, 1e-15
 _positive = checks.argument("a number above 0", lambda x: checks.is_finite(x) and x > 0)
 
 
-def _is_share(value: object) -> bool:
-    return checks.is_finite(value) and 0 <= value <= 1  # type: ignore[operator]
-
-
-_share = checks.argument("a number from 0 to 1", _is_share)
+_share = checks.argument("a number from 0 to 1", checks.is_share)
 
 
 @frozen
@@ -35,7 +31,7 @@ class ByGaps(Explorer):
     floor: float | None = field(
         default=None,
         kw_only=True,
-        validator=checks.argument("None or from 0 to 1", lambda x: x is None or _is_share(x)),
+        validator=checks.argument("None or from 0 to 1", lambda x: x is None or checks.is_share(x)),
     )
 
     @abstractmethod

@@ -13,7 +13,7 @@ from reductions import core
 from reductions.core import Array, ChainError, Features, Predictor, Regression, Resumable
 from reductions.plugins.learners.margins import MarginOracle, encoded, read_out, supervised
 from reductions.plugins.learners.numerics.matrices import as_matrix, padded
-from reductions.plugins.learners.supervision import CERTAIN, refusal, with_constants
+from reductions.plugins.learners.supervision import CERTAIN, refusal, supervision_of, with_constants
 
 MOST_KEPT = 1 << 21
 """How many numbers a model may keep for the sake of updates that nobody has asked for yet."""
@@ -150,10 +150,8 @@ class SummarisingOracle(MarginOracle):
     """A `MarginOracle` that can go on from a summary of its rows."""
 
     def _lesson(self, problem: Any) -> Lesson:
-        loss = readout = None
-        if hasattr(problem, "supervision"):
-            asked = problem.supervision()
-            problem, loss, readout = asked.problem, asked.loss, asked.readout
+        asked = supervision_of(problem)
+        problem, loss, readout = asked.problem, asked.loss, asked.readout
         if loss not in (None, self.minimises):
             raise refusal(type(self).__name__, str(loss))
         X = as_matrix(problem.X)
@@ -168,9 +166,14 @@ class SummarisingOracle(MarginOracle):
             return lesson
         table, X = lesson.table, padded(lesson.X, form.width)
         if form.k > table.k:
-            table = table.flat().recast(core.Multiclass, k=form.k, label=table.flat().label)
+            table = table.flat()
+            table = table.recast(core.Multiclass, k=form.k, label=table.label)
         wider = self._lesson(evolve(table, X=X))
         return evolve(wider, form=evolve(wider.form, loss=form.loss, readout=lesson.form.readout))
+
+    def finish(self, total: core.Statistics) -> Predictor:
+        total = cast(Summary, total)
+        return total.form.answering(self._margins(total))
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
         total = cast(Summary, core.statistics_of(fitted)).with_tasks(source)

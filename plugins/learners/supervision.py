@@ -49,6 +49,11 @@ class Supervision:
             )
 
 
+def supervision_of(problem: Any) -> Supervision:
+    """What a problem asks of a learner. One of the usual kinds asks for its own answers."""
+    return problem.supervision() if hasattr(problem, "supervision") else Supervision(problem)
+
+
 class SupervisedOracle(core.Oracle):
     """An oracle for classes or numbers that also serves any kind with a ``supervision()``.
 

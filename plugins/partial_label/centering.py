@@ -135,9 +135,7 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     kinds: ClassVar[dict[Any, Any]] = {PartialLabel: PartialLabel, CandidateLabel: CandidateLabel}
 
     model: Any = None
-    folds: int = field(
-        default=5, validator=checks.argument("2 or more", lambda n: checks.is_count(n) and n > 1)
-    )
+    folds: int = field(default=5, validator=checks.several)
     baseline: Baseline | None = settled()
 
     keeps_answers = respects_allowed = True

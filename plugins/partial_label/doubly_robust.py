@@ -53,9 +53,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
     """
 
     model: Any = "ridge"
-    folds: int = field(
-        default=3, validator=checks.argument("2 or more", lambda n: checks.is_count(n) and n > 1)
-    )
+    folds: int = field(default=3, validator=checks.several)
     rewards: Predictor | None = settled(refitted=True)
     """The cross-fitted reward model."""
     limits: tuple[float, float] | None = settled()

@@ -12,6 +12,7 @@ from reductions.core import Array, CandidateLabel, InputError, PartialLabel
 from reductions.core.checks import is_finite
 from reductions.evaluation.decisions import Decisions
 from reductions.plugins.continuous import Binning, ContinuousAction
+from reductions.plugins.real_values import Grid
 
 USUAL_BANDWIDTH = 0.05
 """As a share of the range."""
@@ -120,7 +121,7 @@ class Cells(Space):
 
     def constant(self, values: Callable[[], Array]) -> Constant:
         log, value = self.numbers, values()
-        centres = log.low + (log.high - log.low) * (np.arange(self.log.k) + 0.5) / self.log.k
+        centres = Grid(log.low, log.high, self.log.k).midpoints
         windows = self._windows(centres)
         value = np.where(np.isfinite(value), value, log.reward.min())
         best = centres[windows.by_row(windows.shares * value[windows.actions]).argmax()]

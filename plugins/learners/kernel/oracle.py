@@ -12,7 +12,6 @@ from reductions.core import (
     Features,
     Predictor,
     Problem,
-    Statistics,
     checks,
     derive_seed,
     statistics_of,
@@ -70,10 +69,6 @@ class Kernel(SummarisingOracle):
     def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
         lesson = self._lesson(problem)
         return Summary(Centres.of(lesson, self.scaling, self.landmarks), lesson.form)
-
-    def finish(self, total: Statistics) -> Predictor:
-        total = cast(Summary, total)
-        return total.form.answering(self._margins(total))
 
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)

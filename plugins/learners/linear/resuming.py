@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from reductions.core import Array, Predictor, Problem, Statistics, statistics_of
+from reductions.core import Array, Predictor, Problem, statistics_of
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.linear.measuring import is_worth_measuring, measure
 from reductions.plugins.learners.linear.moments import Moments, picked
@@ -21,10 +21,6 @@ class LeastSquares(SummarisingOracle):
     def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
         lesson = self._lesson(problem)
         return Summary(measure(*lesson.parts), lesson.form)
-
-    def finish(self, total: Statistics) -> Predictor:
-        total = cast(Summary, total)
-        return total.form.answering(self._margins(total))
 
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         lesson = self._lesson(problem)

@@ -22,6 +22,7 @@ from reductions.plugins.learners.supervision import (
     SupervisedOracle,
     Supervision,
     refusal,
+    supervision_of,
     with_constants,
 )
 
@@ -61,17 +62,21 @@ class ScikitLearn(SupervisedOracle):
     def takes_sparse(self) -> bool:
         from sklearn.utils import get_tags
 
-        given = [each for each in (self.estimator, self.regressor) if each is not None]
-        return all(hasattr(e, "__sklearn_tags__") and get_tags(e).input_tags.sparse for e in given)
+        return all(
+            hasattr(e, "__sklearn_tags__") and get_tags(e).input_tags.sparse for e in self._given
+        )
 
     @property
     def needs_interactions(self) -> bool:
-        return all(_is_linear(e) for e in (self.estimator, self.regressor) if e is not None)
+        return all(map(_is_linear, self._given))
 
     @property
     def can_update(self) -> bool:
-        given = [each for each in (self.estimator, self.regressor) if each is not None]
-        return all(hasattr(each, "partial_fit") for each in given)
+        return all(hasattr(each, "partial_fit") for each in self._given)
+
+    @property
+    def _given(self) -> list[Any]:
+        return [each for each in (self.estimator, self.regressor) if each is not None]
 
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
         if not self.can_update:
@@ -102,7 +107,7 @@ class ScikitLearn(SupervisedOracle):
 
     def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, Trained]:
         """What the problem asks, the fitter for it, its table, and a start from nothing."""
-        asked = problem.supervision() if hasattr(problem, "supervision") else Supervision(problem)
+        asked = supervision_of(problem)
         fitter = self._fitters[isinstance(asked.problem, Regression)]
         self._require_scores(asked.loss)
         table, name = fitter.table(asked.problem), type(fitter.template.unfitted).__name__

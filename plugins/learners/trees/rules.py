@@ -97,10 +97,6 @@ class RuleTrees(Predictor):
         yield from found
 
 
-def _is_share(value: float) -> bool:
-    return checks.is_finite(value) and 0 <= value <= 1
-
-
 @frozen
 class Rules(Oracle):
     """A shallow tree whose leaves each make the choice of least total cost.
@@ -133,8 +129,12 @@ class Rules(Oracle):
             f"a whole number from 1 to {_DEEPEST}", lambda n: checks.is_count(n) and n <= _DEEPEST
         ),
     )
-    min_share: float = field(default=0.01, validator=checks.argument("from 0 to 1", _is_share))
-    significance: float = field(default=0.05, validator=checks.argument("from 0 to 1", _is_share))
+    min_share: float = field(
+        default=0.01, validator=checks.argument("from 0 to 1", checks.is_share)
+    )
+    significance: float = field(
+        default=0.05, validator=checks.argument("from 0 to 1", checks.is_share)
+    )
     needs_numbers = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
