@@ -95,7 +95,7 @@ def read_policies(
 
     A continuous action's are numbers, and any other's are `Decisions`.
     """
-    labels = actions_of(X, log, _ordering(policies, log) if actions is None else actions)
+    labels = actions_of(X, log, order_of_masks(policies, log) if actions is None else actions)
     mask = as_mask(log["allowed"], len(log), labels) if has_masks(log) else None
     given = {name: answers_of(p, name, X, len(log), mask, labels) for name, p in policies.items()}
     if is_continuous(log):
@@ -112,7 +112,7 @@ def read_policies(
     return decisions, labels
 
 
-def _ordering(policies: Mapping[str, Any], log: Array) -> Array | None:
+def order_of_masks(policies: Mapping[str, Any], log: Array) -> Array | None:
     """A mask without names has the columns that a fitted policy's masks have."""
     if has_masks(log) and log["allowed"].ndim == 2:
         for model in (unwrap(policy)[1] for policy in policies.values()):
@@ -148,7 +148,7 @@ def by_slot(table: Any, X: Candidates, name: str) -> Array:
 
 
 def _among_candidates(given: Any, name: str, X: Candidates) -> Decisions:
-    if not _is_table(given):
+    if not is_table(given):
         what = f"the {name}'s action"
         return Decisions.certain(slots_of(as_labels(given, what), X, what))
     table = by_slot(given, X, f"the {name}")
@@ -164,7 +164,7 @@ def _among_candidates(given: Any, name: str, X: Candidates) -> Decisions:
 def _among_actions(
     given: Mapping[str, Any], logged: Array, actions: Any
 ) -> tuple[dict[str, Decisions], Array]:
-    tables = {name: each for name, each in given.items() if _is_table(each)}
+    tables = {name: each for name, each in given.items() if is_table(each)}
     chosen = {
         n: respelled(as_labels(each, f"the {n}'s action"), distinct(logged))
         for n, each in given.items()
@@ -206,7 +206,7 @@ def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, la
     return given
 
 
-def _is_table(given: Any) -> bool:
+def is_table(given: Any) -> bool:
     return len(getattr(given, "shape", ())) == 2 or isinstance(next(iter(given)), list | np.ndarray)
 
 

@@ -25,7 +25,7 @@ from reductions.evaluation.spaces import Space, space_of
 from reductions.evaluation.support import Logging
 from reductions.plugins.learners import units
 
-_CELLS_FOR_MEANS = 2_000_000
+CELLS_FOR_MEANS = 2_000_000
 """Predictions from which each action's mean is taken, only to pick the best constant action."""
 
 
@@ -149,7 +149,7 @@ class DoublyRobustEstimator(Estimator[Decisions]):
             value = divide(sum_by(log.action, weight * log.reward, log.k), total)
         else:
             rows = np.arange(len(log))
-            if (enough := _CELLS_FOR_MEANS // log.k + 1) < len(log):  # Drawn evenly by mass.
+            if (enough := CELLS_FOR_MEANS // log.k + 1) < len(log):  # Drawn evenly by mass.
                 rows = np.searchsorted(mass.cumsum(), (np.arange(enough) + 0.5) / enough)
             share = mass if len(rows) == len(log) else None
             modelled = np.average(self.predicted.table(rows), axis=0, weights=share)

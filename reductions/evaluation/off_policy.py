@@ -17,7 +17,7 @@ from reductions.data.logs import as_feedback, is_feedback, lacks_propensities
 from reductions.data.targets import unpacked
 from reductions.estimators.base import seed_from
 from reductions.estimators.nested import unwrap
-from reductions.evaluation.decisions import Decisions, by_slot, read_policies
+from reductions.evaluation.decisions import by_slot, read_policies
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.log_checks import about_leaks
 from reductions.evaluation.logged import logged_problem
@@ -105,12 +105,7 @@ def evaluate(
         bandwidth,
     )
     counts = np.isin(np.arange(len(log)), estimator.log.rows)
-    decisions = {
-        name: each.on(counts)
-        if isinstance(each, Decisions)
-        else estimator.space.decisions(each[counts])
-        for name, each in decisions.items()
-    }
+    decisions = estimator.space.counted(decisions, counts)
     notes = [
         note for name, each in policies.items() for note in about_training_rows(each, X, log, name)
     ]

@@ -70,12 +70,22 @@ class Blended(Predictor):
 
 
 def stacking_weights(predictions: Array, target: Array, mass: Array) -> Array:
-    """Non-negative least squares, pulled towards equal shares so that a small log keeps them."""
+    """Each member's weight in a blend. They stay near equal shares on a small log."""
+    weights = near_equal_shares(predictions, target, mass, mass / mass.mean(), _PRIOR_SPREAD)
+    weights[0] = max(weights[0], _LEAST_FIRST_WEIGHT)  # If nothing helps, it still breaks the tie.
+    return weights
+
+
+def near_equal_shares(
+    predictions: Array, target: Array, mass: Array, rows: Array, spread: float
+) -> Array:
+    """Non-negative least squares, with a prior of that ``spread`` around equal shares.
+
+    ``rows`` is ``mass``, scaled to how many rows each counts as against the prior.
+    """
     members = predictions.shape[1]
     equal = np.full(members, 1 / members)
     noise = np.sqrt(np.average((target - predictions @ equal) ** 2, weights=mass)) or 1.0
-    precision = np.sqrt(mass / mass.mean()) / noise
-    design = np.vstack([predictions * precision[:, None], np.eye(members) / _PRIOR_SPREAD])
-    weights = nnls(design, np.concatenate([target * precision, equal / _PRIOR_SPREAD]))[0]
-    weights[0] = max(weights[0], _LEAST_FIRST_WEIGHT)  # If nothing helps, it still breaks the tie.
-    return np.asarray(weights)
+    precision = np.sqrt(rows) / noise
+    design = np.vstack([predictions * precision[:, None], np.eye(members) / spread])
+    return np.asarray(nnls(design, np.concatenate([target * precision, equal / spread]))[0])

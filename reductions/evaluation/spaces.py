@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,13 @@ class Space:
         """Of a policy that gives these answers."""
         return Decisions.certain(answers)
 
+    def counted(self, policies: Mapping[str, Any], counts: Array) -> dict[str, Decisions]:
+        """What `read_policies` gave for all the rows, on those where ``counts`` is true."""
+        return {
+            name: each.on(counts) if isinstance(each, Decisions) else self.decisions(each[counts])
+            for name, each in policies.items()
+        }
+
     def constant(self, values: Callable[[], Array]) -> Constant:
         """The best one that every row can follow, given a way to estimate each action's value."""
         log, value, rivals = self.log, values(), int(self.taken.sum())
@@ -58,9 +65,13 @@ class Space:
             return Constant(Decisions.certain(np.full(len(log), best)), log.name(best), rivals)
         order = np.argsort(-value, kind="stable")
         rank = log.allowed[:, order].argmax(axis=1)
-        names = [log.name(action) for action in order[np.unique(rank)]]
+        return Constant(Decisions.certain(order[rank]), *self.preference(order[np.unique(rank)]))
+
+    def preference(self, actions: Array) -> tuple[str, int]:
+        """The name and the rivals of a `Constant` that takes the first allowed of ``actions``."""
+        names, taken = [self.log.name(action) for action in actions], int(self.taken.sum())
         name = ", else ".join(names[:3]) + " and so on" * (len(names) > 3)
-        return Constant(Decisions.certain(order[rank]), name, rivals * (rivals - 1) or 1)
+        return name, taken * (taken - 1) or 1
 
 
 @frozen(eq=False)

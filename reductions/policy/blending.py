@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
-from scipy.optimize import nnls
 
 from reductions.core import (
     Array,
@@ -23,7 +22,7 @@ from reductions.core import (
     divide,
     sum_by,
 )
-from reductions.evaluation.reward_model import Blended
+from reductions.evaluation.reward_model import Blended, near_equal_shares
 from reductions.evaluation.warnings import warn
 from reductions.plugins.learners import cross_fit
 from reductions.plugins.partial_label import PartialRegression
@@ -83,8 +82,8 @@ def _reliability(table: Regression, means: Array, rows: Array) -> Array:
     """The share of each task's mean that is signal rather than noise, by empirical Bayes."""
     share = divide(table.mass, sum_by(table.task, table.mass, len(rows))[table.task])
     variance = np.average((table.target - means[table.task]) ** 2, weights=table.mass)
-    noise = variance * sum_by(table.task, share**2, len(rows))
-    precision = divide(1, sum_by(table.task, share**2, len(rows)))
+    squared_shares = sum_by(table.task, share**2, len(rows))
+    noise, precision = variance * squared_shares, divide(1, squared_shares)
     spread = precision @ means**2 / precision.sum()
     usual_noise = variance * (np.count_nonzero(rows) - 1) / precision.sum()
     signal = max(spread - usual_noise, _LEAST_SIGNAL * usual_noise)
@@ -133,12 +132,9 @@ def _weights(corrections: list[Array], means: Array, log: PartialLabel) -> Array
     contrasts = np.column_stack([each[logged] - each @ shares for each in corrections])
     target = log.reward - means[logged]
     weight = log.mass * shares[log.action] / log.propensity
-    equal = np.full(len(corrections), 1 / len(corrections))
-    noise = np.sqrt(np.average((target - contrasts @ equal) ** 2, weights=weight)) or 1.0
     # Scaled to the effective number of rows, so that a few heavy ones cannot outvote the prior.
-    root = np.sqrt(weight * weight.sum() / (weight @ weight)) / noise
-    design = np.vstack([root[:, None] * contrasts, np.eye(len(equal)) / _PRIOR_SPREAD])
-    return np.asarray(nnls(design, np.append(root * target, equal / _PRIOR_SPREAD))[0])
+    rows = weight * weight.sum() / (weight @ weight)
+    return near_equal_shares(contrasts, target, weight, rows, _PRIOR_SPREAD)
 
 
 def _shares(log: PartialLabel) -> Array:

@@ -29,9 +29,9 @@ from reductions.estimators.base import seed_from
 from reductions.estimators.partitions import NeedsAllRows, weights_of
 from reductions.evaluation.decisions import (
     Decisions,
-    _is_table,
-    _ordering,
     answers_of,
+    is_table,
+    order_of_masks,
     read_policies,
 )
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator
@@ -44,7 +44,6 @@ from reductions.evaluation.spaces import Space, space_of
 
 T = TypeVar("T")
 
-_FOLDS = 3
 _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2**19
 
@@ -102,7 +101,7 @@ def _policies_of(policies: Mapping[str, Any], part: Part) -> dict[str, Any]:
 
 
 def _plain(answers: Any, log: Array, name: str) -> Any:
-    if _is_table(answers):
+    if is_table(answers):
         return answers
     return np.asarray(answers) if is_continuous(log) else as_labels(answers, f"the {name}'s action")
 
@@ -110,7 +109,7 @@ def _plain(answers: Any, log: Array, name: str) -> Any:
 def _telling(y: Any, weight: Array, *answers: Any) -> Array:
     log, counted = as_feedback(y), np.flatnonzero(weight)
     rows = [telling_rows(log), counted[telling_rows(log[counted])] if len(counted) else counted]
-    rows += [(ends if is_continuous(log) else firsts)(a) for a in answers if not _is_table(a)]
+    rows += [(ends if is_continuous(log) else firsts)(a) for a in answers if not is_table(a)]
     return np.concatenate(rows)
 
 
@@ -164,19 +163,19 @@ class PartitionedLog:
         )
         unit = found["mass"] / found["rows"]
         terms = Terms(policies, options, labels, outline.taken, bounds, unit)
-        sample = _space(X, drawn[0], drawn[1], labels, options.bandwidth)[0]
+        sample = Logged(_space(X, drawn[0], drawn[1], labels, options.bandwidth)[0].log, X, draws)
         if options.models_rewards:
             learner, seed = learner_for(options.reward_model), seed_from(options.random_state)
             encoder = encoder_for(
                 data, found["features"], scaled=False, takes_sparse=learner.takes_sparse
             )
-            model = RewardModel.untrained(encoder, outline, Logged(sample.log, X, draws), seed)
+            model = RewardModel.untrained(encoder, outline, sample, seed)
 
             def total(function: Callable[[Logged, int], Any]) -> Any:
                 return data.total(partial(terms.put_log, function))
 
-            terms = evolve(terms, model=model.trained(learner, total, Logged(sample.log, X, draws)))
-        estimator = terms.estimator(Logged(sample.log, X, draws))
+            terms = evolve(terms, model=model.trained(learner, total, sample))
+        estimator = terms.estimator(sample)
         return cls(data, terms, found["rows"], found["weights"].high / unit, outline, estimator)
 
     def total(self, function: Callable[[Rows], T]) -> T:
@@ -190,7 +189,7 @@ def _labels(
     """The actions, as `read_policies` would find them in the whole log."""
     log = as_feedback(stacked([y, sample]))  # How many rows there are to an action matters too.
     if has_masks(log):
-        return actions_of(None, log, _ordering(policies, log) if actions is None else actions)
+        return actions_of(None, log, order_of_masks(policies, log) if actions is None else actions)
     rows = np.arange(len(log)).clip(max=len(answers[0]) - 1)
     given = {name: taken(each, rows) for name, each in zip(policies, answers, strict=True)}
     return read_policies(given, None, log, actions)[1]
@@ -225,10 +224,7 @@ class Terms:
         self.options.range_of(problem)
         policies = _policies_of(self.policies, part)
         given = read_policies(policies, part.X, as_feedback(part.y), self.labels)[0]
-        decisions = {
-            name: each.on(counts) if isinstance(each, Decisions) else space.decisions(each[counts])
-            for name, each in given.items()
-        }
+        decisions = space.counted(given, counts)
         estimator = self.estimator(Logged(space.log, part.X, _draws(part)))
         return function(Rows(estimator, weight[counts] / self.unit, space, decisions))
 

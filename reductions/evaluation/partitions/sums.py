@@ -12,6 +12,7 @@ from reductions.core import Array, divide, groups, sum_by
 from reductions.data.partitions import Sums
 from reductions.data.summaries import Seen, Span
 from reductions.evaluation.decisions import Decisions
+from reductions.evaluation.doubly_robust import CELLS_FOR_MEANS
 from reductions.evaluation.estimator import distances
 from reductions.evaluation.intervals import RowScores
 from reductions.evaluation.partitions.log import PartitionedLog, Rows
@@ -24,7 +25,6 @@ View = tuple[str, str | None]
 LOGGING = "logging"
 _LEVELS = 32
 """Suspected weights are pooled within this many steps to a doubling."""
-_CELLS_FOR_MEANS = 2_000_000
 
 
 class Allowance(NamedTuple):
@@ -77,7 +77,7 @@ class Constant:
             value = divide(found["surprise"], total)
         else:
             assert sample.predicted is not None
-            rows = np.arange(min(len(sample.log), 1 + _CELLS_FOR_MEANS // sample.log.k))
+            rows = np.arange(min(len(sample.log), 1 + CELLS_FOR_MEANS // sample.log.k))
             value = np.average(sample.predicted.table(rows), axis=0, weights=sample.log.mass[rows])
             value = value + divide(found["surprise"], found["offered"])
         worst = -np.inf if log.outline.bandwidth is None else log.outline.log.reward.min()
@@ -97,10 +97,7 @@ class Constant:
         """Its name, and how many it was picked from."""
         if self.order is None:
             return log.outline.constant(lambda: self.value)[1:]
-        names = [log.outline.log.name(a) for a in self.order[np.isin(self.order, [*used])]]
-        rivals = int(log.outline.taken.sum())
-        name = ", else ".join(names[:3]) + " and so on" * (len(names) > 3)
-        return name, rivals * (rivals - 1) or 1
+        return log.outline.preference(self.order[np.isin(self.order, [*used])])
 
 
 def _views_of(
