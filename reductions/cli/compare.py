@@ -49,7 +49,7 @@ def compare(
 
     check_names(chains, learners)
     with cluster(scheduler):
-        data, _, targets = read_training(file, reading)
+        data, targets = read_training(file, reading)
         if plot and targets.kind != "feedback":
             raise BadInput("--plot is for logged feedback.")
         estimator, candidates = ESTIMATORS[type(targets)], {}

@@ -82,7 +82,7 @@ def evaluate(
     rival = SavedModel.load(str(baseline), trust) if is_model else None
     rival = rival.offering(*table) if rival and rival.schema.actions else rival
     flags = {"--method": method, "--baseline": baseline, "--bandwidth": bandwidth}
-    judge = _Judge(saved, _outcomes(saved, reading), flags, actions, column, rival)
+    judge = _Judge(saved, saved.outcomes_with(reading), flags, actions, column, rival)
     run = partial(rd.evaluate, method=method or "dr", bandwidth=bandwidth, random_state=seed)
     holding = Holding(stream, sample, seed)
     try:
@@ -207,25 +207,15 @@ def _actions(saved: SavedModel, baseline: str | None) -> dict[str, Any]:
 
 def read_held_out(
     saved: SavedModel, file: Any, reading: dict[str, Any], forgetting: Sequence[str] = ()
-) -> tuple[Dataset, Outcomes, Targets]:
+) -> tuple[Dataset, Targets]:
     """The rows and their outcomes, by training's outcome options but for those to forget."""
     from reductions.data import read
 
-    outcomes = _outcomes(saved, reading, forgetting)
+    outcomes = saved.outcomes_with(reading, forgetting)
     with progress("Reading"):
         data = read(file, schema=saved.schema, outcomes=outcomes.columns, **reading)
     data = _labelled(saved, data, outcomes)
-    return data, outcomes, saved.targets(data, outcomes)
-
-
-def _outcomes(
-    saved: SavedModel, reading: dict[str, Any], forgetting: Sequence[str] = ()
-) -> Outcomes:
-    from reductions.data.outcomes import Outcomes
-
-    # Only the choice of a policy goes by time, so a later file need not have that column.
-    kept = {name: v for name, v in saved.outcomes.items() if name not in ("time", *forgetting)}
-    return Outcomes.taken_from(reading, kept)
+    return data, saved.targets(data, outcomes)
 
 
 def _labelled(saved: SavedModel, data: Dataset, outcomes: Outcomes) -> Dataset:

@@ -49,7 +49,7 @@ def gain(
     costs, saved = amounts(action_costs, "--action-costs"), SavedModel.load(model, trust)
     if reading.pop("actions") or saved.schema.actions or hasattr(saved.model, "action_range_"):
         raise BadInput("A gain curve takes a policy over fixed actions, not candidates or numbers.")
-    data, _, targets = read_held_out(saved, file, reading, forgetting=["charge"])
+    data, targets = read_held_out(saved, file, reading, forgetting=["charge"])
     if targets.kind != "feedback":
         raise BadInput(f"A gain curve is for logged feedback, not for {targets.about}.")
     with saved.asked_about(data) as X, progress(f"Evaluating on {len(data):,} rows"):

@@ -57,15 +57,11 @@ def trained(
 
 
 def updated(file: Any, reading: dict[str, Any], path: str, half_life: Any, trust: Any) -> Trained:
-    from reductions.data.outcomes import Outcomes
     from reductions.storage.saved import SavedModel
     from reductions.storage.updating import Update
 
     saved = SavedModel.load(path, trust).offering(reading["actions"], reading["action_id"], reading)
-    # Only the choice of a policy goes by time, so a later file need not have that column.
-    outcomes = Outcomes.taken_from(
-        reading, {n: v for n, v in saved.outcomes.items() if n != "time"}
-    )
+    outcomes = saved.outcomes_with(reading)
     update = Update(saved, outcomes, half_life)
     with progress("Updating") as show:
         update.learn(file, layout_in(reading), lambda rows: show(f"Updating: {rows:,} rows"))
@@ -77,10 +73,10 @@ def updated(file: Any, reading: dict[str, Any], path: str, half_life: Any, trust
     )
 
 
-def read_training(file: Any, reading: dict[str, Any]) -> tuple[Dataset, Outcomes, Targets]:
+def read_training(file: Any, reading: dict[str, Any]) -> tuple[Dataset, Targets]:
     outcomes, table = _meaning(reading)
     data, targets, _ = _read(file, reading, outcomes, table, IN_MEMORY)
-    return data, outcomes, targets
+    return data, targets
 
 
 def _meaning(reading: dict[str, Any]) -> tuple[Outcomes, ActionTable | None]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from reductions.core import Candidates, Features, InputError, RowError, is_sparse
 from reductions.core.checks import require
@@ -32,6 +33,11 @@ def values_of(row: Mapping[Any, Any], columns: Sequence[str] | None) -> list[Any
     except KeyError:
         names = ColumnNames([str(key) for key in row], "the row")
         return [row[names.find(name)] for name in columns]
+
+
+def as_row(values: Sequence[Any], columns: Any) -> pd.DataFrame:
+    """What `values_of` gave, as a frame of one row."""
+    return pd.DataFrame([[np.nan if each is None else each for each in values]], columns=columns)
 
 
 def as_features(X: Any) -> Features:

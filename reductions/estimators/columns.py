@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import validate_data
 
 from reductions.core import (
@@ -18,7 +17,7 @@ from reductions.core import (
     is_sparse,
 )
 from reductions.data.encoder import Encoder
-from reductions.data.features import as_features, contexts_of, values_of
+from reductions.data.features import as_features, as_row, contexts_of, values_of
 from reductions.data.frames import Kept, restored
 
 
@@ -53,7 +52,7 @@ class ReadsColumns:
             row = self.encoder_.transform_row(values) if self.encoder_ else None
             if row is not None:
                 return row
-            X = pd.DataFrame([[np.nan if each is None else each for each in values]], columns=names)
+            X = as_row(values, names)
         X = as_features(X)
         plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         if not (plain and X.shape[1:] == (getattr(self, "n_features_in_", None),)):

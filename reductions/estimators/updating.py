@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from reductions.core import (
     Candidates,
@@ -16,7 +15,7 @@ from reductions.core import (
     statistics_of,
 )
 from reductions.data.dask_partitions import is_partitioned
-from reductions.data.features import as_features, values_of
+from reductions.data.features import as_features, as_row, values_of
 from reductions.data.fingerprint import fingerprint
 from reductions.data.labels import positions
 from reductions.data.targets import unpacked
@@ -69,5 +68,5 @@ def _as_rows(X: Any, model: Any) -> Features:
         raise InputError("partial_fit takes rows in memory; give it one partition at a time")
     if isinstance(X, Mapping) and not is_sparse(X):
         names = getattr(model, "feature_names_in_", None) if hasattr(model, "predictor_") else [*X]
-        X = pd.DataFrame([[np.nan if v is None else v for v in values_of(X, names)]], columns=names)
+        X = as_row(values_of(X, names), names)
     return as_features(X)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import attrs
 
-from reductions.core import Array, Candidates, Features, InputError, RowError, take_rows
+from reductions.core import Array, Features, InputError, RowError, take_rows
 from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
 from reductions.data.dataset import Dataset
 from reductions.data.encoder import Encoder
+from reductions.data.features import contexts_of
 from reductions.data.messages import listed
 from reductions.data.outcomes import Outcomes, rows_of
 from reductions.data.schema import Schema
@@ -71,6 +72,12 @@ class SavedModel:
         warn(about_unseen(self._unseen(table.frame, table.schema, _action_encodings(self.model))))
         return attrs.evolve(self, table=table)
 
+    def outcomes_with(self, options: dict[str, Any], forgetting: Sequence[str] = ()) -> Outcomes:
+        """Those taken from a command's ``options``, or else training's but for those to forget."""
+        # Only the choice of a policy goes by time, so a later file need not have that column.
+        kept = {name: v for name, v in self.outcomes.items() if name not in ("time", *forgetting)}
+        return Outcomes.taken_from(options, kept)
+
     def joined(self, data: Dataset, outcomes: Outcomes) -> Dataset:
         """The rows, with candidates from the table of actions if there is one."""
         return self.table.joined(data, outcomes.allowed) if self.table else data
@@ -121,8 +128,7 @@ class SavedModel:
 
         It warns of values that count only as another spelling of a known one.
         """
-        X = data.X.contexts if isinstance(data.X, Candidates) else data.X
-        return data.unseen | self._unseen(X, self.schema, _encodings(self.model))
+        return data.unseen | self._unseen(contexts_of(data.X), self.schema, _encodings(self.model))
 
     def _unseen(self, X: Any, schema: Schema, encodings: dict[str, Any]) -> dict[str, int]:
         counts, respelled = dict[str, int](), dict[str, str]()
@@ -164,7 +170,7 @@ def _typed(names: Iterable[str], encodings: dict[str, Any]) -> Schema:
 
 def _encodings(model: Any) -> dict[str, Any]:
     """What the model knows of each column."""
-    columns = _columns_of(getattr(model, "encoder_", None)) or getattr(model, "columns_", ())
+    columns = _columns_of(getattr(model, "encoder_", None)) or getattr(model, "columns_", [])
     return dict(zip(getattr(model, "feature_names_in_", ()), columns, strict=False))
 
 
