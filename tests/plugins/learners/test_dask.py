@@ -1,7 +1,6 @@
 """Fits on a real cluster of two worker processes."""
 
 import gc
-import logging
 import os
 import signal
 import time
@@ -23,19 +22,6 @@ from reductions.plugins.learners.numerics import stacks
 distributed = pytest.importorskip("distributed")
 
 TREE = ExtraTreeClassifier(max_depth=4)
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    any_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # For its health page.
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, scheduler_kwargs=any_port, **settings
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
 
 
 @pytest.fixture

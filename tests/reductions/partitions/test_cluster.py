@@ -1,7 +1,6 @@
 """Partitions on a real cluster of two worker processes."""
 
 import json
-import logging
 import os
 import signal
 
@@ -55,19 +54,6 @@ WITH_FOLDS = ["DoublyRobust @ CostRegression", "Centering @ PartialRegression"]
 # The first two need a learner of their own loss. Candidates come in parts only from files,
 # and no estimator makes SquareCB's kind.
 ELSEWHERE = {"HingeLoss", "LogisticLoss", "CandidatePairs", "CandidateRegression", "SquareCB"}
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    any_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # For its health page.
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, scheduler_kwargs=any_port, **settings
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
 
 
 def outcomes(sort, X, log):
