@@ -147,7 +147,7 @@ def test_grouped_numbers(cents, style):
     assert to_numbers(np.array([cell]), style[1])[0] == cents / 100
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=300)
 @given(cell=st.text("019.,e-+_", max_size=6), mark=st.sampled_from(".,"))
 def test_a_cell_reads_the_same_whatever_is_beside_it(cell, mark):
     alone, beside_gap = (to_numbers(np.array(c), mark) for c in ([cell], [cell, "?"]))

@@ -52,10 +52,10 @@ FOUND = [
 ]
 
 
-@pytest.mark.parametrize("chain", FOUND[::8], ids=str)
+@pytest.mark.parametrize("chain", FOUND[::5], ids=str)
 @pytest.mark.slow
 def test_a_sample_of_all_chains_survives(chain):
-    assert rd.audit(chain, k=3, effort=0.03).holds is not False
+    assert rd.audit(chain, k=3, effort=0.1).holds is not False
 
 
 @pytest.mark.parametrize("part", ["regret", "mass"])

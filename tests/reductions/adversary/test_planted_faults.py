@@ -4,11 +4,12 @@ from faults import FAULTS
 import reductions as rd
 
 
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.slow
-def test_the_default_audit_catches_it(fault):
+def test_the_default_audit_catches_it(fault, seed):
     chain, k, culprit = FAULTS[fault]
-    report = rd.audit(chain, k=k)
+    report = rd.audit(chain, k=k, seed=seed)
     assert report.holds is False
     assert report.worst_ratio > 1
     assert report.broken_link == str(chain.links[culprit])
