@@ -1,9 +1,9 @@
 """Problem kinds, oracles, reductions and bounds: everything that a plugin builds on."""
 
 from reductions.core import checks
-from reductions.core.answers import Answers, Solution, block_slices
 from reductions.core.arrays import (
     Array,
+    Composite,
     Features,
     dense,
     derive_seed,
@@ -14,11 +14,11 @@ from reductions.core.arrays import (
     is_sparse,
     order_of,
     sum_by,
+    tables_of,
     take_rows,
+    with_tables,
 )
-from reductions.core.bounds import Bound, E, M, R, k_minus_one, k_of, unless_one
-from reductions.core.candidate_label import CandidateLabel
-from reductions.core.candidates import Candidates
+from reductions.core.bounds import Bound, E, Hypothesis, M, R, k_minus_one, k_of, unless_one
 from reductions.core.choices import (
     Binary,
     Choice,
@@ -30,8 +30,6 @@ from reductions.core.choices import (
     WeightedBinary,
     WeightedMulticlass,
 )
-from reductions.core.coding import CodingMatrix
-from reductions.core.decoder import Decoder
 from reductions.core.distribution import Distribution
 from reductions.core.errors import ChainError, InputError, LearnerError, ReductionsWarning, RowError
 from reductions.core.estimates import (
@@ -41,21 +39,25 @@ from reductions.core.estimates import (
     Scalar,
     VectorRegression,
 )
-from reductions.core.explorer import Explorer
 from reductions.core.file_format import Examples, FileFormat, Offers, Source, TableBlock
 from reductions.core.finite import BestOracle
-from reductions.core.hypotheses import Hypothesis
+from reductions.core.incremental import (
+    IncrementalLink,
+    IncrementalOracle,
+    Resumable,
+    Statistics,
+    as_incremental,
+    statistics_of,
+)
 from reductions.core.interactions import Interactions
-from reductions.core.inverse import Decoded, InverseReduction
+from reductions.core.inverse import Answers, Decoded, InverseReduction, Solution, block_slices
 from reductions.core.oracle import (
     Oracle,
     Predictor,
     Query,
-    Resumable,
-    Statistics,
     Wrapping,
-    statistics_of,
 )
+from reductions.core.parts import CodingMatrix, Decoder, Explorer
 from reductions.core.pointwise import Pointwise
 from reductions.core.problem import SETTING, Problem, Tally
 from reductions.core.reduction import Chain, Reduction, solve
@@ -70,13 +72,12 @@ __all__ = [
     "BestOracle",
     "Binary",
     "Bound",
-    "CandidateLabel",
-    "Candidates",
     "Chain",
     "ChainError",
     "Choice",
     "ClassProbability",
     "CodingMatrix",
+    "Composite",
     "CostSensitive",
     "Decoded",
     "Decoder",
@@ -87,6 +88,8 @@ __all__ = [
     "Features",
     "FileFormat",
     "Hypothesis",
+    "IncrementalLink",
+    "IncrementalOracle",
     "InputError",
     "Interactions",
     "InverseReduction",
@@ -121,6 +124,7 @@ __all__ = [
     "WeightedBinary",
     "WeightedMulticlass",
     "Wrapping",
+    "as_incremental",
     "block_slices",
     "checks",
     "dense",
@@ -142,7 +146,9 @@ __all__ = [
     "subtask",
     "sum_by",
     "symbol",
+    "tables_of",
     "take_rows",
     "transform",
     "unless_one",
+    "with_tables",
 ]

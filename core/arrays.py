@@ -1,8 +1,9 @@
 """Array helpers that work on any table of features without importing its library."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,44 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any type."""
 Features: TypeAlias = Any
-"""An array, a sparse matrix, a data frame or `Candidates`. Only base learners look inside."""
+"""An array, a sparse matrix, a data frame or a `Composite`. Only base learners look inside."""
+
+
+class Composite(ABC):
+    """Features made of several tables, such as contexts and the actions that they are offered."""
+
+    @property
+    @abstractmethod
+    def tables(self) -> tuple[Features, ...]:
+        """The first has a row for each example. The others are catalogues that those refer to."""
+
+    @abstractmethod
+    def with_tables(self, tables: Sequence[Features]) -> Self:
+        """The same references, with other columns in the ``tables``."""
+
+    @property
+    @abstractmethod
+    def longest(self) -> int:
+        """The most choices that any row has."""
+
+    @abstractmethod
+    def references(self) -> list[list[tuple[int, int]]]:
+        """For each example, the table and the row of everything that it refers to, in order."""
+
+
+def tables_of(X: Features) -> tuple[Features, ...]:
+    """The tables that ``X`` is made of. The first has a row for each example."""
+    return X.tables if isinstance(X, Composite) else (X,)
+
+
+def with_tables(X: Features, tables: Sequence[Features]) -> Features:
+    """``X`` with ``tables`` in place of its `tables_of`."""
+    return X.with_tables(tables) if isinstance(X, Composite) else tables[0]
+
+
+def choices_in(X: Features, k: int) -> int:
+    """How many choices the rows of ``X`` have at most, in a problem of size ``k``."""
+    return X.longest if isinstance(X, Composite) else k
 
 
 def is_frame(X: Features) -> bool:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from reductions.core.arrays import Array
-from reductions.core.candidates import Candidates
+from reductions.core.arrays import Array, tables_of
 from reductions.core.distribution import Distribution
 from reductions.core.errors import ChainError, InputError
 from reductions.core.oracle import Oracle, Predictor, Query
@@ -103,11 +102,12 @@ def context_names(problem: Problem, of: Distribution) -> list[str]:
     """The distribution's name for each context, or its features if a reduction built them."""
     named = {tuple(row): name for row, name in zip(of.features.tolist(), of.contexts, strict=True)}
     X, first = problem.X, np.unique(Contexts(problem.X).of_row, return_index=True)[1]
-    features = np.asarray(X.contexts if isinstance(X, Candidates) else X, dtype=float)[first] + 0.0
+    features = np.asarray(tables_of(X)[0], dtype=float)[first] + 0.0
     names = [
         named.get(row) or f"({', '.join(f'{x:.17g}' for x in row)})"
         for row in map(tuple, features.tolist())
     ]
-    if len(set(names)) < len(names):  # Equal features, with other candidates.
-        return [f"{name} with {each}" for name, each in zip(names, X[first].offered, strict=True)]
+    if len(set(names)) < len(names):  # Equal features, that refer to other rows.
+        others = ([row for _, row in each] for each in X[first].references())
+        return [f"{name} with {each}" for name, each in zip(names, others, strict=True)]
     return names

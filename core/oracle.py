@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Self, cast
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from reductions.core.arrays import Array, Features
 from reductions.core.errors import ChainError
@@ -105,55 +105,13 @@ def among_allowed(predictor: Predictor, query: Query, answers: Array) -> Array:
     return answers
 
 
-class Statistics(ABC):
-    """All that a learner needs of some rows. Those of different rows add up, in any order."""
-
-    @abstractmethod
-    def __add__(self, other: Self) -> Self:
-        """Those of both sets of rows. Features that only one has are 0 in the other's rows."""
-
-    @abstractmethod
-    def faded(self, keep: float) -> Self:
-        """Those of the same rows, if each counted only ``keep`` times as much."""
-
-    @abstractmethod
-    def with_tasks(self, source: Array) -> Self:
-        """Those in which task ``t`` has the rows of task ``source[t]``, or none if that is −1."""
-
-
-@frozen(eq=False)
-class Resumable(Predictor):
-    """A predictor, together with the statistics from which its training can go on.
-
-    Args:
-        predictor: What answers.
-        statistics: Of all the rows so far.
-    """
-
-    predictor: Predictor
-    statistics: Statistics
-
-    def predict(self, query: Query) -> Array:
-        return self.predictor.predict(query)
-
-    def predict_grid(self, query: Query, offsets: Array) -> Array:
-        return self.predictor.predict_grid(query, offsets)
-
-    def scores(self, query: Query) -> Array:
-        return self.predictor.scores(query)
-
-    def probabilities(self, query: Query) -> Array:
-        return self.predictor.probabilities(query)
-
-
 class Oracle(ABC):
     """A learning algorithm: it takes a problem and returns a predictor.
 
     It gets all the subproblems of a call in one table, and may fit them in turn, in parallel or
     together. ``rd.as_oracle`` makes one from a learner's name or a scikit-learn estimator.
 
-    Only `train` is needed. One that also writes `statistics` and `finish` can learn online and
-    from partitions. One that can only go on from a model overrides `update` instead.
+    Only `train` is needed. To learn online and from partitions too, see `IncrementalOracle`.
     """
 
     shares_rows: ClassVar[bool] = False
@@ -193,76 +151,6 @@ class Oracle(ABC):
         Returns:
             A predictor for every task, those without rows included.
         """
-
-    @property
-    def has_statistics(self) -> bool:
-        """Whether it can learn from partitions: whether `statistics` and `finish` work."""
-        return type(self).statistics is not Oracle.statistics
-
-    @property
-    def can_update(self) -> bool:
-        """Whether it can learn online: whether `update` works."""
-        return self.has_statistics or type(self).update is not Oracle.update
-
-    def statistics(self, problem: Problem, current: Predictor | None) -> Statistics:
-        """Sum up some of the rows.
-
-        Args:
-            problem: The rows, possibly none. Mass is in the same unit in every call.
-            current: What `finish` made of the pass before, for a learner that iterates.
-        """
-        raise NotImplementedError
-
-    def finish(self, total: Statistics) -> Predictor:
-        """The predictor for every task, from the ``total`` of all the rows' statistics."""
-        raise NotImplementedError
-
-    def has_converged(self, total: Statistics, previous: Statistics | None) -> bool:
-        """Whether the pass that gave ``total``, after the ``previous`` one, can be the last."""
-        return True
-
-    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
-        """As `train` with ``problem`` and ``seed``, keeping what `update` needs if it is cheap."""
-        return self.train(problem, seed)
-
-    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
-        """Learn from more rows.
-
-        Args:
-            fitted: What this oracle made of the earlier rows, if any. It must be left as it is.
-            problem: The new rows, possibly none, with mass in the same unit as before. Features
-                that the earlier rows lacked come last in ``X``.
-            seed: The source of all randomness.
-
-        Returns:
-            A predictor that has learned from all the rows.
-        """
-        total = self.statistics(problem, None)
-        if fitted is not None:
-            total = statistics_of(fitted) + total
-        return Resumable(self.finish(total), total)
-
-    def faded(self, fitted: Predictor, keep: float) -> Predictor:
-        """``fitted``, ready for an `update` in which its rows count ``keep`` times as much."""
-        return evolve(cast(Resumable, fitted), statistics=statistics_of(fitted).faded(keep))
-
-    def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
-        """``fitted``, ready for an `update` in which task ``t`` is its task ``source[t]``.
-
-        A task whose source is −1 is new.
-        """
-        total = statistics_of(fitted).with_tasks(source)
-        return Resumable(self.finish(total), total)
-
-
-def statistics_of(fitted: Predictor) -> Statistics:
-    """Those that a predictor was ``fitted`` on. It is a `ChainError` if it did not keep them."""
-    if not isinstance(fitted, Resumable):
-        raise ChainError(
-            "the model keeps no statistics to go on from: they were too large for fit to keep, or "
-            "an earlier release saved it; train a new one with partial_fit from the first rows on"
-        )
-    return fitted.statistics
 
 
 class Wrapping(Oracle):

@@ -7,8 +7,7 @@ from functools import cache
 import numpy as np
 from attrs import frozen
 
-from reductions.core.arrays import Array, Features, dense, sum_by
-from reductions.core.candidates import Candidates
+from reductions.core.arrays import Array, Composite, Features, dense, sum_by
 from reductions.core.distribution import Distribution
 from reductions.core.oracle import Predictor
 from reductions.core.problem import Problem, Tally
@@ -34,11 +33,10 @@ class Contexts:
 
 
 def _keys(X: Features) -> Iterable[bytes]:
-    if isinstance(X, Candidates):
-        keys, actions = [*_keys(X.contexts)], [*_keys(X.actions)]
-        for row, _, item in zip(*(a.tolist() for a in X.listed(np.arange(len(X)))), strict=True):
-            keys[row] += actions[item]
-        return keys
+    if isinstance(X, Composite):
+        keys = [[*_keys(table)] for table in X.tables]
+        rows = zip(keys[0], X.references(), strict=True)
+        return [own + b"".join(keys[table][row] for table, row in others) for own, others in rows]
     return map(np.ndarray.tobytes, dense(X).astype(float) + 0.0)  # Adding 0 turns -0.0 into 0.0.
 
 

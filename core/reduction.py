@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core.answers import Answers, Solution
 from reductions.core.arrays import Array, derive_seed
 from reductions.core.bounds import Bound
 from reductions.core.errors import ChainError
 from reductions.core.finite import BestOracle
-from reductions.core.inverse import Decoded, InverseReduction, Unchanged
+from reductions.core.inverse import Answers, Decoded, InverseReduction, Solution, Unchanged
 from reductions.core.oracle import Oracle, Predictor, Wrapping, best_first
 from reductions.core.problem import Kind, Problem
 from reductions.core.settling import Arguments
@@ -31,6 +30,7 @@ class Reduction(ABC, Generic[S, T]):
     Subclass ``Reduction[Source, Target]`` as a frozen attrs class and write ``encode``, ``bound``,
     and either ``scores`` or ``decode``. To call the oracle more than once, override ``train``.
 
+    Such a link can be updated and trained on partitions as it is; see `IncrementalLink`.
     ``a @ b`` composes two reductions into a ``Chain``. ``a(oracle)`` is an oracle for kind ``S``.
 
     Examples:
@@ -122,39 +122,6 @@ class Reduction(ABC, Generic[S, T]):
         Returns:
             The reduction that will encode and decode: a copy with its ``settled`` fields filled in,
             or by default this one.
-        """
-        return self
-
-    def summarise(self, problem: S) -> Any:
-        """What `settled_by` needs of one partition of the rows.
-
-        By default that is the whole partition, so override it along with `settle`.
-
-        Args:
-            problem: One partition or, to shorten them, several summaries joined.
-
-        Returns:
-            ``None`` if settling looks at no rows. Or a short table on which `settle` does as it
-            would on ``problem``: see ``Problem.extremes``. Or anything that adds up with ``+``.
-        """
-        return None if type(self).settle is Reduction.settle else problem
-
-    def settled_by(self, summary: Any, seed: int) -> Reduction[S, T]:
-        """As `settle` with that ``seed``, given the ``summary`` of all the partitions."""
-        return self.settle(summary, seed)
-
-    def opened(self) -> Reduction[S, T]:
-        """The reduction to settle in its place, on the first of several batches."""
-        return self
-
-    def resettle(self, problem: S, seed: int) -> Reduction[S, T]:
-        """What a settled reduction becomes on meeting a later batch. By default it stays.
-
-        It must leave true what the oracle has learned so far, or else raise.
-
-        Args:
-            problem: The batch. If the reduction ``keeps_answers``, ``k`` may have grown.
-            seed: The source of all randomness.
         """
         return self
 

@@ -7,7 +7,6 @@ from .adversary import (
 )
 from .core import (
     Bound as Bound,
-    Candidates as Candidates,
     Chain as Chain,
     ChainError as ChainError,
     CodingMatrix as CodingMatrix,
@@ -97,3 +96,4 @@ from .registry import (
 from .storage import load as load, save as save
 
 __version__: str
+from .data.candidates import Candidates as Candidates

@@ -1,6 +1,5 @@
 """Finds plugins, looks things up by name, and reads, explains and searches for chains."""
 
-from reductions.core import Decoder, FileFormat
 from reductions.registry.discovery import Registry, installed
 from reductions.registry.explanation import Explanation, explain
 from reductions.registry.hooks import hookimpl
@@ -8,9 +7,7 @@ from reductions.registry.parsing import chain
 from reductions.registry.search import find_chains
 
 __all__ = [
-    "Decoder",
     "Explanation",
-    "FileFormat",
     "Registry",
     "chain",
     "explain",

@@ -9,6 +9,8 @@ from importlib import import_module
 import pytest
 from pages import PUBLIC, source_modules
 
+from reductions.core import IncrementalLink
+
 
 def is_ours(thing):
     return getattr(thing, "__module__", "").partition(".")[0] == "reductions"
@@ -51,7 +53,7 @@ def gaps_in_class(cls):
                 continue
             function = getattr(member, "__func__", getattr(member, "fn", member))
             if inspect.isfunction(function) or isinstance(member, property | cached_property):
-                inherited = (getattr(each, name, None) for each in base.__mro__)
+                inherited = (getattr(each, name, None) for each in (*base.__mro__, IncrementalLink))
                 documented = (each.__doc__ for each in inherited if each and each.__doc__)
                 for gap in gaps_in(f"{base.__name__}.{name}", function, next(documented, "")):
                     yield base.__module__, gap

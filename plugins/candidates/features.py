@@ -7,7 +7,6 @@ from attrs import evolve, frozen
 
 from reductions.core import (
     Array,
-    Candidates,
     Features,
     InputError,
     Interactions,
@@ -17,6 +16,7 @@ from reductions.core import (
     is_frame,
     is_sparse,
 )
+from reductions.data import Candidates
 
 _NARROW = 64
 """A sparse table of up to this many columns is quicker as an array."""

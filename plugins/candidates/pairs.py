@@ -5,23 +5,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import (
-    Answers,
-    Array,
-    Bound,
-    CandidateLabel,
-    R,
-    WeightedBinary,
-    checks,
-    sum_by,
-    symbol,
-)
+from reductions.core import Answers, Array, Bound, R, WeightedBinary, checks, sum_by, symbol
 from reductions.plugins.candidates.scoring import (
     LISTS_DO_NOT_MATTER,
     CandidateScoring,
     largest_mean,
 )
-from reductions.plugins.partial_label import offsets
+from reductions.plugins.partial_label import CandidateLabel, offsets
 
 
 @frozen

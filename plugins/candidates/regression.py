@@ -5,24 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import (
-    Answers,
-    Array,
-    Bound,
-    CandidateLabel,
-    M,
-    R,
-    Regression,
-    checks,
-    sqrt,
-    symbol,
-)
+from reductions.core import Answers, Array, Bound, M, R, Regression, checks, sqrt, symbol
 from reductions.plugins.candidates.scoring import (
     LISTS_DO_NOT_MATTER,
     CandidateScoring,
     largest_mean,
 )
-from reductions.plugins.partial_label import UNCONFOUNDED
+from reductions.plugins.partial_label import UNCONFOUNDED, CandidateLabel
 
 
 @frozen

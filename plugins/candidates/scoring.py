@@ -11,8 +11,6 @@ from attrs import evolve, field, frozen, validators
 from reductions.core import (
     Answers,
     Array,
-    CandidateLabel,
-    Candidates,
     Hypothesis,
     InputError,
     InverseReduction,
@@ -26,7 +24,9 @@ from reductions.core import (
     settled,
     sum_by,
 )
+from reductions.data import Candidates
 from reductions.plugins.candidates.features import Layout, holds_numbers
+from reductions.plugins.partial_label import CandidateLabel
 
 T = TypeVar("T", bound=Problem)
 

@@ -9,8 +9,6 @@ from reductions.core import (
     Answers,
     Array,
     Bound,
-    CandidateLabel,
-    Candidates,
     Features,
     InverseReduction,
     Oracle,
@@ -19,12 +17,14 @@ from reductions.core import (
     checks,
     settled,
 )
+from reductions.data import Candidates
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.continuous.smoothing import (
     Windowing,
     among_windows,
     window_names,
 )
+from reductions.plugins.partial_label import CandidateLabel
 from reductions.plugins.real_values import Grid
 
 _BUMPS = 8

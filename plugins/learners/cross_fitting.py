@@ -16,6 +16,7 @@ from reductions.core import (
     Problem,
     Query,
     Statistics,
+    as_incremental,
     derive_seed,
     groups,
 )
@@ -43,7 +44,7 @@ class OutOfFold(Predictor):
     def from_statistics(cls, learner: Oracle, parts: Sequence[Statistics], width: int) -> Self:
         """Cross-fit a ``learner`` from the `fold_statistics`, ``parts``, of ``width`` columns."""
         others = ([*parts[:held], *parts[held + 1 :]] for held in range(len(parts)))
-        models = tuple(learner.finish(reduce(add, each)) for each in others)
+        models = tuple(as_incremental(learner).finish(reduce(add, each)) for each in others)
         return cls(_pattern(len(parts)), models, width)
 
     def narrowed(self, query: Query) -> Query:
@@ -120,14 +121,14 @@ def fold_statistics(learner: Oracle, problem: Problem, folds: int) -> tuple[Stat
     Returns:
         The statistics of each fold.
     """
-    if not learner.has_statistics:
+    if not (adding := as_incremental(learner)).has_statistics:
         name = type(learner).__name__
         raise ChainError(
             f'{name} needs all its rows, so it cannot be cross-fitted on partitions; use "ridge"'
         )
     pattern = _pattern(folds)
     fold = pattern[problem.rows % len(pattern)]
-    return tuple(learner.statistics(problem.take(fold == f), None) for f in range(folds))
+    return tuple(adding.statistics(problem.take(fold == f), None) for f in range(folds))
 
 
 def _pattern(folds: int) -> Array:

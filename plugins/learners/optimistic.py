@@ -153,7 +153,7 @@ class Hopes(Predictor):
 
 
 @frozen
-class Optimistic(core.Oracle):
+class Optimistic(core.IncrementalOracle):
     """Online ridge on random Fourier features, which overrates what it has seen little of.
 
     It is the learner of a `Bandit`, and expects targets from about 0 to 1. It runs two penalties

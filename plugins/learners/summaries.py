@@ -146,7 +146,7 @@ def _with_classes(form: Form, k: int) -> tuple[Array, Array, Array]:
     return source.ravel(), np.where(source < 0, rows_of, source).ravel(), np.tile(sign, len(first))
 
 
-class SummarisingOracle(MarginOracle):
+class SummarisingOracle(MarginOracle, core.IncrementalOracle):
     """A `MarginOracle` that can go on from a summary of its rows."""
 
     def _lesson(self, problem: Any) -> Lesson:

@@ -5,6 +5,7 @@ from typing import Any
 from reductions.core import Reduction
 from reductions.plugins.partial_label import offsets
 from reductions.plugins.partial_label.binary_offset import BinaryOffset
+from reductions.plugins.partial_label.candidate_label import CandidateLabel
 from reductions.plugins.partial_label.centering import Centering
 from reductions.plugins.partial_label.doubly_robust import DoublyRobust
 from reductions.plugins.partial_label.importance_weighting import ImportanceWeighting
@@ -17,6 +18,7 @@ from reductions.registry import hookimpl
 __all__ = [
     "UNCONFOUNDED",
     "BinaryOffset",
+    "CandidateLabel",
     "Centering",
     "DoublyRobust",
     "ImportanceWeighting",

@@ -10,8 +10,6 @@ from reductions.core import (
     Answers,
     Array,
     Bound,
-    CandidateLabel,
-    Candidates,
     Decoded,
     Features,
     Oracle,
@@ -28,6 +26,7 @@ from reductions.core import (
     settled,
     solve,
 )
+from reductions.data import Candidates
 from reductions.plugins.learners import (
     BaselineBoosting,
     OutOfFold,
@@ -38,6 +37,7 @@ from reductions.plugins.learners import (
     cross_fit,
     fold_statistics,
 )
+from reductions.plugins.partial_label.candidate_label import CandidateLabel
 
 
 def warn_of_plain_folds(link: object, log: PartialLabel) -> None:

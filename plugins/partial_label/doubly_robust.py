@@ -19,6 +19,7 @@ from reductions.core import (
     Reduction,
     Solution,
     Statistics,
+    as_incremental,
     checks,
     is_frame,
     settled,
@@ -90,7 +91,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         if old.models[0].k != problem.k:
             return evolve(self, rewards=None, later=None).settle(problem, seed)
         learner = as_oracle(self.model)
-        if not learner.has_statistics or is_frame(problem.X):
+        if not as_incremental(learner).has_statistics or is_frame(problem.X):
             return self
         new = RewardStatistics.of(learner, problem, self.folds)
         link = evolve(self, later=self.later + new if self.later else new)

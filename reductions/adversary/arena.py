@@ -14,6 +14,7 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve, frozen
 
+from reductions.adversary.ledger import Ledger
 from reductions.core import (
     Array,
     Distribution,
@@ -25,7 +26,6 @@ from reductions.core import (
     sum_by,
 )
 from reductions.core.finite import BestOracle, Lookup, context_names
-from reductions.core.ledger import Ledger
 from reductions.core.pointwise import answers_of
 from reductions.core.trace import Trace
 

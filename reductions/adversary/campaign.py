@@ -8,13 +8,13 @@ from contextvars import copy_context
 from attrs import define, field
 
 from reductions.adversary.arena import Subject
+from reductions.adversary.ledger import Ledger
 from reductions.adversary.report import Report
 from reductions.adversary.search import Attack, Coverage, Search
 from reductions.adversary.shrinking import shrink
 from reductions.adversary.witness import Witness
 from reductions.core import BestOracle, Bound, ChainError, Distribution, InputError
 from reductions.core.checks import size_limit
-from reductions.core.ledger import Ledger
 from reductions.core.trace import Trace
 
 SIZES = (*range(2, 19), 21, 24, 33)

@@ -8,7 +8,6 @@ import numpy as np
 
 from reductions.core import (
     Array,
-    CandidateLabel,
     CostSensitive,
     Distribution,
     PartialLabel,
@@ -20,6 +19,7 @@ from reductions.core import (
     WeightedMulticlass,
 )
 from reductions.plugins.continuous import ContinuousAction
+from reductions.plugins.partial_label import CandidateLabel
 
 MOST_OUTCOMES = 96
 _MOST_IN_A_CONTEXT = 16

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from reductions.adversary.arena import Subject
+from reductions.adversary.ledger import Ledger
 from reductions.core import (
     Array,
     Choice,
@@ -18,7 +19,6 @@ from reductions.core import (
     Query,
 )
 from reductions.core.finite import FixedOracle
-from reductions.core.ledger import Ledger
 from reductions.core.trace import Trace
 from reductions.plugins.learners import as_oracle
 

@@ -12,8 +12,8 @@ from attrs import define, field, frozen
 
 from reductions.adversary import distributions, oracles
 from reductions.adversary.arena import ROWS_PER_BATCH, Arena, Cell, Subject, rows_in, work_in
+from reductions.adversary.ledger import Ledger
 from reductions.core import Array, Bound, ChainError, Distribution, InputError
-from reductions.core.ledger import Ledger
 
 ClaimKey = tuple[int | None, str]
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 
 from reductions.adversary.arena import Arena, Cell, Subject, work_in
 from reductions.adversary.distributions import simpler
+from reductions.adversary.ledger import Ledger
 from reductions.adversary.search import Attack
 from reductions.core import Distribution, InputError
-from reductions.core.ledger import Ledger
 
 _WORK = 3_000_000
 

@@ -12,9 +12,9 @@ from attrs import asdict, frozen
 
 from reductions._text import cell, printable, table
 from reductions.adversary.arena import Subject
+from reductions.adversary.ledger import Ledger
 from reductions.core import Array, Bound, Distribution, InputError, Query, Reduction
 from reductions.core.finite import AnswerSheet, FixedOracle, answer_sheet
-from reductions.core.ledger import Ledger
 from reductions.registry import chain as parse
 from reductions.registry.explanation import source_kind
 from reductions.registry.parsing import chain_with_files

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from reductions.core import Array, Candidates, Features
+from reductions.core import Array, Features
+from reductions.data import Candidates
 
 _Columns = dict[str, list[Any]]
 

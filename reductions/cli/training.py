@@ -193,7 +193,7 @@ def _notes(
 
 
 def _unnamed(X: Any, targets: Targets) -> str | None:
-    from reductions.core import Candidates
+    from reductions.data import Candidates
 
     if isinstance(X, Candidates):
         sizes = " to ".join(map(str, sorted({X.sizes.min(), X.longest})))

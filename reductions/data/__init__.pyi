@@ -1,4 +1,5 @@
 from . import limits
+from .candidates import Candidates
 from .dataset import Dataset
 from .encoder import Encoded, Encoder
 from .header import column_names, find_header
@@ -13,6 +14,7 @@ from .tokens import Tokens, canonical, parsed_blocks, tokenize
 
 __all__ = [
     "PLAIN",
+    "Candidates",
     "Classes",
     "Costs",
     "Dataset",

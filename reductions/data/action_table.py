@@ -12,7 +12,8 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from reductions.core import Candidates, InputError, RowError
+from reductions.core import InputError, RowError
+from reductions.data.candidates import Candidates
 from reductions.data.dataset import Dataset
 from reductions.data.labels import respelled
 from reductions.data.messages import quoted

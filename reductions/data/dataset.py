@@ -13,8 +13,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from reductions.core import Array, Candidates, InputError, ReductionsWarning, take_rows
+from reductions.core import Array, InputError, ReductionsWarning, take_rows
 from reductions.data import limits
+from reductions.data.candidates import Candidates
 from reductions.data.cells import concatenated, is_gap
 from reductions.data.column_types import column_type, unit_of
 from reductions.data.columns import Columns

@@ -18,7 +18,6 @@ from scipy import sparse as sp
 
 from reductions.core import (
     Array,
-    Candidates,
     Features,
     InputError,
     Oracle,
@@ -29,6 +28,7 @@ from reductions.core import (
     is_frame,
 )
 from reductions.data import later_features as later
+from reductions.data.candidates import Candidates
 from reductions.data.column_encoders import (
     FEW_VALUES,
     Categorical,
@@ -87,7 +87,7 @@ class Encoder:
             with _about_actions(X):
                 of_actions, actions = fit(X.actions, is_catalogue=True)
             encoder, contexts = fit(X.contexts)
-            return evolve(encoder, actions=of_actions), X.with_features(contexts, actions)
+            return evolve(encoder, actions=of_actions), X.with_tables([contexts, actions])
         encoder = cls()
         if is_frame(X):
             counted = (Census.of(each, type_of(each)) for _, each in X.items())
@@ -113,7 +113,7 @@ class Encoder:
         if self.actions is not None and isinstance(X, Candidates):
             with _about_actions(X):
                 actions = self.actions.transform(X.actions)
-            return X.with_features(self.transform(X.contexts), actions)
+            return X.with_tables([self.transform(X.contexts), actions])
         encoded = self._joined(*self._parts(X))
         if not self.added:
             return encoded
@@ -281,7 +281,7 @@ def standardised(X: Any) -> Features:
 def _table(X: Features) -> Features:
     """An array with text or gaps as a frame, whose columns can be encoded."""
     if isinstance(X, Candidates):
-        return X.with_features(_table(X.contexts), _table(X.actions))
+        return X.with_tables([_table(X.contexts), _table(X.actions)])
     if isinstance(X, np.ndarray) and (X.dtype.kind not in "biuf" or np.isnan(X.sum())):
         return pd.DataFrame(X)
     return X

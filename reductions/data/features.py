@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reductions.core import Candidates, Features, InputError, RowError, is_sparse
+from reductions.core import Features, InputError, RowError, is_sparse
 from reductions.core.checks import require
+from reductions.data.candidates import Candidates
 from reductions.data.names import ColumnNames
 
 _FINITE = "this learner takes no NaN or infinity; pass a data frame to have gaps filled"
@@ -44,7 +45,7 @@ def as_features(X: Any) -> Features:
     """A frame, a CSR matrix or an array, with at least one row and column, or two as candidates."""
     if isinstance(X, Candidates):
         X = X.trimmed()
-        return X.with_features(as_features(X.contexts), as_features(X.actions))
+        return X.with_tables([as_features(X.contexts), as_features(X.actions)])
     if is_sparse(X := X if type(X) is np.ndarray else as_pandas(X)):
         X = X.tocsr()
         X = X if X.has_canonical_format else X.copy()  # SciPy would tidy the caller's in place.

@@ -13,8 +13,9 @@ import attrs
 import numpy as np
 import pyarrow.compute as pc
 
-from reductions.core import Array, Candidates, Examples, Features, InputError, is_sparse
+from reductions.core import Array, Examples, Features, InputError, is_sparse
 from reductions.data import limits, tables, vocabulary
+from reductions.data.candidates import Candidates
 from reductions.data.cells import Cells, as_text, blank, is_text, without_gaps
 from reductions.data.columns import Columns
 from reductions.data.encoder import Encoder

@@ -10,7 +10,7 @@ import pandas as pd
 
 from reductions.core import Array, InputError, RowError, dense, is_frame, is_sparse
 from reductions.core.checks import require
-from reductions.core.offered import with_flags_read
+from reductions.data.candidates import with_flags_read
 from reductions.data.features import as_pandas
 from reductions.data.labels import has_unnamed_columns, in_column_order, positions
 

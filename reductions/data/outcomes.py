@@ -13,8 +13,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from reductions.core import Array, Candidates, InputError, ReductionsWarning, RowError
+from reductions.core import Array, InputError, ReductionsWarning, RowError
 from reductions.core.checks import require
+from reductions.data.candidates import Candidates
 from reductions.data.dataset import Dataset
 from reductions.data.labels import as_labels, respelled
 from reductions.data.lists import as_flags, as_mask, flag_columns

@@ -11,8 +11,9 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_matrix
 
-from reductions.core import Candidates, Examples, InputError
+from reductions.core import Examples, InputError
 from reductions.data import limits
+from reductions.data.candidates import Candidates
 from reductions.data.dataset import Dataset, Features
 from reductions.data.events import EventLabels
 from reductions.data.messages import Origin, listed, quoted

@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
     Array,
-    Candidates,
     ChainError,
     Features,
     InputError,
@@ -26,10 +25,13 @@ from reductions.core import (
     Query,
     Reduction,
     Weighted,
+    as_incremental,
 )
 from reductions.core.checks import numbers, require
+from reductions.core.incremental import opened
 from reductions.core.reduction import kind_names
-from reductions.core.replay import opened, resumable
+from reductions.core.replay import resumable
+from reductions.data import Candidates
 from reductions.data.dask_partitions import is_partitioned
 from reductions.data.features import as_features
 from reductions.data.fingerprint import fingerprint
@@ -214,7 +216,7 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         return resumable(opened(self.chain_) if is_open else self.chain_, self._learner())
 
     def _learner(self) -> Oracle:
-        return as_oracle("linear" if self.estimator is None else self.estimator)
+        return as_incremental(as_oracle("linear" if self.estimator is None else self.estimator))
 
     def _checked(self, y: Any) -> Any:
         """The outcomes in the one form that the other methods take."""

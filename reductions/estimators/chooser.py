@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from reductions.core import (
-    Array,
-    Candidates,
-    InputError,
-    Names,
-    Query,
-    block_slices,
-)
+from reductions.core import Array, InputError, Names, Query, block_slices
 from reductions.core.checks import is_count
 from reductions.core.oracle import among_allowed, best_first
+from reductions.data import Candidates
 from reductions.data.masks import as_mask
 from reductions.estimators.base import ReductionEstimator
 from reductions.estimators.partitions import by_partition, one_for_each_class

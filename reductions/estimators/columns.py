@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from reductions.core import (
-    Candidates,
-    Features,
-    InputError,
-    Oracle,
-    is_frame,
-    is_sparse,
-)
+from reductions.core import Features, InputError, Oracle, is_frame, is_sparse
+from reductions.data import Candidates
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, as_row, contexts_of, values_of
 from reductions.data.frames import Kept, restored
@@ -77,7 +71,7 @@ class ReadsColumns:
             return X
         if not (isinstance(given, tuple) and isinstance(known, tuple) and {*known} <= {*given}):
             raise InputError(f"the actions' columns are {given}, but in training they were {known}")
-        return X.with_features(X.contexts, X.actions[[*known]])
+        return X.with_tables([X.contexts, X.actions[[*known]]])
 
     def _more_features(self, X: Features) -> Features:
         encoded = self._features(X)

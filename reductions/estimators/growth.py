@@ -31,8 +31,8 @@ from reductions.core import (
     is_frame,
     sum_by,
 )
-from reductions.core.passes import joined
-from reductions.core.replay import Link, Replay, leaves, opened
+from reductions.core.incremental import opened, resettled
+from reductions.core.replay import Link, Replay, joined, leaves
 from reductions.core.trace import Trace
 from reductions.data.joining import stacked
 
@@ -188,9 +188,7 @@ def grown(
         earlier, problem = len(past), joined(past, problem, stacked)
 
     def settle(link: Link, before: Link | None, problem: Problem, seed: int) -> Link:
-        if before is not None and before.keeps_answers:
-            return before.resettle(problem, seed)
-        return link.opened().settle(problem, seed)
+        return resettled(link, before if before and before.keeps_answers else None, problem, seed)
 
     def solve(before: Predictor | None, induced: Problem, seed: int) -> Predictor:
         source = next(sources, np.zeros(0))

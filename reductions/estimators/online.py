@@ -10,7 +10,6 @@ from attrs import evolve, frozen
 from reductions.core import (
     Array,
     BestOracle,
-    Candidates,
     ChainError,
     Choice,
     InputError,
@@ -19,11 +18,14 @@ from reductions.core import (
     Problem,
     Query,
     Weighted,
+    as_incremental,
     derive_seed,
 )
 from reductions.core.checks import is_finite, numbers
-from reductions.core.replay import Link, opened, updated, with_leaves
+from reductions.core.incremental import opened
+from reductions.core.replay import Link, updated, with_leaves
 from reductions.core.trace import Trace
+from reductions.data import Candidates
 from reductions.estimators.growth import History, grown
 
 
@@ -77,7 +79,7 @@ class OnlyChoice(Predictor):
 
 
 def require_updates(learner: Oracle, given: Any) -> None:
-    if not learner.can_update:
+    if not as_incremental(learner).can_update:
         name = repr(given) if isinstance(given, str) else type(given).__name__
         raise ChainError(
             f"the learner {name} needs all its rows at once, so it cannot be updated; use "

@@ -11,11 +11,10 @@ import numpy as np
 from attrs import evolve
 from sklearn.utils.validation import check_is_fitted
 
-from reductions.core import Array, Candidates, InputError, Problem, Weighted, derive_seed, is_frame
+from reductions.core import Array, InputError, Problem, Weighted, derive_seed, is_frame
 from reductions.core.checks import numbers, require
-from reductions.core.passes import train_in_passes
-from reductions.core.replay import Replay
-from reductions.data import joining
+from reductions.core.replay import Replay, train_in_passes
+from reductions.data import Candidates, joining
 from reductions.data.dask_partitions import as_partitions, is_dask, lazily
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, contexts_of

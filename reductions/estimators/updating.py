@@ -5,15 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import (
-    Candidates,
-    ChainError,
-    Choice,
-    Features,
-    InputError,
-    is_sparse,
-    statistics_of,
-)
+from reductions.core import ChainError, Choice, Features, InputError, is_sparse, statistics_of
+from reductions.data import Candidates
 from reductions.data.dask_partitions import is_partitioned
 from reductions.data.features import as_features, as_row, values_of
 from reductions.data.fingerprint import fingerprint

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from reductions.core import Array, Candidates, InputError, RowError, is_frame, sum_by
+from reductions.core import Array, InputError, RowError, is_frame, sum_by
 from reductions.core.checks import numbers, require
+from reductions.data import Candidates
 from reductions.data.features import as_pandas
 from reductions.data.labels import (
     as_labels,

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, CandidateLabel, PartialLabel, is_frame, is_sparse, sum_by
+from reductions.core import Array, PartialLabel, is_frame, is_sparse, sum_by
 from reductions.data.logs import has_masks, lacks_propensities
 from reductions.evaluation.logged import slots_of
 from reductions.plugins.continuous import ContinuousAction
+from reductions.plugins.partial_label import CandidateLabel
 
 _ENOUGH_ROWS = 50
 _EXPECTED_ROWS = 20

@@ -8,8 +8,6 @@ from attrs import evolve
 
 from reductions.core import (
     Array,
-    CandidateLabel,
-    Candidates,
     Features,
     InputError,
     PartialLabel,
@@ -18,6 +16,7 @@ from reductions.core import (
     derive_seed,
 )
 from reductions.core.checks import require
+from reductions.data import Candidates
 from reductions.data.encoder import standardised
 from reductions.data.joining import beside
 from reductions.data.labels import as_labels, distinct, positions, respelled
@@ -34,6 +33,7 @@ from reductions.data.masks import as_mask, named_in
 from reductions.estimators.base import as_weights, seed_from
 from reductions.evaluation.propensities import estimated_propensities
 from reductions.plugins.continuous import ContinuousAction
+from reductions.plugins.partial_label import CandidateLabel
 
 _MANY_ACTIONS = 50
 _BARRED = "allowed says that the row could not take it"

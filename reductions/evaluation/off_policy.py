@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import Array, Candidates, InputError, PartialLabel, take_rows
+from reductions.core import Array, InputError, PartialLabel, take_rows
 from reductions.core.checks import is_finite, numbers, require
+from reductions.data import Candidates
 from reductions.data.dask_partitions import is_partitioned
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features

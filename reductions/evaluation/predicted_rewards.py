@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, CandidateLabel, PartialLabel, Query
-from reductions.core.answers import block_slices
+from reductions.core import Array, PartialLabel, Query
+from reductions.core.inverse import block_slices
 from reductions.evaluation.reward_model import Blend, TaskMeans, stacking_weights
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import OutOfFold, as_oracle, count_units, cross_fit
-from reductions.plugins.partial_label import PartialRegression
+from reductions.plugins.partial_label import CandidateLabel, PartialRegression
 
 _WIDTH = 16
 """Questions are asked in blocks, as if each took this many numbers, since features are copied."""

@@ -12,7 +12,7 @@ from reductions.core import (
     Problem,
     Query,
 )
-from reductions.core.answers import block_slices
+from reductions.core.inverse import block_slices
 from reductions.plugins.learners import count_units, cross_fit
 
 _MIXING_STEPS = 100

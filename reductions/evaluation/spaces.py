@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, CandidateLabel, InputError, PartialLabel
+from reductions.core import Array, InputError, PartialLabel
 from reductions.core.checks import is_finite
 from reductions.evaluation.decisions import Decisions
 from reductions.plugins.continuous import Binning, ContinuousAction
+from reductions.plugins.partial_label import CandidateLabel
 from reductions.plugins.real_values import Grid
 
 USUAL_BANDWIDTH = 0.05

@@ -16,8 +16,6 @@ from attrs import define
 
 from reductions.core import (
     Array,
-    CandidateLabel,
-    Candidates,
     ChainError,
     Explorer,
     InputError,
@@ -30,12 +28,14 @@ from reductions.core import (
     gather,
 )
 from reductions.core.reduction import kind_names
+from reductions.data import Candidates
 from reductions.data.labels import as_labels, positions, require_choice
 from reductions.data.masks import as_mask
 from reductions.estimators.base import seed_from
 from reductions.estimators.online import require_updates
 from reductions.plugins.explorers import InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
+from reductions.plugins.partial_label import CandidateLabel
 from reductions.policy.experience import Experience, Method, Round, encoded
 from reductions.policy.learner import masked
 from reductions.policy.rows import LARGEST, Rows
@@ -221,7 +221,7 @@ class Bandit:
         else:
             experience.check(tables)
             numbers = encoded(experience.columns, tables, self.estimator)
-            X = numbers[0] if self.actions else X.with_features(*numbers)
+            X = numbers[0] if self.actions else X.with_tables(numbers)
             rows, task = (
                 (_FIRST, _FIRST) if count == 1 else (np.arange(count), _FIRST.repeat(count))
             )

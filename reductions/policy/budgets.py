@@ -10,8 +10,8 @@ import pandas as pd
 from attrs import frozen
 
 from reductions.core import Array, InputError, derive_seed, is_frame
-from reductions.core.answers import block_slices
 from reductions.core.checks import is_finite, numbers
+from reductions.core.inverse import block_slices
 from reductions.data.labels import column_labels, in_column_order
 from reductions.data.masks import as_mask
 from reductions.data.messages import listed

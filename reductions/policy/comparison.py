@@ -10,7 +10,6 @@ from sklearn.base import is_classifier, is_regressor
 
 from reductions.core import (
     Array,
-    Candidates,
     Features,
     InputError,
     Oracle,
@@ -23,6 +22,7 @@ from reductions.core import (
     take_rows,
 )
 from reductions.core.checks import is_count
+from reductions.data import Candidates
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
 from reductions.data.labels import positions, require_choice

@@ -11,7 +11,8 @@ from attrs import frozen
 from scipy import sparse
 
 from reductions._text import table
-from reductions.core import Array, Candidates, Features, InputError, is_frame, is_sparse, take_rows
+from reductions.core import Array, Features, InputError, is_frame, is_sparse, take_rows
+from reductions.data import Candidates
 from reductions.data.features import as_features, column_names
 from reductions.estimators.base import seed_from
 from reductions.estimators.nested import unwrap

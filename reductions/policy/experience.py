@@ -12,17 +12,18 @@ from scipy import sparse
 
 from reductions.core import (
     Array,
-    CandidateLabel,
-    Candidates,
     Features,
     Oracle,
     PartialLabel,
     Predictor,
     Problem,
     Reduction,
+    as_incremental,
 )
 from reductions.core.replay import updated
+from reductions.data import Candidates
 from reductions.estimators.online import require_steady_columns
+from reductions.plugins.partial_label import CandidateLabel
 from reductions.policy.rows import Columns, Rows
 
 _WIDE = 64
@@ -113,7 +114,9 @@ class Experience:
         return evolve(
             self,
             columns=columns,
-            predictor=updated(chain, learner, self.predictor, problem, seed + self.rounds),
+            predictor=updated(
+                chain, as_incremental(learner), self.predictor, problem, seed + self.rounds
+            ),
             rounds=self.rounds + len(rounds),
             span=span,
             sums=(self.sums[0] + float(reward.sum()), self.sums[1] + float(reward @ reward)),

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, Candidates, Query
+from reductions.core import Array, Query
+from reductions.data import Candidates
 
 # Making a generator takes longer than a decision. A forked worker must not repeat its parent's.
 _unseeded = cache(np.random.default_rng)

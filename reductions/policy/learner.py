@@ -9,8 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import (
     Array,
-    CandidateLabel,
-    Candidates,
     Chain,
     ChainError,
     Explorer,
@@ -26,6 +24,7 @@ from reductions.core import (
 )
 from reductions.core.checks import is_finite
 from reductions.core.reduction import kind_names
+from reductions.data import Candidates
 from reductions.data.encoder import Encoder
 from reductions.data.features import column_names
 from reductions.data.labels import distinct, require_choice, respelled, with_more
@@ -49,7 +48,13 @@ from reductions.evaluation.warnings import warn
 from reductions.plugins.continuous import ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.explorers import as_explorer
 from reductions.plugins.learners import Rules, as_oracle
-from reductions.plugins.partial_label import Centering, DoublyRobust, Masking, PartialRegression
+from reductions.plugins.partial_label import (
+    CandidateLabel,
+    Centering,
+    DoublyRobust,
+    Masking,
+    PartialRegression,
+)
 from reductions.policy.exploring import around, drawn_from, epsilon_greedy, generator
 from reductions.policy.portfolio import Chosen, Portfolio
 from reductions.policy.rules import RuleSet, read_rules
@@ -252,7 +257,7 @@ class PolicyLearner(Chooser):
         elif kind is CandidateLabel:
             warn(about_leaks(X, y))
         if self.chain is None and (default := default_chain(X, y)):
-            if self.estimator is not None and isinstance(self._learner(), Rules):
+            if self.estimator is not None and isinstance(as_oracle(self.estimator), Rules):
                 raise ChainError(f"rules choose among fixed actions, but {_FOR[kind].sign}")
             self.chain_ = parse(default)
         if not self.chain_.target_for(kind) and any(map(self.chain_.target_for, _FOR)):

@@ -9,13 +9,14 @@ import numpy as np
 from attrs import frozen
 from scipy.stats import norm
 
-from reductions.core import Array, CandidateLabel, InputError, Oracle, derive_seed
+from reductions.core import Array, InputError, Oracle, derive_seed
 from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.intervals import TAIL, Estimate
 from reductions.evaluation.predicted_rewards import Rewards, modelled_rewards
 from reductions.evaluation.report import Evaluation, assess
 from reductions.evaluation.spaces import space_of
 from reductions.plugins.learners import count_units, cross_fit, periods, units
+from reductions.plugins.partial_label import CandidateLabel
 from reductions.policy.leaderboard import Entry, Leaderboard
 
 MOST_ROWS = 50_000

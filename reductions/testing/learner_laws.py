@@ -16,12 +16,14 @@ from reductions.core import (
     Binary,
     ChainError,
     Distribution,
+    IncrementalOracle,
     Names,
     Oracle,
     Pointwise,
     Predictor,
     Query,
     Regression,
+    as_incremental,
 )
 from reductions.plugins.learners import as_oracle
 from reductions.registry import installed
@@ -64,7 +66,9 @@ def _served(oracle: Oracle) -> Iterator[Any]:
         yield problem
 
 
-def _taught(oracle: Oracle, fitted: Any, problem: Any, answers: Any, law: str) -> Predictor:
+def _taught(
+    oracle: IncrementalOracle, fitted: Any, problem: Any, answers: Any, law: str
+) -> Predictor:
     """Updated until it gives these ``answers`` in the first two tasks."""
     for seed in range(_EPOCHS):
         fitted = oracle.update(fitted, problem, seed)
@@ -143,7 +147,7 @@ def survives_degenerate_tasks(learner: object) -> None:
 
 def updates_on_a_copy(learner: object) -> None:
     """From nothing and after ``train_resumable``, through no rows, one row, and the rest."""
-    oracle = as_oracle(learner)
+    oracle = as_incremental(as_oracle(learner))
     for problem in _served(oracle) if oracle.can_update else ():
         none, one = problem.take(np.arange(0)), problem.take(np.arange(1))
         for start in oracle.update(None, none, 0), oracle.train_resumable(one, 0):
@@ -161,7 +165,7 @@ def updates_on_a_copy(learner: object) -> None:
 
 
 def resumable_training_is_training(learner: object) -> None:
-    oracle = as_oracle(learner)
+    oracle = as_incremental(as_oracle(learner))
     for problem in _served(oracle):
         plain, kept = oracle.train(problem, 7), oracle.train_resumable(problem, 7)
         expect_close(_answers(kept, 3), _answers(plain, 3), "train_resumable must agree with train")
@@ -169,7 +173,7 @@ def resumable_training_is_training(learner: object) -> None:
 
 def tasks_move_and_rows_fade(learner: object) -> None:
     """Either may instead be refused, by a `ChainError`."""
-    oracle = as_oracle(learner)
+    oracle = as_incremental(as_oracle(learner))
     for problem in _served(oracle) if oracle.can_update else ():
         fitted = _taught(oracle, None, problem, _OPPOSITE, "updates must learn each task")
         before, none = _answers(fitted, 3), problem.take(np.arange(0))
@@ -185,7 +189,7 @@ def tasks_move_and_rows_fade(learner: object) -> None:
 
 
 def statistics_add_in_any_order(learner: object) -> None:
-    oracle = as_oracle(learner)
+    oracle = as_incremental(as_oracle(learner))
     for problem in _served(oracle) if oracle.has_statistics else ():
         parts = [problem.take(rows) for rows in np.split(np.argsort(_CONTEXT), [0, 1, 50])]
         forward, backward = (_answers(_passed(oracle, each), 3) for each in (parts, parts[::-1]))
@@ -193,7 +197,7 @@ def statistics_add_in_any_order(learner: object) -> None:
         expect_close(forward[:, :2], _OPPOSITE, "partitions must teach each task", _NEAR)
 
 
-def _passed(oracle: Oracle, parts: list[Any]) -> Predictor:
+def _passed(oracle: IncrementalOracle, parts: list[Any]) -> Predictor:
     current = previous = None
     for _ in range(_PASSES):
         sent = (pickle.loads(pickle.dumps(oracle.statistics(part, current))) for part in parts)

@@ -14,6 +14,7 @@ from attrs import evolve
 from reductions.adversary import distributions, oracles
 from reductions.adversary.arena import Arena, Subject
 from reductions.adversary.campaign import Campaign
+from reductions.adversary.ledger import Ledger
 from reductions.core import (
     Array,
     ChainError,
@@ -31,7 +32,6 @@ from reductions.core import (
     gather,
 )
 from reductions.core.finite import BestOracle, Lookup
-from reductions.core.ledger import Ledger
 from reductions.core.pointwise import answers_of
 from reductions.core.trace import Trace
 from reductions.data.features import contexts_of

@@ -11,7 +11,6 @@ from attrs import evolve
 
 from reductions.core import (
     Binary,
-    Candidates,
     ChainError,
     Distribution,
     Predictor,
@@ -20,8 +19,9 @@ from reductions.core import (
     Regression,
     dense,
 )
-from reductions.core.passes import train_in_passes
-from reductions.core.replay import Replay, leaves
+from reductions.core.incremental import resettled
+from reductions.core.replay import Replay, leaves, train_in_passes
+from reductions.data import Candidates
 from reductions.data.joining import stacked
 from reductions.plugins.learners import Ridge
 from reductions.registry import chain as parse, find_chains
@@ -48,7 +48,7 @@ def learns_the_same_in_batches(link: Link, kind: Kind, sizes: Sizes = (3, 4)) ->
 
 
 def _as_given(link: Link, before: Any, problem: Problem, seed: int) -> Any:
-    return before if holds_a_model(before) else before.resettle(problem, seed)
+    return before if holds_a_model(before) else resettled(before, before, problem, seed)
 
 
 def _afresh(before: Predictor | None, problem: Problem, seed: int) -> Predictor:
@@ -74,7 +74,7 @@ def _fits(link: Link, kind: Kind, sizes: Sizes) -> Iterator[tuple[Link, Problem,
     context = np.arange(60)
     exact = kind.from_distribution(Distribution(context, k=k, **kind.draw(context, k, rng)))
     X: Any = rng.normal(size=(len(context), 3))
-    X = exact.X.with_features(X, exact.X.actions) if isinstance(exact.X, Candidates) else X
+    X = exact.X.with_tables([X, exact.X.actions]) if isinstance(exact.X, Candidates) else X
     problem = evolve(exact, X=X, mass=exact.mass * rng.uniform(1, 2, len(exact)), exact=False)
     with warnings.catch_warnings(action="ignore", category=ReductionsWarning):
         for ending in _endings(link.target_for(kind) or kind):

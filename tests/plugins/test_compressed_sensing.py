@@ -8,10 +8,10 @@ from scipy.linalg import hadamard
 from sklearn import linear_model
 
 import reductions as rd
-from reductions.core import R, VectorRegression
+from reductions.core import Decoder, R, VectorRegression
 from reductions.plugins.codes import RandomOrthonormal, SingularVectors, SubsampledHadamard
 from reductions.plugins.decoders import BestFit, Correlation, Lasso
-from reductions.registry import Decoder, installed
+from reductions.registry import installed
 
 SHORT_CODES = ["orthonormal", "subsampled-hadamard", "svd"]
 SPARSE_DECODERS = ["best-fit", "omp", "lasso"]

@@ -10,6 +10,7 @@ from reductions import core
 from reductions.core import (
     Array,
     Features,
+    IncrementalOracle,
     Predictor,
     Problem,
     Regression,
@@ -124,7 +125,7 @@ class SVM(MarginOracle):
 
 
 @frozen
-class Linear(MarginOracle):
+class Linear(MarginOracle, IncrementalOracle):
     """Logistic regression for classes, and ridge regression for numbers. It is the default.
 
     Args:

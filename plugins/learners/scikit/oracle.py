@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from reductions.core import (
     Array,
     ChainError,
+    IncrementalOracle,
     LearnerError,
     Predictor,
     Problem,
@@ -28,7 +29,7 @@ from reductions.plugins.learners.supervision import (
 
 
 @frozen
-class ScikitLearn(SupervisedOracle):
+class ScikitLearn(SupervisedOracle, IncrementalOracle):
     """Fits a seeded clone of a scikit-learn estimator to each task, through joblib.
 
     Weights go to the estimator if they can reach every model in it. Otherwise each row is kept

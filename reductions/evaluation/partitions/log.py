@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Candidates, PartialLabel
+from reductions.core import Array, PartialLabel
 from reductions.core.checks import is_finite
+from reductions.data import Candidates
 from reductions.data.labels import as_labels
 from reductions.data.logs import as_feedback, has_masks, is_continuous, lacks_propensities
 from reductions.data.partitions import Part, Partitions, Sums

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Query
-from reductions.core.passes import train_in_passes
+from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Query, as_incremental
+from reductions.core.replay import train_in_passes
 from reductions.data.encoder import Encoder
 from reductions.data.scaling import Scaler
 from reductions.data.summaries import stacked
@@ -36,7 +36,7 @@ class Logged(NamedTuple):
 def learner_for(reward_model: Any) -> Oracle:
     if hasattr(reward_model, "shape") or isinstance(reward_model, list):
         raise InputError("with partitions, reward_model is a learner or a number, and not a table")
-    if not (learner := as_oracle(reward_model)).has_statistics:
+    if not (learner := as_incremental(as_oracle(reward_model))).has_statistics:
         raise NeedsAllRows(f"the reward model {reward_model!r}")
     return learner
 

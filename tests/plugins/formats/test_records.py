@@ -12,10 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
-from reductions.core import InputError
+from reductions.core import FileFormat, InputError, TableBlock
 from reductions.data import reading
 from reductions.data.reading import Schema, read, read_chunks
-from reductions.registry.file_format import FileFormat, Table
 
 
 def test_json_keeps_spelling_and_spreads_nested_values(file):
@@ -163,7 +162,7 @@ def test_a_format_from_outside_may_give_numpy_columns(file, monkeypatch):
         def read(self, source):
             text = np.array(["1,5", ""], dtype=np.dtypes.StringDType())
             columns = {"x": np.array([np.nan, 2]), "y": text, "z": np.array(["a", "b"], object)}
-            yield Table(np.array([1, 2]), columns)
+            yield TableBlock(np.array([1, 2]), columns)
 
     monkeypatch.setattr(reading, "installed", lambda: SimpleNamespace(formats={"fixed": Fixed()}))
     found = read(file("a", "."), format="fixed").X.fillna(-1).to_dict("list")

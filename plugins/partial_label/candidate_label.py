@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core.arrays import Array
-from reductions.core.candidates import Candidates
-from reductions.core.choices import PartialLabel, gains_by_cell
-from reductions.core.distribution import Distribution
+from reductions.core import Array, Distribution, PartialLabel, sum_by
+from reductions.data import Candidates
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -35,7 +33,7 @@ class CandidateLabel(PartialLabel):
 
     def best(self, cell: Array, cells: int) -> Array:
         gain = self.mass * self.reward / self.propensity
-        gains = gains_by_cell(cell, cells, self.action, self.k, gain)
+        gains = sum_by(cell * self.k + self.action, gain, cells * self.k).reshape(cells, self.k)
         slots = np.ones(cells, dtype=np.intp)
         np.maximum.at(slots, cell, self.options)
         return np.asarray(np.where(np.arange(self.k) < slots[:, None], gains, -np.inf).argmax(1))
