@@ -337,7 +337,7 @@ def bandits() -> dict:
     return {
         "default": ("array", 21, {"actions": three[:2]}, {}),
         "new": ("dicts", 0, {"actions": three}, {"more": 4}),
-        "dicts": ("dicts", 40, {"actions": three, "estimator": small}, {"more": 25}),
+        "dicts": ("dicts", 70, {"actions": three, "estimator": small}, {"more": 25}),
         "frame": ("frame", 12, ridge | {"explorer": rd.Softmax(temperature=0.5)}, {"more": 4}),
         "sparse": ("sparse", 12, ridge | {"explorer": rd.EpsilonGreedy(epsilon=0.3)}, {}),
         "no-context": ("nothing", 12, ridge | {"actions": [0, 1, 2], "explorer": "squarecb"}, {}),
