@@ -20,7 +20,7 @@ from reductions.core import (
     derive_seed,
     groups,
 )
-from reductions.plugins.learners.running.cluster import arrived, with_broadcast
+from reductions.plugins.learners.workers import arrived, with_broadcast
 
 _SECONDS_BEFORE_PROGRESS = 2
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from reductions.core import Array, Features, Interactions, Predictor, Query, groups, take_rows
-from reductions.plugins.learners.numerics.matrices import blocks
+from reductions.plugins.learners.numerics import blocks
 
 
 class GroupedPredictor(Predictor):

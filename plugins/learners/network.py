@@ -19,7 +19,7 @@ from reductions.core import (
     derive_seed,
     gather,
 )
-from reductions.plugins.learners.numerics.matrices import as_matrix, fullest_columns
+from reductions.plugins.learners.numerics import as_matrix, fullest_columns
 
 _FEWEST_ROWS = 200
 _MOST_ROWS = 200_000

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Query, checks
-from reductions.plugins.learners.running.blas import one_blas_thread
+from reductions.plugins.learners.workers import one_blas_thread
 
 _PRIORS = np.array([[1, 2, 2], [10, 0.02, 0.01]])
 """For a bold ridge regression and a wary one, the prior variance of the intercept, the slopes
@@ -125,7 +125,7 @@ class Posterior:
 
 
 @frozen(eq=False)
-class Hopes(Predictor):
+class OptimisticPredictor(Predictor):
     """What `Optimistic` has learned. Each task's answer is its row of ``weights`` on the basis."""
 
     basis: RandomBasis
@@ -201,30 +201,32 @@ class Optimistic(core.IncrementalOracle):
                 made.append(new[1])
             missed = np.array([1, mean]) @ np.concatenate(made, axis=2)
             errors = errors + missed @ missed.T
-        return self._hopes(basis, old.unit, posteriors, errors, total)
+        return self._predictor(basis, old.unit, posteriors, errors, total)
 
     def faded(self, fitted: Predictor, keep: float) -> Predictor:
-        old = cast(Hopes, fitted)
+        old = cast(OptimisticPredictor, fitted)
         prior = Posterior.prior(old.basis.variances)
         posteriors = [p.faded(prior, keep) if p.mass else p for p in old.posteriors]
-        return self._hopes(old.basis, old.unit, posteriors, keep * old.errors, keep * old.total)
+        return self._predictor(old.basis, old.unit, posteriors, keep * old.errors, keep * old.total)
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
-        old = cast(Hopes, fitted)
+        old = cast(OptimisticPredictor, fitted)
         known = [*old.posteriors, Posterior.prior(old.basis.variances)]
-        return self._hopes(old.basis, old.unit, [known[t] for t in source], old.errors, old.total)
+        return self._predictor(
+            old.basis, old.unit, [known[t] for t in source], old.errors, old.total
+        )
 
-    def _blank(self, problem: Problem, seed: int) -> Hopes:
+    def _blank(self, problem: Problem, seed: int) -> OptimisticPredictor:
         X = core.dense(core.gather(problem.X, problem.rows[:: 1 + len(problem) // 4096]))
         basis, tasks = RandomBasis.of(X.astype(float), self.waves, seed), len(problem.tasks)
         prior = Posterior.prior(basis.variances)
         checks.size(tasks * prior.older.size * prior.older.shape[1], f"{self} on {tasks:,} tasks")
         unit, errors = problem.mass.sum() / max(len(problem), 1), np.zeros((len(_PRIORS),) * 2)
-        return Hopes(basis, float(unit), (prior,) * tasks, errors, 0.0, np.zeros(0))
+        return OptimisticPredictor(basis, float(unit), (prior,) * tasks, errors, 0.0, np.zeros(0))
 
-    def _hopes(
+    def _predictor(
         self, basis: RandomBasis, unit: float, posteriors: Any, errors: Array, total: float
-    ) -> Hopes:
+    ) -> OptimisticPredictor:
         masses = [each.mass for each in posteriors]
         rows = max(sum(masses), 1)
         # The bold one's share of least squared error. It starts as the whole.
@@ -239,7 +241,7 @@ class Optimistic(core.IncrementalOracle):
         )
         doubt = 2 * self.optimism * sqrt(min(bold, wary) / rows * log(rows))
         weights[:, 0] += [doubt / sqrt(mass + 1) for mass in masses]
-        return Hopes(basis, unit, tuple(posteriors), errors, total, weights)
+        return OptimisticPredictor(basis, unit, tuple(posteriors), errors, total, weights)
 
 
 def _runs(tasks: list[int]) -> Iterator[tuple[int, slice]]:

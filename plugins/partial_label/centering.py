@@ -35,8 +35,8 @@ from reductions.plugins.learners import (
     as_oracle,
     count_units,
     cross_fit,
-    fold_statistics,
 )
+from reductions.plugins.learners.cross_fitting import fold_statistics
 from reductions.plugins.partial_label.candidate_label import CandidateLabel
 
 

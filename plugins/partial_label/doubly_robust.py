@@ -24,7 +24,8 @@ from reductions.core import (
     is_frame,
     settled,
 )
-from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit, fold_statistics
+from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit
+from reductions.plugins.learners.cross_fitting import fold_statistics
 from reductions.plugins.partial_label.centering import warn_of_plain_folds
 from reductions.plugins.partial_label.inverse_propensity import unbiased_costs
 from reductions.plugins.partial_label.offsets import reward_range

@@ -7,9 +7,13 @@ import numpy as np
 from attrs import evolve
 
 from reductions.core import InputError
-from reductions.plugins.learners.scikit.per_task import PerTask, TaskModel
-from reductions.plugins.learners.trees.arrays import TreeEnsemble
-from reductions.plugins.learners.trees.conversion import TREE_MODELS, as_arrays, is_tree_model
+from reductions.plugins.learners.scikit.predictors import PerTask, TaskModel
+from reductions.plugins.learners.trees.arrays import (
+    TREE_MODELS,
+    TreeEnsemble,
+    as_arrays,
+    is_tree_model,
+)
 
 
 def is_unfitted_tree_model(value: object) -> bool:

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Interactions, Query, gather, is_sparse
-from reductions.plugins.learners.numerics.matrices import as_matrix, blocks, cells_per_row
+from reductions.plugins.learners.numerics import as_matrix, blocks, cells_per_row
 
 _CELLS_WORTH_A_PRODUCT = 1 << 12
 _CELLS_WORTH_KEEPING_DENSE = 1 << 20
@@ -132,8 +132,12 @@ def _times(X: Interactions, rows: Array, weights: Array) -> Array:
     return answers
 
 
-def assemble(fits: Sequence[Fit], count: int, features: int) -> Hyperplanes:
-    """One predictor for ``count`` functions, of which those that were not fitted are zero."""
+def assemble(fits: Sequence[Fit], problem: core.Problem, per_task: int) -> Hyperplanes:
+    """One predictor with ``per_task`` functions for each task. Those without a fit are zero."""
+    if stalled := next((fit for fit in fits if not fit.converged), None):
+        name = problem.tasks.name(stalled.outputs[0, 0] // per_task)
+        warn_unconverged(f"task {name!r}, or of one batched with it,")
+    count, features = len(problem.tasks) * per_task, np.shape(problem.X)[1]
     intercepts, cells, values = np.zeros(count), [np.arange(0)], [np.zeros(0)]
     for fit in fits:
         intercepts[fit.outputs] = fit.intercepts

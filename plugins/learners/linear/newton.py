@@ -1,4 +1,7 @@
-"""Logistic regression for a stack of tasks, by Newton's method with conjugate gradients."""
+"""Logistic regression for a stack of tasks, by Newton's method with conjugate gradients.
+
+Margins are indexed ``[task, row, output]``.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,14 +10,99 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from reductions.core import Array, Features, Interactions, divide
-from reductions.plugins.learners.linear.factored import Factored, is_wide
+from reductions.core import Array, Features, Interactions, Problem, divide
 from reductions.plugins.learners.linear.hyperplanes import Fit
-from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Streamed
-from reductions.plugins.learners.linear.likelihood import Bernoulli, Softmax
-from reductions.plugins.learners.numerics import systems
-from reductions.plugins.learners.numerics.matrices import dense_rows, is_mostly_zeros
-from reductions.plugins.learners.numerics.stacks import TaskStack
+from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Factored, Streamed, is_wide
+from reductions.plugins.learners.margins import sigmoid
+from reductions.plugins.learners.numerics import (
+    TaskStack,
+    blocks,
+    column_dots,
+    conjugate_gradients,
+    dense_rows,
+    is_mostly_zeros,
+    require_finite,
+    stacks,
+)
+
+
+class Bernoulli:
+    """Each output is a two-class problem of its own. Its targets are true or false."""
+
+    def __init__(self, stack: TaskStack, C: float) -> None:
+        self.y = stack.targets
+        self.learned = self.y.any(axis=1, keepdims=True) & ~self.y.all(axis=1, keepdims=True)
+        self.weight = stack.weight[:, :, None] * self.learned
+        self.penalty: Array | float = 1 / C
+        self.share = stack.mean(self.y).clip(1e-300)
+        self.log_odds = np.log(self.share) - np.log(stack.mean(~self.y).clip(1e-300))
+
+    def best_constant(self) -> Array:
+        return np.asarray(np.where(self.learned, self.log_odds, np.sign(self.log_odds)))
+
+    dot = staticmethod(column_dots)
+    """The inner product within each independent problem."""
+
+    def balanced(self, coefficients: Array) -> Array:
+        """The coefficients without any part that changes no probability."""
+        return coefficients
+
+    def fitted(self, margins: Array) -> tuple[Array, Array]:
+        """The probabilities, and their weighted errors, which are minus the loss's gradient."""
+        chances = self._chances(margins)
+        errors = self.y - chances
+        errors *= self.weight
+        return chances, errors
+
+    def hessian(self, chances: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """Its diagonal, and a function that multiplies a change of margins by it, in place."""
+        curvature = 1 - chances
+        curvature *= chances
+        curvature *= self.weight
+        return curvature, lambda change: np.multiply(change, curvature, out=change)
+
+    def _chances(self, margins: Array) -> Array:
+        return sigmoid(margins)
+
+
+class Softmax(Bernoulli):
+    """A task's outputs are the classes of one problem, and compete for probability."""
+
+    def __init__(self, stack: TaskStack, C: float) -> None:
+        super().__init__(stack, C)
+        seen = self.y.any(axis=1, keepdims=True)
+        self._barred = np.where(seen, 0, -np.inf)
+        # Two classes have two opposite margins, which together must pay the penalty of one.
+        self.penalty = np.where(seen.sum(axis=2, keepdims=True) == 2, 2 / C, 1 / C)
+
+    def best_constant(self) -> Array:
+        return np.where(self.learned, np.log(self.share), 0)
+
+    @staticmethod
+    def dot(a: Array, b: Array) -> Array:
+        return np.asarray(column_dots(a, b).sum(axis=2, keepdims=True))
+
+    def balanced(self, coefficients: Array) -> Array:
+        common = coefficients @ divide(self.learned, self.learned.sum(axis=2, keepdims=True)).mT
+        return np.asarray((coefficients - common) * self.learned)
+
+    def hessian(self, chances: Array) -> tuple[Array, Callable[[Array], Array]]:
+        weighted = self.weight * chances
+
+        def hessian_product(change: Array) -> Array:
+            change -= np.vecdot(chances, change)[:, :, None]
+            change *= weighted
+            return change
+
+        return super().hessian(chances)[0], hessian_product
+
+    def _chances(self, margins: Array) -> Array:
+        odds: Array = margins + self._barred
+        odds -= odds.max(axis=2, keepdims=True)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=2, keepdims=True)
+        return odds
+
 
 _CELLS_WORTH_COPYING = 1 << 23
 _STEPS = 100
@@ -53,12 +141,12 @@ def _rotated(X: Features, stack: TaskStack) -> tuple[Any, Array, Array]:
     """
     _, height, width = shape = *stack.rows.shape, X.shape[1]
     rows = Streamed(lambda block: dense_rows(X, stack.rows[:, block]), shape)
-    mean = systems.require_finite(rows.mT @ stack.share[:, :, None]).mT
+    mean = require_finite(rows.mT @ stack.share[:, :, None]).mT
     centred = rows.map(lambda block: block - mean)
     if height < width:
         axes = np.linalg.svd(centred.read(slice(None)), full_matrices=False).Vh.mT
     else:
-        axes = np.linalg.eigh(systems.require_finite(centred.mT @ centred)).eigenvectors
+        axes = np.linalg.eigh(require_finite(centred.mT @ centred)).eigenvectors
     if height >= width and height * width > _CELLS_WORTH_COPYING:
         return centred.map(lambda block: block @ axes), mean, axes
     return centred @ axes, mean, axes
@@ -90,7 +178,7 @@ class LinearModel:
         # The preconditioner is the Hessian's diagonal, as it would be with centred features.
         squares, sums = self.sums(self.squares, curvature), self.sums(self.Z, curvature)
         mean = divide(sums[:, :-1], sums[:, -1:])
-        diagonal = systems.require_finite(squares) * (1 + 1e-14) + self.penalty
+        diagonal = require_finite(squares) * (1 + 1e-14) + self.penalty
         diagonal[:, :-1] -= mean * sums[:, :-1]
         inverse = self.loss.learned / diagonal.clip(min=1e-12)
 
@@ -98,10 +186,10 @@ class LinearModel:
             step = self.loss.balanced(residual).copy()
             step[:, :-1] -= mean * step[:, -1:]
             step *= inverse
-            step[:, -1:] -= systems.column_dots(mean, step[:, :-1])
+            step[:, -1:] -= column_dots(mean, step[:, :-1])
             return self.loss.balanced(step)
 
-        solve = systems.conjugate_gradients
+        solve = conjugate_gradients
         return solve(times, negative_gradient, precondition, self.loss.dot, 0.1, 200)[0]
 
 
@@ -133,3 +221,12 @@ def _minimise(Z: Any, outputs: Array, loss: Bernoulli) -> Fit:
         if not unsettled.any():
             break
     return Fit(outputs, coefficients[:, :-1], coefficients[:, -1], converged=not unsettled.any())
+
+
+def narrow_stacks(problem: Problem, X: Features, y: Array, per_task: int) -> list[TaskStack]:
+    """Unlike the classes of a softmax, the tasks that share a row can be fitted apart."""
+    return [
+        evolve(stack, targets=stack.targets[:, :, block], outputs=stack.outputs[:, block])
+        for stack in stacks(problem, X, y, per_task)
+        for block in blocks(y.shape[1], stack.rows.size, at_least=max(16, per_task))
+    ]

@@ -14,11 +14,10 @@ from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Query, Regression, divide
-from reductions.plugins.learners.linear.hyperplanes import Hyperplanes
-from reductions.plugins.learners.linear.measuring import measure
-from reductions.plugins.learners.linear.moments import Moments, picked
-from reductions.plugins.learners.margins import sigmoid
-from reductions.plugins.learners.summaries import Lesson, Sums
+from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
+from reductions.plugins.learners.linear.moments import Moments, measure, picked
+from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows, sigmoid
+from reductions.plugins.learners.numerics import blocks, dense_rows, solve_penalised
 
 SURE = 4.0
 """The margin of a function whose rows all have one label."""
@@ -28,7 +27,7 @@ _SURPRISING = 8.0
 
 
 @frozen(eq=False)
-class Labels:
+class LabelCounts:
     """What is known of each function's two labels."""
 
     counts: Array
@@ -39,7 +38,7 @@ class Labels:
     """The targets that the labels stand for. A lone one is label 1."""
 
     @classmethod
-    def of(cls, rows: Rows, values: Array) -> Self:
+    def of(cls, rows: LogisticRows, values: Array) -> Self:
         ones = rows.total(rows.y)
         zeros = rows.total(~rows.y)
         return cls(
@@ -76,11 +75,11 @@ class Labels:
 
 
 @frozen(eq=False)
-class Quadratics(Sums):
+class Quadratics(FunctionStatistics):
     """Each function's quadratic, and its labels."""
 
     moments: Moments
-    labels: Labels
+    labels: LabelCounts
     progress: Any = None
     """In passes over partitions, the state of the search."""
 
@@ -89,7 +88,7 @@ class Quadratics(Sums):
         progress = a.progress + b.progress if a.progress and b.progress else None
         return type(self)(a.moments + b.moments, a.labels + b.labels, progress)
 
-    def beside(self, other: Labels) -> Self:
+    def beside(self, other: LabelCounts) -> Self:
         """The same, with labels that stand for the targets of both."""
         own, values = self.labels.values, joined_values(self.labels, other)
         is_flipped = self.labels.has_rows & (own[:, 1] != values[:, 1])
@@ -109,7 +108,7 @@ class Quadratics(Sums):
         return type(self)(moments, self.labels.rearranged(source, rows_of, sign))
 
 
-def joined_values(*labels: Labels) -> Array:
+def joined_values(*labels: LabelCounts) -> Array:
     """Each function's lower and higher target, over all of the ``labels``."""
     known = [np.where(each.has_rows[:, None], each.values, np.nan) for each in labels]
     every = np.hstack(known)
@@ -123,10 +122,10 @@ def joined_values(*labels: Labels) -> Array:
 
 
 @frozen(eq=False)
-class Rows:
+class LogisticRows:
     """Rows with two labels. Margins and the like are indexed ``[row, output]``, as ``y`` is."""
 
-    lesson: Lesson
+    training: TrainingRows
     y: Array
     first: Array
     """The function of each row's first output. Those of the others follow it."""
@@ -139,12 +138,12 @@ class Rows:
 
     @property
     def mass(self) -> Array:
-        return np.asarray(self.lesson.table.mass[:, None])
+        return np.asarray(self.training.table.mass[:, None])
 
     @property
     def rivals(self) -> int:
         """How many functions compete for probability in one task."""
-        return self.lesson.form.per_task
+        return self.training.layout.per_task
 
     def total(self, values: Any) -> Array:
         """Each function's sum."""
@@ -157,12 +156,12 @@ class Rows:
         return np.asarray(totals.repeat(self.rivals))
 
     def margins(self, planes: Hyperplanes) -> Array:
-        query = Query(self.lesson.X, self.lesson.table.rows, self.first)
+        query = Query(self.training.X, self.training.table.rows, self.first)
         if self.y.shape[1] == 1:
             return planes.predict(query)[:, None]
         return planes.predict_grid(query, np.arange(self.y.shape[1]))
 
-    def chances(self, margins: Array, labels: Labels) -> Array:
+    def chances(self, margins: Array, labels: LabelCounts) -> Array:
         """The probabilities, which are certain for a function that has had one label."""
         if self.rivals == 1:
             return np.where(labels.has_both[self.functions], sigmoid(margins), self.y)
@@ -170,7 +169,7 @@ class Rows:
         odds = np.exp(odds - odds.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    def expansion(self, margins: Array, labels: Labels, lasting: bool) -> tuple[Array, Array]:
+    def expansion(self, margins: Array, labels: LabelCounts, lasting: bool) -> tuple[Array, Array]:
         """The weights and targets of the quadratic that touches the loss at ``margins``.
 
         The loss's own curvature forgets the rows that are classed well, which is right only while
@@ -188,12 +187,12 @@ class Rows:
 
     def moments(self, curvature: Array, targets: Array) -> Moments:
         """Those of least squares, where each function weighs the rows in its own way."""
-        table, parts = self.lesson.table, []
+        table, parts = self.training.table, []
         for block in core.block_slices(*self.y.shape):
             weight = (self.mass[block] * curvature[block]).T
             output, row = np.nonzero(weight)
             flat = Regression(
-                X=self.lesson.X,
+                X=self.training.X,
                 rows=table.rows[block][row],
                 task=self.first[block][row] + output,
                 mass=weight[output, row],
@@ -239,3 +238,146 @@ def two_values(problem: Any, targets: Array) -> tuple[Array, Array, Array]:
             'regressor such as "ridge"'
         )
     return low, high, is_high
+
+
+_LARGEST_HESSIAN = 1 << 22
+_SETTLED = 1e-4
+"""The share of the objective under which a pass gains too little to need another."""
+
+
+@frozen(eq=False)
+class NewtonState:
+    """What one pass found. Figures are for each function, and the same throughout a task."""
+
+    at: Hyperplanes | None
+    """Where the loss was measured. The first pass measures at zero."""
+    best: Hyperplanes | None
+    """The best functions of the passes before."""
+    least: Any
+    """Their objective."""
+    loss: Any
+    origin: Array | None = None
+    hessian: Any = None
+    """For rival classes, each task's whole Hessian about ``origin``, then minus its gradient."""
+
+    def __add__(self, other: Self) -> Self:
+        hessian = None if self.hessian is None else self.hessian + other.hessian
+        return evolve(self, loss=self.loss + other.loss, hessian=hessian)
+
+
+def measured(rows: LogisticRows, at: Hyperplanes, before: Quadratics) -> Quadratics:
+    """A later pass's sums of some rows, after the ones ``before`` led to the functions ``at``."""
+    margins, labels = rows.margins(at), before.labels
+    chances = rows.chances(margins, labels)
+    right = np.where(rows.y, chances, 1 if rows.rivals > 1 else 1 - chances)
+    loss = rows.task_total(-rows.mass * np.log(right.clip(min=1e-300)))
+    progress = evolve(before.progress, at=at, loss=loss)
+    width = rows.training.layout.width
+    if rows.rivals > 1 and rows.count * rows.rivals * (width + 1) ** 2 <= _LARGEST_HESSIAN:
+        origin = _origin(before) if progress.origin is None else progress.origin
+        progress = evolve(progress, origin=origin, hessian=_hessian(rows, chances, origin))
+    moments = rows.moments(*rows.expansion(margins, labels, lasting=False))
+    return Quadratics(moments, LabelCounts.of(rows, labels.values), progress)
+
+
+def objective(sums: Quadratics, C: float, rivals: int) -> Array:
+    """Each function's share of its task's loss and penalty, in the unit of mass."""
+    progress = sums.progress
+    if progress.at is None:
+        return np.full(len(sums.moments.group), np.inf)
+    squares = (progress.at.table**2).sum(axis=1) * _penalty(sums, C, rivals) / 2
+    return np.asarray(progress.loss + squares.reshape(-1, rivals).sum(axis=1).repeat(rivals))
+
+
+def has_settled(sums: Quadratics, C: float, rivals: int) -> bool:
+    progress = sums.progress
+    if progress.best is None:
+        return not sums.labels.has_both.any()
+    # Without the whole Hessian, rivals converge only linearly.
+    share = _SETTLED if rivals == 1 or progress.hessian is not None else _SETTLED / 10
+    return bool((abs(progress.least - objective(sums, C, rivals)) <= share * progress.least).all())
+
+
+def stepped(
+    sums: Quadratics, solved: Hyperplanes, C: float, rivals: int
+) -> tuple[Hyperplanes, NewtonState]:
+    """The next functions, given those ``solved`` for one by one, and what the next pass needs."""
+    progress, reached = sums.progress, objective(sums, C, rivals)
+    if progress.hessian is not None:
+        solved = _newton(sums, solved, C, rivals)
+    elif rivals > 1:
+        solved = _balanced(solved, sums.labels.has_both, rivals)
+    best = progress.at
+    if (overshot := reached > progress.least * (1 + 1e-9)).any():
+        back = _mixed(progress.at, progress.best, np.full(len(overshot), 0.5))
+        solved, best = (
+            _mixed(solved, back, 1.0 * overshot),
+            _mixed(best, progress.best, 1.0 * overshot),
+        )
+    least = np.minimum(reached, progress.least)
+    return solved, NewtonState(None, best, least, 0.0, progress.origin)
+
+
+def _penalty(sums: Quadratics, C: float, rivals: int) -> Array:
+    rows, mass, _ = picked(sums.moments.sizes, sums.moments.group).T
+    return np.asarray(divide(mass, rows) * (1 + sums.labels.in_pairs(rivals)) / C)
+
+
+def _origin(sums: Quadratics) -> Array:
+    """A typical row of the features, from which to measure them so as to save digits."""
+    moments = sums.moments
+    mean = core.dense(moments.mean_x).mean(axis=0)
+    return np.asarray(mean + core.dense(getattr(moments, "origin", 0.0)).ravel())
+
+
+def _hessian(rows: LogisticRows, chances: Array, origin: Array) -> Array:
+    k, width, table = rows.rivals, len(origin) + 1, rows.training.table
+    found = np.zeros((rows.count // k, k * width, k * width + 1))
+    for task, members in core.groups(table.task):
+        hessian = found[task, :, :-1]
+        for block in blocks(len(members), k * width, at_least=512):
+            some = members[block]
+            root, Z = np.sqrt(rows.mass[some]), np.ones((len(some), width))
+            Z[:, :-1] = dense_rows(rows.training.X, table.rows[some]) - origin
+            Z *= root
+            spread = (chances[some, :, None] * Z[:, None]).reshape(len(some), -1)
+            hessian -= spread.T @ spread
+            for start, own in zip(
+                range(0, k * width, width), np.split(spread.T @ Z, k), strict=True
+            ):
+                hessian[start : start + width, start : start + width] += own
+            found[task, :, -1] += ((root * (rows.y[some] - chances[some])).T @ Z).ravel()
+    return found
+
+
+def _newton(sums: Quadratics, solved: Hyperplanes, C: float, rivals: int) -> Hyperplanes:
+    progress, is_learned = sums.progress, sums.labels.has_both[:, None]
+    weights, tasks = core.dense(progress.at.table), len(progress.hessian)
+    penalty = _penalty(sums, C, rivals)[:, None]
+    # No probability depends on the intercepts' sum, so they too need a trace of a penalty.
+    diagonal = np.hstack([penalty + 0 * weights, 1e-6 * penalty]) + ~is_learned
+    pull = np.pad(penalty * weights, [(0, 0), (0, 1)]).reshape(tasks, -1, 1)
+    hessian, right = progress.hessian[:, :, :-1].copy(), progress.hessian[:, :, -1:] - pull
+    step = solve_penalised(hessian, diagonal.reshape(tasks, -1), right).reshape(len(weights), -1)
+    intercepts = progress.at.intercepts + step[:, -1] - step[:, :-1] @ progress.origin
+    return _mixed(solved, Hyperplanes(weights + step[:, :-1], intercepts), 1.0 * is_learned[:, 0])
+
+
+def _balanced(planes: Hyperplanes, is_learned: Array, rivals: int) -> Hyperplanes:
+    """Less what a task's classes have in common, which changes nothing but the penalty."""
+    from scipy import sparse
+
+    task, every = np.arange(len(is_learned)) // rivals, np.arange(len(is_learned))
+    member = sparse.csr_array((1.0 * is_learned, (task, every)))
+    mean = member.T @ sparse.diags_array(divide(1, member.sum(axis=1))) @ member
+    table, intercepts = planes.table, planes.intercepts
+    return replaced(None, len(every), every, table - mean @ table, intercepts - mean @ intercepts)
+
+
+def _mixed(a: Hyperplanes, b: Hyperplanes, share: Array) -> Hyperplanes:
+    """Each function of ``a``, moved its ``share`` of the way to that of ``b``."""
+    every = np.arange(len(share))
+    table = picked(a.table, every, 1 - share) + picked(b.table, every, share)
+    return replaced(
+        None, len(share), every, table, a.intercepts * (1 - share) + b.intercepts * share
+    )

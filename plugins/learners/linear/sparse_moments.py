@@ -12,9 +12,14 @@ from reductions.core import Array, Features, checks, gather, groups
 from reductions.plugins.learners.linear.hyperplanes import warn_unconverged
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
 from reductions.plugins.learners.linear.moments import DenseMoments, Moments, picked
-from reductions.plugins.learners.numerics import systems
-from reductions.plugins.learners.numerics.matrices import blocks, padded
-from reductions.plugins.learners.numerics.stacks import TaskStack
+from reductions.plugins.learners.numerics import (
+    TaskStack,
+    blocks,
+    conjugate_gradients,
+    padded,
+    require_finite,
+    solve_penalised,
+)
 
 _LARGE_OFFSET = 100.0
 _WORTH_FACTORING = 400
@@ -181,15 +186,15 @@ def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Arr
     """Solve ``(products − mean·meanᵀ + penalty·I)·w = right``."""
     if len(mean) <= _WORTH_FACTORING:
         gram = products.toarray() - mean * mean.T
-        return np.asarray(systems.solve_penalised(gram[None], penalty, right[None])[0])
-    spread = systems.require_finite(products.diagonal()[:, None] - mean**2)
+        return np.asarray(solve_penalised(gram[None], penalty, right[None])[0])
+    spread = require_finite(products.diagonal()[:, None] - mean**2)
     diagonal = spread.clip(min=0) + penalty
 
     def product(w: Array) -> Array:
         return np.asarray(products @ w[0] - mean * (mean.T @ w) + penalty * w)
 
     for block in blocks(right.shape[1], len(mean), at_least=16):
-        weights, converged = systems.conjugate_gradients(
+        weights, converged = conjugate_gradients(
             product, right[None, :, block], lambda r: r / diagonal, start=guess[None, :, block]
         )
         guess[:, block] = weights[0]

@@ -1,23 +1,39 @@
-"""Any scikit-learn classifier or regressor as an oracle."""
+"""Any scikit-learn classifier or regressor as an oracle, updated by its ``partial_fit``."""
 
-from functools import cached_property
-from typing import Any, cast
+from __future__ import annotations
 
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import cached_property, partial
+from inspect import signature
+from typing import Any, Self, cast
+
+import numpy as np
 from attrs import evolve, frozen
 
 from reductions.core import (
     Array,
     ChainError,
+    Features,
     IncrementalOracle,
     LearnerError,
     Predictor,
     Problem,
     Regression,
     Resumable,
+    Statistics,
+    derive_seed,
+    divide,
+    gather,
+    groups,
     statistics_of,
 )
-from reductions.plugins.learners.scikit.incremental import Trained, learned, only
-from reductions.plugins.learners.scikit.scores import ClassifierScores, gives_scores
+from reductions.plugins.learners.scikit.predictors import (
+    ClassifierScores,
+    PerTask,
+    TaskModel,
+    gives_scores,
+)
 from reductions.plugins.learners.supervision import (
     CERTAIN,
     SupervisedOracle,
@@ -26,6 +42,8 @@ from reductions.plugins.learners.supervision import (
     supervision_of,
     with_constants,
 )
+from reductions.plugins.learners.trees.arrays import as_arrays, is_tree_model
+from reductions.plugins.learners.workers import run
 
 
 @frozen
@@ -85,7 +103,7 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
         asked, fitter, table, untrained = self._prepared(problem)
         fits = fitter.train(asked.problem, seed)
         trained = evolve(untrained.counting(table), models=fits.models)
-        predictor = self._answering(asked, fits, trained)
+        predictor = self._predictor(asked, fits, trained)
         # Rows of one target need no model yet, but a later one must have learned from them.
         try:
             trained = learned(trained, fitter, only(table, fits.model_of == 0), seed)
@@ -98,24 +116,24 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
             name = type(self.estimator).__name__
             raise ChainError(f'{name} has no partial_fit; use one that has, or "linear"')
         asked, fitter, table, trained = self._prepared(problem)
-        trained = trained if fitted is None else cast(Trained, statistics_of(fitted))
+        trained = trained if fitted is None else cast(PartialFits, statistics_of(fitted))
         trained = learned(trained.counting(table), fitter, table.flat(), seed)
-        return Resumable(self._answering(asked, trained.predictor(table.k), trained), trained)
+        return Resumable(self._predictor(asked, trained.predictor(table.k), trained), trained)
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
-        trained = cast(Trained, statistics_of(fitted)).with_tasks(source)
+        trained = cast(PartialFits, statistics_of(fitted)).with_tasks(source)
         return Resumable(trained.predictor(getattr(cast(Any, fitted).predictor, "k", 2)), trained)
 
-    def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, Trained]:
+    def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, PartialFits]:
         """What the problem asks, the fitter for it, its table, and a start from nothing."""
         asked = supervision_of(problem)
         fitter = self._fitters[isinstance(asked.problem, Regression)]
         self._require_scores(asked.loss)
         table, name = fitter.table(asked.problem), type(fitter.template.unfitted).__name__
-        return asked, fitter, table, Trained.untrained(name, table)
+        return asked, fitter, table, PartialFits.untrained(name, table)
 
     @staticmethod
-    def _answering(asked: Supervision, fits: Any, trained: Trained) -> Predictor:
+    def _predictor(asked: Supervision, fits: Any, trained: PartialFits) -> Predictor:
         if asked.loss:
             fits = with_constants(_scores(fits, asked.loss), trained.seen, CERTAIN[asked.loss])
         return cast(Predictor, asked.readout(fits) if asked.readout else fits)
@@ -165,3 +183,213 @@ def _is_linear(estimator: Any) -> bool:
         return bool(estimator.kernel == "linear")
     linear = "sklearn.linear_model", "sklearn.cross_decomposition"
     return any(module.startswith(linear) for module, _ in families)
+
+
+@frozen
+class Trees(ScikitLearn):
+    """Fits scikit-learn's trees to each task, and keeps them as plain arrays.
+
+    It predicts as `ScikitLearn` does, but its models are several times smaller and do not depend
+    on the version of scikit-learn.
+
+    Args:
+        estimator: A classifier or regressor of the ``DecisionTree``, ``ExtraTree``,
+            ``RandomForest``, ``ExtraTrees`` or ``HistGradientBoosting`` family, with any settings.
+            Any other estimator, and boosting on categories of text, is kept as it is.
+        regressor: Another such estimator, to fit regression tasks in place of ``estimator``.
+        numbers_only: Whether a frame's text and gaps should first be encoded as numbers.
+
+    Example:
+        >>> import reductions as rd
+        >>> from sklearn.ensemble import ExtraTreesClassifier
+        >>> model = rd.ReductionClassifier("AllPairs", Trees(ExtraTreesClassifier(10)))
+        >>> model.fit([[0], [1], [2]], ["a", "b", "c"]).predict([[2]]).tolist()
+        ['c']
+    """
+
+    @staticmethod
+    def _kept(fitted: Any) -> Any:
+        return (is_tree_model(fitted) and as_arrays(fitted)) or fitted
+
+
+_REMEDY = 'train a new model, or use a built-in learner such as "linear"'
+
+
+@frozen(eq=False)
+class PartialFits(Statistics):
+    """Each task's estimator so far. A task with one target has one too, though it is not asked."""
+
+    learner: str
+    width: int
+    models: tuple[TaskModel, ...]
+    sizes: Array
+    """Each task's number of rows, its mass, and the mass of its heaviest row."""
+    first: Array
+    """Each task's first target."""
+    varies: Array
+    """Whether it has had any other."""
+
+    @classmethod
+    def untrained(cls, learner: str, problem: Any) -> Self:
+        tasks = len(problem.tasks)
+        first = np.zeros(tasks, dtype=float if hasattr(problem, "target") else np.intp)
+        varies = np.zeros(tasks, dtype=bool)
+        return cls(learner, problem.X.shape[1], (), np.zeros((tasks, 3)), first, varies)
+
+    def __add__(self, other: Self) -> Self:
+        raise ChainError(f"{self.learner} cannot merge what it learned from different rows")
+
+    def faded(self, keep: float) -> Self:
+        if keep != 1:
+            raise ChainError(
+                f"{self.learner} cannot make its earlier rows fade; leave out half_life, or use a "
+                'built-in learner such as "linear"'
+            )
+        return self
+
+    def with_tasks(self, source: Array) -> Self:
+        models, is_old = [], source >= 0
+        for model in self.models:
+            tasks = np.flatnonzero(np.isin(source, model.tasks))
+            if len(model.tasks) == 1:
+                models += [evolve(model, tasks=task) for task in tasks[:, None]]
+            elif np.array_equal(source[tasks], model.tasks):
+                models.append(evolve(model, tasks=tasks))
+            else:
+                raise self.inseparable()
+        sizes, first = self.sizes[source] * is_old[:, None], self.first[source] * is_old
+        varies = self.varies[source] & is_old
+        return evolve(self, models=tuple(models), sizes=sizes, first=first, varies=varies)
+
+    def inseparable(self) -> ChainError:
+        return ChainError(
+            f"fit gave several subproblems one {self.learner}, and they no longer share their "
+            "rows; train a new model with partial_fit from the first rows on"
+        )
+
+    def counting(self, problem: Any) -> Self:
+        """With the rows of ``problem`` counted, but not yet learned."""
+        if problem.X.shape[1] != self.width:
+            raise ChainError(
+                f"{self.learner} was trained on {self.width} features, and cannot take the "
+                f"{problem.X.shape[1]} that new columns or categories make; {_REMEDY}"
+            )
+        sizes, first, varies = self.sizes.copy(), self.first.copy(), self.varies.copy()
+        for task, members in groups(problem.task):
+            y, mass = _targets(problem).reshape(-1, problem.width)[members], problem.mass[members]
+            own = slice(task, task + problem.width)
+            first[own] = np.where(sizes[own, 0] > 0, first[own], y[0])
+            varies[own] |= (y != first[own]).any(axis=0)
+            sizes[own, :2] += len(y), mass.sum()
+            sizes[own, 2] = sizes[own, 2].clip(min=mass.max())
+        return evolve(self, sizes=sizes, first=first, varies=varies)
+
+    def predictor(self, k: int) -> PerTask:
+        asked = [model for model in self.models if self.varies[model.tasks].any()]
+        return PerTask.of(asked, self.first, k)
+
+    @property
+    def seen(self) -> Array:
+        """Whether each of two classes had rows, indexed ``[task, class]``."""
+        is_first = (self.first[:, None] == np.arange(2)) & (self.sizes[:, :1] > 0)
+        return np.asarray(is_first | self.varies[:, None])
+
+
+@frozen(eq=False)
+class _Step:
+    """One call of ``partial_fit``."""
+
+    name: str
+    model: TaskModel
+    rows: Array
+    y: Array
+    options: dict[str, Any]
+
+
+def learned(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> PartialFits:
+    """After one step on a flat ``problem``, whose rows ``trained`` has counted."""
+    from sklearn.utils import parallel
+
+    steps = [*_steps(trained, fitter, problem, seed)]
+    new = run(partial(_stepped, trained.learner), problem.X, steps, parallel)
+    models = {int(model.tasks[0]): model for model in (*trained.models, *new)}
+    return evolve(trained, models=tuple(models.values()))
+
+
+def only(problem: Any, wanted: Array) -> Any:
+    """The flat table of just the ``wanted`` tasks."""
+    row, column = np.nonzero(wanted.reshape(-1, problem.width)[problem.task // problem.width])
+    columns = {k: v[row, column] if v.ndim == 2 else v[row] for k, v in problem.columns.items()}
+    return evolve(problem, width=1, **{**columns, "task": problem.task[row] + column})
+
+
+def _steps(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> Iterator[_Step]:
+    from sklearn.base import is_classifier
+
+    estimator, members_of = fitter.template.unfitted, dict(groups(problem.task))
+    takes_weights = "sample_weight" in signature(estimator.partial_fit).parameters
+    model_of = {int(task): model for model in trained.models for task in model.tasks}
+    classifies = is_classifier(estimator)
+    for task, members in members_of.items():
+        model, options = model_of.get(task), dict[str, Any]()
+        if model is None:
+            values = np.full(2, trained.first[task]) if fitter.numeric and classifies else None
+            thresholded = not (fitter.numeric or classifies)
+            unfitted = fitter.template.copy(derive_seed(seed, task))
+            model = TaskModel(unfitted, np.array([task]), values, thresholded)
+            if classifies:
+                options["classes"] = np.arange(2 if fitter.numeric else problem.k)
+        together = [members_of.get(int(each), members[:0]) for each in model.tasks]
+        if not all(np.array_equal(problem.rows[each], problem.rows[members]) for each in together):
+            raise trained.inseparable()
+        if task != model.tasks[0]:
+            continue
+        # The scale of weights acts as a step size, so it must not depend on the batch.
+        (count, total, heaviest), mass = trained.sizes[task], problem.mass[members]
+        weight, kept = divide(mass * count, total), np.ones(len(mass), dtype=bool)
+        if takes_weights and not np.allclose(weight, 1, rtol=1e-9):
+            options["sample_weight"] = weight
+        elif not takes_weights:
+            draw = np.random.default_rng(derive_seed(seed, task, 1)).random(len(mass))
+            kept = draw < mass / heaviest
+        y = _targets(problem)[np.column_stack(together)[kept]]
+        y = y if len(together) > 1 or fitter.needs_matrix else y[:, 0]
+        if classifies:
+            model, y = _coded(trained.learner, model, y, options.get("classes"))
+        if len(y):
+            yield _Step(problem.tasks.name(task), model, problem.rows[members[kept]], y, options)
+
+
+def _coded(learner: str, model: TaskModel, y: Array, classes: Any) -> tuple[TaskModel, Array]:
+    """The targets as the classifier's own classes."""
+    if model.values is not None:
+        first, second = model.values
+        second = np.append(y[y != first], first)[0] if second == first else second
+        has_means = first == second or hasattr(model.estimator, "predict_proba")
+        if not (np.isin(y, [first, second]).all() and has_means):
+            raise LearnerError(
+                f"a classifier such as {learner} can estimate a mean only of two target values, "
+                "and only if it has predict_proba; use a regressor"
+            )
+        return evolve(model, values=np.array([first, second])), (y != first).astype(np.intp)
+    classes = model.estimator.classes_ if classes is None else classes
+    known = classes if model.labels is None else model.labels
+    if not np.isin(y, known).all():
+        raise ChainError(
+            f"{learner} cannot add a class to a subproblem that it has begun to learn; give all "
+            "the classes to a first partial_fit, or use a chain such as AllPairs"
+        )
+    return model, y if model.labels is None else model.labels.searchsorted(y)
+
+
+def _stepped(learner: str, X: Features, step: _Step) -> TaskModel:
+    estimator = deepcopy(step.model.estimator)
+    try:
+        estimator.partial_fit(gather(X, step.rows), step.y, **step.options)
+    except (TypeError, ValueError) as error:
+        raise LearnerError(f"{learner} failed to update task {step.name!r}: {error}") from error
+    return evolve(step.model, estimator=estimator)
+
+
+def _targets(problem: Any) -> Array:
+    return np.asarray(problem.target if hasattr(problem, "target") else problem.label)

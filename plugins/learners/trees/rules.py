@@ -20,7 +20,7 @@ from reductions.core import (
     groups,
     take_rows,
 )
-from reductions.plugins.learners.numerics.matrices import as_matrix
+from reductions.plugins.learners.numerics import as_matrix
 from reductions.plugins.learners.trees.arrays import TreeArrays
 from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees
 

@@ -25,9 +25,8 @@ from reductions.core import (
     take_rows,
 )
 from reductions.plugins.learners.margins import supervised
-from reductions.plugins.learners.numerics.matrices import as_matrix, fullest_columns
-from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble
-from reductions.plugins.learners.trees.conversion import as_arrays
+from reductions.plugins.learners.numerics import as_matrix, fullest_columns
+from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble, as_arrays
 from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees
 
 _BINS = 32
@@ -203,3 +202,40 @@ def _regression(problem: Problem, learner: str) -> tuple[Any, Array, Array]:
     table, tasks = supervised(problem.flat(), learner), len(problem.tasks)
     usual = divide(np.bincount(table.task, table.mass, tasks), np.bincount(table.task, None, tasks))
     return table, table.mass / usual[table.task], table.best(table.task, tasks)
+
+
+_FEWEST_ROWS = 300
+"""With fewer, the tenth that decides when to stop is too small to tell."""
+_MOST_ROWS = 100_000
+
+
+@frozen
+class BaselineBoosting(Oracle):
+    """Histogram gradient boosting with early stopping, for a regression with one task.
+
+    It favours speed, since an imperfect baseline costs variance but no bias. It ignores mass, which
+    makes scikit-learn's binning twenty times slower, and takes a sample of a long log and the
+    fullest columns of a sparse one.
+    """
+
+    needs_numbers = takes_sparse = True
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        assert isinstance(problem, Regression)
+        if len(problem) < _FEWEST_ROWS or not np.ptp(problem.target):
+            return SharedTrees(problem.best(problem.task, 1))
+        from sklearn.ensemble import HistGradientBoostingRegressor  # Slow to import.
+
+        table = problem.take(np.random.default_rng(seed).permutation(len(problem))[:_MOST_ROWS])
+        model = HistGradientBoostingRegressor(
+            max_iter=200,
+            learning_rate=0.15,
+            max_leaf_nodes=12,
+            min_samples_leaf=10,
+            early_stopping=True,
+            random_state=seed,
+        )
+        # Stopping and splitting have absolute tolerances, so the targets' units must not show.
+        unit = float(table.target.std()) or 1.0
+        fitted = fit_dense(model, table, table.target / unit)
+        return SharedTrees(unit * fitted.baseline[0], fitted.trees, unit)

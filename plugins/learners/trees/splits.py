@@ -7,8 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, Features, InputError, is_sparse, sum_by, take_rows
-from reductions.plugins.learners.numerics.matrices import as_matrix
-from reductions.plugins.learners.numerics.systems import require_finite
+from reductions.plugins.learners.numerics import as_matrix, require_finite
 from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays
 
 NO_SPLIT = -1

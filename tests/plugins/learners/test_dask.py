@@ -17,7 +17,7 @@ from sklearn.tree import ExtraTreeClassifier
 
 import reductions as rd
 from reductions.core import LearnerError
-from reductions.plugins.learners.numerics import stacks
+from reductions.plugins.learners import numerics
 
 distributed = pytest.importorskip("distributed")
 
@@ -33,7 +33,7 @@ def X(request):
 @pytest.fixture
 def rank(rng, monkeypatch):
     """Fits a tree of three levels, each of several jobs, and returns its ranking of the classes."""
-    monkeypatch.setattr(stacks, "_CELLS_PER_STACK", 1000)
+    monkeypatch.setattr(numerics, "_CELLS_PER_STACK", 1000)
     y = rng.integers(8, size=1200)
 
     def fit(learner, X):

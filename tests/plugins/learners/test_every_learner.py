@@ -24,8 +24,7 @@ from reductions.core import (
     WeightedBinary,
     WeightedMulticlass,
 )
-from reductions.plugins.learners import ScikitLearn, as_oracle, register_learners
-from reductions.plugins.learners.numerics import stacks
+from reductions.plugins.learners import ScikitLearn, as_oracle, numerics, register_learners
 
 BATCHED = ["ridge", "logistic", "linear", "kernel"]
 SCIKIT = ScikitLearn(linear_model.LogisticRegression(), linear_model.Ridge())
@@ -148,7 +147,7 @@ def test_a_class_without_rows_ranks_last(oracle, rng, pose, ask):
 
 @batched
 def test_results_do_not_depend_on_the_number_of_jobs(oracle, rng, pose, monkeypatch):
-    monkeypatch.setattr(stacks, "_CELLS_PER_STACK", 1000)
+    monkeypatch.setattr(numerics, "_CELLS_PER_STACK", 1000)
     X, y = rng.normal(size=(1500, 6)), rng.integers(2, size=1500)
     problem = pose(Binary, X, rng.integers(20, size=1500), 20, rng.random(1500), label=y)
     scores = []

@@ -6,7 +6,7 @@ from attrs import evolve
 from scipy import sparse
 from sklearn import linear_model, pipeline, preprocessing, svm, tree
 
-from reductions.core import Binary, Interactions, Regression
+from reductions.core import Binary, Interactions, Regression, as_incremental
 from reductions.plugins.learners import Ridge, as_oracle
 
 
@@ -23,7 +23,7 @@ def test_factors_give_the_model_of_the_built_table(rng, pose, ask, name, shape, 
     problem = pose(Binary, X, rng.integers(2, size=150), 2, rng.random(150), label=label)
     expected = as_oracle(name).train(evolve(problem, X=X[:]), 0).scores(ask(X[:], 1))
     monkeypatch.delattr(Interactions, "__array__")
-    scores = as_oracle(name).train_resumable(problem, 0).scores(ask(X, 1))
+    scores = as_incremental(as_oracle(name)).train_resumable(problem, 0).scores(ask(X, 1))
     np.testing.assert_allclose(scores, expected, atol=0.1 if name == "svm" else 2e-3)
 
 

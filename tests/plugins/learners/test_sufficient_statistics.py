@@ -12,7 +12,7 @@ from sklearn import linear_model
 import reductions as rd
 from reductions.core import Binary, InputError, Multiclass, Regression, dense
 from reductions.plugins.learners import Ridge
-from reductions.plugins.learners.linear import sufficient_statistics
+from reductions.plugins.learners.linear import least_squares
 
 K, N = 6, 600
 FORMS = {
@@ -33,7 +33,7 @@ def classes(rng, pose):
 
 
 def is_grouped(problem, targets):
-    return bool(sufficient_statistics.fit_grouped(problem, problem.X, targets[:, None], 1, 1.0))
+    return bool(least_squares.fit_grouped(problem, problem.X, targets[:, None], 1, 1.0))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -77,7 +77,7 @@ def test_unequal_rows_with_equal_fingerprints_are_not_grouped(classes, monkeypat
     problem = classes.branch(Binary, "abcdef", where=joins, label=label)
     assert is_grouped(problem, problem.label)
     monkeypatch.setattr(
-        sufficient_statistics, "_fingerprints", lambda task, targets, starts: np.zeros(len(starts))
+        least_squares, "_fingerprints", lambda task, targets, starts: np.zeros(len(starts))
     )
     assert not is_grouped(problem, problem.label)
 

@@ -13,7 +13,7 @@ import reductions as rd
 from reductions.core import Binary, InputError, Multiclass, Regression
 from reductions.plugins.learners import ScikitLearn, Trees
 from reductions.plugins.learners.trees import arrays
-from reductions.plugins.learners.trees.conversion import as_arrays
+from reductions.plugins.learners.trees.arrays import as_arrays
 
 FORESTS = [
     tree.DecisionTreeClassifier(),

@@ -20,6 +20,7 @@ from reductions.core import (
     Query,
     Regression,
     Resumable,
+    as_incremental,
     dense,
 )
 from reductions.plugins.learners import Kernel, Logistic, PlainRidge, Ridge, as_oracle
@@ -271,7 +272,7 @@ def test_what_scikit_learn_cannot_do_is_refused_by_name(rng, pose):
     with pytest.raises(ChainError, match="SGDClassifier cannot make its earlier rows fade"):
         learner.faded(fitted, 0.5)
     others = ["svm", "forest", "rules", linear_model.Ridge()]
-    assert not any(as_oracle(each).can_update for each in others)
+    assert not any(as_incremental(as_oracle(each)).can_update for each in others)
 
 
 def test_kernel_tasks_without_new_rows_keep_their_solution(rng, pose, ask):

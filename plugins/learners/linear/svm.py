@@ -9,13 +9,29 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from attrs import field, frozen
 
-from reductions.core import Array, Features, divide
-from reductions.plugins.learners.linear.hyperplanes import Fit
-from reductions.plugins.learners.linear.likelihood import Bernoulli
-from reductions.plugins.learners.linear.newton import LinearModel, fit_linear
-from reductions.plugins.learners.numerics import systems
-from reductions.plugins.learners.numerics.stacks import TaskStack
+from reductions import core
+from reductions.core import (
+    Array,
+    Features,
+    Predictor,
+    Regression,
+    divide,
+)
+from reductions.plugins.learners.linear.hyperplanes import (
+    Fit,
+    assemble,
+)
+from reductions.plugins.learners.linear.newton import (
+    Bernoulli,
+    LinearModel,
+    fit_linear,
+    narrow_stacks,
+)
+from reductions.plugins.learners.margins import MarginOracle, positive
+from reductions.plugins.learners.numerics import TaskStack, require_finite
+from reductions.plugins.learners.workers import run_threaded
 
 _STEPS = 500
 _GAP = 1e-4
@@ -73,7 +89,7 @@ def _minimise(Z: Any, outputs: Array, loss: RoundedHinge) -> Fit:
     model = LinearModel(Z, loss)
     # Long rows need little pull, and a corner that is sharp on that scale stalls Newton's method.
     squares = model.sums(model.squares, loss.weight)[:, :-1].sum(axis=1, keepdims=True)
-    loss.sharpness = 1 / (2 + systems.require_finite(squares) / (3 * Z.shape[1] * loss.penalty))
+    loss.sharpness = 1 / (2 + require_finite(squares) / (3 * Z.shape[1] * loss.penalty))
     coefficients = np.zeros((Z.shape[0], Z.shape[2] + 1, outputs.shape[1]))
     coefficients[:, -1:] = loss.best_constant()
     margins, unsettled = model.margins(coefficients), loss.learned.copy()
@@ -121,3 +137,32 @@ def _step_length(
         secant = low + (high - low) * divide(fall, fall + rise).clip(0.1, 0.9)
         length = np.where(searching, secant, length)
     return np.where(searching, low, length)
+
+
+@frozen
+class SVM(MarginOracle):
+    """A linear support vector machine. It learns classes only, and more than two one against all.
+
+    Each task of two classes gets the model of scikit-learn's ``SVC(C, kernel="linear")``.
+
+    Args:
+        C: The inverse of the penalty: a smaller value regularises more. The intercept is free.
+
+    Example:
+        >>> import reductions as rd
+        >>> model = rd.ReductionClassifier("AllPairs ∘ HingeLoss", SVM(C=10))
+        >>> model.fit([[0], [1], [2]], ["a", "b", "c"]).predict([[1]]).tolist()
+        ['b']
+    """
+
+    C: float = field(default=1.0, validator=positive)
+    minimises = "hinge"
+    needs_interactions = True
+
+    def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
+        if isinstance(problem, Regression):
+            raise core.ChainError(
+                'the chain ends in a regression problem, which SVM cannot learn; use "ridge"'
+            )
+        jobs = narrow_stacks(problem, X, y > 0, per_task)
+        return assemble(run_threaded(partial(fit_hinge, C=self.C), X, jobs), problem, per_task)

@@ -1,0 +1,134 @@
+"""The ridge learners, and how they update from the moments of their earlier rows."""
+
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from attrs import field, frozen
+
+from reductions import core
+from reductions.core import (
+    Array,
+    Features,
+    Predictor,
+    Problem,
+    Regression,
+    statistics_of,
+)
+from reductions.plugins.learners.linear.hyperplanes import (
+    Hyperplanes,
+    assemble,
+)
+from reductions.plugins.learners.linear.least_squares import fit_grouped, fit_ridge
+from reductions.plugins.learners.linear.moments import is_worth_measuring, measure, solved
+from reductions.plugins.learners.margins import SummarisingOracle, Summary, TrainingRows, positive
+from reductions.plugins.learners.numerics import (
+    blocks,
+    dense_rows,
+    is_mostly_zeros,
+    stacks,
+)
+from reductions.plugins.learners.workers import run_threaded
+
+
+class LeastSquares(SummarisingOracle):
+    """A linear learner whose loss on any rows is a quadratic, which their moments describe."""
+
+    needs_interactions = True
+
+    def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
+        training = self._training_rows(problem)
+        return Summary(measure(*training.parts), training.layout)
+
+    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
+        training = self._training_rows(problem)
+        table, X, y, _ = training.parts
+        sums = measure(*training.parts) if is_worth_measuring(table, X, y) else None
+        if sums is None or not sums.is_small:
+            return training.layout.predictor(self._fit(*training.parts, seed))
+        total = Summary(sums, training.layout)
+        # With fewer rows than features, or sparse ones, the rows give the quicker solve.
+        if is_mostly_zeros(X) or len(table) < len(total.sums.sizes) * X.shape[1]:
+            return self._resumable(total, self._fit(*training.parts, seed))
+        return self._resumable(total, self._margins(total))
+
+    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        new = self.statistics(problem, None)
+        if fitted is None:
+            return self._resumable(new, self._margins(new))
+        old = cast(Summary, statistics_of(fitted))
+        total = old + new
+        is_current = old.is_solved and total.margins is not None
+        changed = new.fitting(total.form).sums.group >= 0 if is_current else None
+        return self._resumable(total, self._margins(total, changed))
+
+
+@frozen
+class Ridge(LeastSquares):
+    """Ridge regression, which learns classes as targets of ±1.
+
+    Each task gets the model of scikit-learn's ``Ridge(alpha)`` or ``RidgeClassifier(alpha)``.
+
+    Args:
+        alpha: The penalty on the squared length of the weights. The intercept is free.
+
+    Example:
+        >>> import reductions as rd
+        >>> model = rd.ReductionClassifier("OneAgainstAll", Ridge(alpha=0.1))
+        >>> model.fit([[0], [1], [3], [4]], ["a", "a", "b", "b"]).predict([[5]]).tolist()
+        ['b']
+    """
+
+    alpha: float = field(default=1.0, validator=positive)
+
+    def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
+        fits = fit_grouped(problem, X, y, per_task, self.alpha)
+        jobs = [] if fits else [*stacks(problem, X, y, per_task)]
+        fits += run_threaded(partial(fit_ridge, alpha=self.alpha), X, jobs)
+        return assemble(fits, problem, per_task)
+
+    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+        return solved(total.sums, total.sums.penalties(self.alpha), total.margins, changed)
+
+
+@frozen
+class PlainRidge(LeastSquares):
+    """Ridge regression as the PECOC note writes it: ``w = (mean(x·xᵀ) + penalty·I)⁻¹ mean(x·y)``.
+
+    It has no intercept, fits even a constant target, and learns only regression problems.
+
+    Args:
+        penalty: The penalty, which is set against the mean loss and not the total.
+    """
+
+    penalty: float = field(default=0.01, validator=positive)
+
+    def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
+        self._require_numbers(problem)
+        width = X.shape[1]
+        core.checks.size(width**2, f"plain ridge's Gram matrix of {width:,} features")
+        weights = np.zeros((len(problem.tasks), width))
+        for task, members in core.groups(problem.task):
+            gram, moments = self.penalty * np.eye(width), np.zeros((width, problem.width))
+            share = problem.mass[members] / problem.mass[members].sum()
+            for block in blocks(len(members), width, at_least=1024):
+                Z = dense_rows(X, problem.rows[members[block]])
+                mean_of = Z.T * share[block]
+                gram += mean_of @ Z
+                moments += mean_of @ y[members[block]]
+            weights[task : task + problem.width] = np.linalg.solve(gram, moments).T
+        return Hyperplanes(weights, np.zeros(len(weights)))
+
+    def _training_rows(self, problem: Any) -> TrainingRows:
+        training = super()._training_rows(problem)
+        self._require_numbers(training.table)
+        return training
+
+    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+        penalty = np.full(len(total.sums.sizes), self.penalty)
+        return solved(total.sums, penalty, total.margins, changed, intercept=False)
+
+    @staticmethod
+    def _require_numbers(problem: Problem) -> None:
+        if not isinstance(problem, Regression):
+            raise core.ChainError(f"plain ridge learns regression problems, not {problem.kind}")

@@ -1,1 +1,0 @@
-"""The linear algebra that the linear and kernel learners share."""

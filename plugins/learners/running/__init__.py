@@ -1,1 +1,0 @@
-"""Where fits run: in threads, in processes or on a Dask cluster."""
