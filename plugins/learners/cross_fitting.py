@@ -34,18 +34,24 @@ class OutOfFold(Predictor):
             it does not matter which answers them.
         models: For each fold, the predictor that was fitted on the others.
         width: How many columns they were fitted on. Any that later rows add are ignored.
+        hashed: Whether the models were fitted on partitions or batches, by `hashed_folds`.
     """
 
     fold: Array
     models: tuple[Predictor, ...]
     width: int | None = None
+    hashed: bool = False
 
     @classmethod
     def from_statistics(cls, learner: Oracle, parts: Sequence[Statistics], width: int) -> Self:
         """Cross-fit a ``learner`` from the `fold_statistics`, ``parts``, of ``width`` columns."""
         others = ([*parts[:held], *parts[held + 1 :]] for held in range(len(parts)))
         models = tuple(as_incremental(learner).finish(reduce(add, each)) for each in others)
-        return cls(_pattern(len(parts)), models, width)
+        return cls(_pattern(len(parts)), models, width, hashed=True)
+
+    def for_log(self, log: Problem) -> Self:
+        """The same models, with the folds of one partition or batch, ``log``."""
+        return evolve(self, fold=hashed_folds(log, len(self.models))) if self.hashed else self
 
     def narrowed(self, query: Query) -> Query:
         """``query`` with only the columns that the models know."""
@@ -110,12 +116,15 @@ def cross_fit(
     return [OutOfFold(fold, tuple(models[i : i + count]), width) for i in starts]
 
 
-def fold_statistics(learner: Oracle, problem: Problem, folds: int) -> tuple[Statistics, ...]:
+def fold_statistics(
+    learner: Oracle, problem: Problem, log: Problem, folds: int
+) -> tuple[Statistics, ...]:
     """Cross-fitting for one partition of the rows; see `OutOfFold.from_statistics`.
 
     Args:
         learner: It must have statistics.
-        problem: The partition. A row's fold follows from its place in ``X``.
+        problem: What the learner is to fit, made from ``log``.
+        log: The partition, whose `hashed_folds` are used.
         folds: How many there are.
 
     Returns:
@@ -126,9 +135,26 @@ def fold_statistics(learner: Oracle, problem: Problem, folds: int) -> tuple[Stat
         raise ChainError(
             f'{name} needs all its rows, so it cannot be cross-fitted on partitions; use "ridge"'
         )
-    pattern = _pattern(folds)
+    pattern = hashed_folds(log, folds)
     fold = pattern[problem.rows % len(pattern)]
     return tuple(adding.statistics(problem.take(fold == f), None) for f in range(folds))
+
+
+def hashed_folds(log: Problem, folds: int) -> Array:
+    """Folds for the rows of a log's ``X``, as in `OutOfFold`, chosen without the other partitions.
+
+    Rows with the same ``group``, or else the same ``time``, get the same fold in every partition.
+    """
+    group, time = getattr(log, "group", None), getattr(log, "time", None)
+    if (group is None and time is None) or not len(log):
+        return _pattern(folds)
+    key = np.asarray(time, float) + 0.0 if group is None else np.asarray(group, np.int64)
+    bits = key.view(np.uint64)
+    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # Those of the SplitMix64 hash.
+        bits = (bits ^ (bits >> 31)) * np.uint64(multiplier)
+    fold = np.zeros(log.rows.max() + 1, dtype=np.intp)
+    fold[log.rows] = (bits >> 32) % folds
+    return fold
 
 
 def _pattern(folds: int) -> Array:
@@ -139,14 +165,18 @@ def _pattern(folds: int) -> Array:
 def units(problem: Problem) -> Array:
     """Number from 0 the sets of rows that a split must keep together: groups, or else contexts.
 
+    Groups are numbered in order of first appearance, so their labels do not affect the result.
+
     Args:
         problem: The rows.
 
     Returns:
         Each row's number.
     """
-    group = getattr(problem, "group", None)
-    return np.unique(problem.rows if group is None else group, return_inverse=True)[1]
+    if (group := getattr(problem, "group", None)) is None:
+        return np.unique(problem.rows, return_inverse=True)[1]
+    _, first, number = np.unique(group, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[number])
 
 
 def count_units(problem: Problem) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from typing import Any, Self, cast
@@ -23,6 +25,7 @@ from reductions.core import (
     groups,
     is_sparse,
     statistics_of,
+    sum_by,
 )
 from reductions.plugins.learners.grouped import GroupedPredictor
 from reductions.plugins.learners.margins import (
@@ -39,6 +42,7 @@ from reductions.plugins.learners.numerics import (
     blocks,
     cells_per_row,
     dense_rows,
+    entries_of_rows,
     padded,
     require_finite,
     solve_penalised,
@@ -48,6 +52,8 @@ from reductions.plugins.learners.workers import one_blas_thread, run_threaded
 
 SCALINGS = ("auto", "columns", "rows", "none")
 _SPARSE_SHARE = 0.1
+_WIDEST_WITHOUT_SCIPY = 1024
+"""For a wider array of mostly zeros, sparse products save more than importing SciPy costs."""
 
 
 @frozen(eq=False)
@@ -194,19 +200,41 @@ class KernelPredictor(GroupedPredictor):
         return cls(kernel, parts, centres, coefficients, ends, model_of, means)
 
     def _answers(self, model: int, X: Features, tasks: Array) -> Array:
-        X, span = as_matrix(X), slice(*self.ends[model : model + 2])
-        points: Features = self.points[0]
-        if len(self.points) > 1:
+        X, span, kernel = as_matrix(X), slice(*self.ends[model : model + 2]), self.kernel
+        coefficients = self.coefficients[span, tasks % self.coefficients.shape[1]]
+        if len(self.points) == 1:
+            centres: Features = self.points[0][self.centres[span]]
+        elif isinstance(X, np.ndarray) and X.shape[1] <= _WIDEST_WITHOUT_SCIPY:
+            # Columns that are 0 in every row only multiply each centre's kernel by a constant.
+            used = np.asarray(X.any(axis=0))
+            centres, factors = self._dense_centres(self.centres[span], used)
+            kernel = Gaussian(kernel.unit_rows, np.zeros(1), kernel.scale[used])
+            X, coefficients = X[:, used], coefficients * factors[:, None]
+        else:
             from scipy import sparse
 
-            shape = len(self.points[2]) - 1, len(self.kernel.scale)
-            points = sparse.csr_array(cast(Any, self.points), shape)
-        centres, rows = points[self.centres[span]], np.arange(X.shape[0])
-        coefficients = self.coefficients[span, tasks % self.coefficients.shape[1]]
-        parts = (self.kernel.embed(X, rows[b]) for b in blocks(len(rows), len(coefficients), 512))
-        with one_blas_thread():
+            shape = len(self.points[2]) - 1, len(kernel.scale)
+            centres = sparse.csr_array(cast(Any, self.points), shape)[self.centres[span]]
+        rows = np.arange(X.shape[0])
+        parts = (kernel.embed(X, rows[b]) for b in blocks(len(rows), len(coefficients), 512))
+        # A process that only predicts has no threads of its own, and need not load threadpoolctl.
+        with one_blas_thread() if "threadpoolctl" in sys.modules else nullcontext():
             sums = [similarity(centres, part).T @ coefficients for part in parts]
         return np.asarray(self.constants[tasks] + np.concatenate(sums))
+
+    def _dense_centres(self, centres: Array, used: Array) -> tuple[Array, Array]:
+        """The ``used`` columns of some sparse centres, and ``exp(−‖their other columns‖²)``."""
+        data, indices, starts = self.points
+        counts = starts[centres + 1] - starts[centres]
+        entries = entries_of_rows(starts[centres], counts)
+        row, column, value = (
+            np.repeat(np.arange(len(centres)), counts),
+            indices[entries],
+            data[entries],
+        )
+        table, is_used = np.zeros((len(centres), used.sum())), used[column]
+        table[row[is_used], used.cumsum()[column[is_used]] - 1] = value[is_used]
+        return table, np.exp(-sum_by(row, value**2 * ~is_used, len(centres)))
 
 
 _ENTRIES_A_CENTRE = 512
@@ -465,7 +493,8 @@ class Kernel(SummarisingOracle):
         gram = similarity(points, points)
         gram *= root
         gram *= root.T
-        return np.asarray(root * solve_penalised(gram[None], self.alpha, (root * y)[None])[0])
+        solution = solve_penalised(gram[None], self.alpha, (root * y)[None], prefer_scipy=True)
+        return np.asarray(root * solution[0])
 
     def _nystrom(self, embed: Any, rows: Array, centres: Array, root: Array, y: Array) -> Array:
         """The same loss and penalty, over only the functions that ``centres`` span."""
@@ -478,7 +507,7 @@ class Kernel(SummarisingOracle):
             gram += Z.T @ Z
             moments += Z.T @ (root[block] * y[block])
         jitter = 1e-12 * len(rows)  # Centres that nearly coincide make the system singular.
-        return np.asarray(solve_penalised(gram[None], jitter, moments[None])[0])
+        return np.asarray(solve_penalised(gram[None], jitter, moments[None], prefer_scipy=True)[0])
 
 
 def _is_near(a: Gaussian, b: Gaussian) -> bool:

@@ -24,13 +24,11 @@ from reductions.core import (
     Resumable,
     checks,
 )
-from reductions.plugins.learners.numerics import as_matrix, padded
+from reductions.plugins.learners.numerics import as_matrix, padded, sigmoid
 from reductions.plugins.learners.supervision import (
-    CERTAIN,
-    SupervisedOracle,
+    as_asked,
     refusal,
     supervision_of,
-    with_constants,
 )
 
 positive = checks.argument("a positive number", lambda x: checks.is_finite(x) and x > 0)
@@ -46,55 +44,6 @@ def supervised(problem: Problem, learner: object) -> Any:
             f"`reductions chains {problem.kind} binary` or `… regression` lists ways to go on"
         )
     return problem if problem.mass.all() else problem.take(problem.mass > 0)
-
-
-class MarginOracle(SupervisedOracle):
-    """Fits a function to each task of numbers or of two classes, and else one to each class."""
-
-    shares_rows = True
-    needs_numbers = takes_sparse = True
-    minimises: ClassVar[str | None] = None
-    """The surrogate loss that it fits two classes by, if that is one that a kind can ask for."""
-
-    def train_scores(self, problem: Problem, loss: str, seed: int) -> Predictor:
-        if loss != self.minimises:
-            return super().train_scores(problem, loss, seed)
-        return cast(ThresholdReadout, self.train_supervised(problem, seed)).margins
-
-    def train_supervised(self, problem: Problem, seed: int) -> Predictor:
-        table, y, seen = encoded(supervised(problem, type(self).__name__))
-        per_task = 1 if seen.shape[1] in (0, 2) else table.k
-        return read_out(self._fit(table, as_matrix(problem.X), y, per_task, seed), seen)
-
-    @abstractmethod
-    def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        """``per_task`` functions for each task. ``y`` has a column for each that a row trains.
-
-        For classes its entries are ±1.
-        """
-
-
-def encoded(table: Any) -> tuple[Any, Array, Array]:
-    """The table, its targets for `MarginOracle._fit`, and flags indexed ``[task, class]``.
-
-    With more than two classes, the flags say which had rows.
-    """
-    is_numeric = isinstance(table, Regression)
-    seen = np.zeros((len(table.tasks), 0 if is_numeric else table.k), dtype=bool)
-    if is_numeric:
-        return table, table.target.astype(float, copy=False).reshape(-1, table.width), seen
-    if table.k == 2:
-        return table, 2 * (table.label == 1).view(np.int8).reshape(-1, table.width) - 1, seen
-    table = table.flat()
-    seen[table.task, table.label] = True
-    return table, 2 * (table.label[:, None] == np.arange(table.k)).view(np.int8) - 1, seen
-
-
-def read_out(margins: Predictor, seen: Array) -> Predictor:
-    """The answers that the functions give, to a problem with the flags ``seen``."""
-    if seen.shape[1] == 2:
-        return ThresholdReadout(margins)
-    return ArgmaxReadout(margins, seen) if seen.shape[1] else margins
 
 
 @frozen(eq=False)
@@ -151,16 +100,10 @@ class SigmoidReadout(Predictor):
         return np.asarray(self.low[task] + (self.high - self.low)[task] * sigmoid(margins))
 
 
-def sigmoid(margins: Array) -> Array:
-    odds_against: Array = -margins
-    with np.errstate(over="ignore"):
-        np.exp(odds_against, out=odds_against)
-    odds_against += 1
-    return np.asarray(np.reciprocal(odds_against, out=odds_against))
-
-
 MOST_KEPT = 1 << 21
-"""How many numbers a model may keep for the sake of updates that nobody has asked for yet."""
+"""The most numbers that ``fit`` keeps, for each call of a learner, in case of later updates."""
+_ROWS_WORTH_PACKING = 100
+"""Packing the statistics would take most of the time of an update with fewer rows."""
 
 
 class FunctionStatistics(ABC):
@@ -175,11 +118,15 @@ class FunctionStatistics(ABC):
         """As `Statistics.faded`."""
 
     @abstractmethod
-    def widened(self, width: int) -> Self:
+    def widened(self, width: int) -> Any:
         """The same, with features of 0 added to make this many."""
 
+    def packed(self) -> Any:
+        """The same, in the form that takes least room."""
+        return self
+
     @abstractmethod
-    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
+    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> FunctionStatistics:
         """Those in which function ``f`` has the rows of ``rows_of[f]``, or none if that is −1.
 
         Its targets are ``sign[f]`` times those of ``source[f]``. If that is −1, it stands for a
@@ -198,6 +145,7 @@ class OutputLayout:
     readout: Callable[[Predictor], Predictor] | None = field(
         default=None, metadata={"refitted": True}
     )
+    per_class: bool = False
 
     @property
     def k(self) -> int:
@@ -212,11 +160,12 @@ class OutputLayout:
         return len(self.seen) * self.per_task
 
     def predictor(self, margins: Predictor) -> Predictor:
-        if self.loss:
-            predictor = with_constants(margins, self.seen, CERTAIN[self.loss])
-        else:
-            predictor = read_out(margins, self.seen)
-        return self.readout(predictor) if self.readout else predictor
+        """The predictor that turns the fitted functions, ``margins``, into answers."""
+        if self.k == 2 and not self.loss:
+            margins = ThresholdReadout(margins)
+        elif self.k not in (0, 2):
+            margins = ArgmaxReadout(margins, self.seen)
+        return as_asked(self, margins, self.seen)
 
 
 @frozen(eq=False)
@@ -290,32 +239,48 @@ def _with_classes(form: OutputLayout, k: int) -> tuple[Array, Array, Array]:
     return source.ravel(), np.where(source < 0, rows_of, source).ravel(), np.tile(sign, len(first))
 
 
+class MarginOracle(core.Oracle):
+    """Fits one function to a task of numbers or of two classes, and otherwise one to each class."""
+
+    shares_rows = True
+    needs_numbers = takes_sparse = True
+    minimises: ClassVar[str | None] = None
+    """The surrogate loss that it fits classes by, if that is one that a kind can ask for."""
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        training = self._training_rows(problem)
+        return training.layout.predictor(self._fit(*training.parts, seed))
+
+    @abstractmethod
+    def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
+        """``per_task`` functions for each task. ``y`` has a column for each that a row trains.
+
+        For classes its entries are ±1.
+        """
+
+    def _training_rows(self, problem: Problem) -> TrainingRows:
+        asked = supervision_of(problem)
+        if asked.loss not in (None, self.minimises):
+            raise refusal(type(self).__name__, str(asked.loss))
+        table, y, seen = _encoded(supervised(asked.problem, type(self).__name__))
+        X = as_matrix(table.X)
+        layout = OutputLayout(seen, X.shape[1], asked.loss, asked.readout, asked.per_class)
+        return TrainingRows(table, X, y, layout)
+
+
 class SummarisingOracle(MarginOracle, core.IncrementalOracle):
     """A `MarginOracle` that can go on from a summary of its rows."""
 
-    def _training_rows(self, problem: Any) -> TrainingRows:
-        asked = supervision_of(problem)
-        problem, loss, readout = asked.problem, asked.loss, asked.readout
-        if loss not in (None, self.minimises):
-            raise refusal(type(self).__name__, str(loss))
-        X = as_matrix(problem.X)
-        table, y, seen = encoded(supervised(problem, type(self).__name__))
-        if not isinstance(table, Regression) and table.k == 2:
-            seen = _both_seen(table, y)
-        return TrainingRows(table, X, y, OutputLayout(seen, X.shape[1], loss, readout))
-
-    def _widened(self, training: TrainingRows, form: OutputLayout) -> TrainingRows:
-        """The same rows, with any features and classes that only ``form`` has."""
-        if (training.layout.width, training.layout.k) == (form.width, form.k):
+    def _widened(self, training: TrainingRows, layout: OutputLayout) -> TrainingRows:
+        """The same rows, with any features and classes that only ``layout`` has."""
+        if (training.layout.width, training.layout.k) == (layout.width, layout.k):
             return training
-        table, X = training.table, padded(training.X, form.width)
-        if form.k > table.k:
+        table, X = training.table, padded(training.X, layout.width)
+        if layout.k > table.k:
             table = table.flat()
-            table = table.recast(core.Multiclass, k=form.k, label=table.label)
-        wider = self._training_rows(evolve(table, X=X))
-        return evolve(
-            wider, layout=evolve(wider.layout, loss=form.loss, readout=training.layout.readout)
-        )
+            table = table.recast(core.Multiclass, k=layout.k, label=table.label)
+        table, y, seen = _encoded(evolve(table, X=X))
+        return TrainingRows(table, X, y, evolve(training.layout, seen=seen, width=layout.width))
 
     def finish(self, total: core.Statistics) -> Predictor:
         total = cast(Summary, total)
@@ -332,17 +297,27 @@ class SummarisingOracle(MarginOracle, core.IncrementalOracle):
     def _predictor(self, total: Summary, margins: Predictor) -> Predictor:
         return total.form.predictor(margins)
 
-    def _resumable(self, total: Summary, margins: Predictor) -> Resumable:
-        solved = evolve(total, margins=margins, is_solved=True)
+    def _resumable(self, total: Summary, margins: Predictor, new_rows: int = 0) -> Resumable:
+        sums = total.sums.packed() if new_rows >= _ROWS_WORTH_PACKING else total.sums
+        solved = Summary(sums, total.form, margins, is_solved=True)
         return Resumable(self._predictor(total, margins), solved)
 
 
-def _both_seen(table: Any, signs: Array) -> Array:
-    seen = np.zeros((len(table.tasks), 2), dtype=bool)
-    if signs.shape[1] == 1:
-        seen[table.task, (signs[:, 0] > 0).view(np.int8)] = True
-        return seen
-    for first, members in core.groups(table.task):
-        own, tasks = core.take_rows(signs, members), slice(first, first + table.width)
-        seen[tasks, 0], seen[tasks, 1] = own.min(axis=0) < 0, own.max(axis=0) > 0
-    return seen
+def _encoded(table: Any) -> tuple[Any, Array, Array]:
+    """The table, its targets for `MarginOracle._fit`, and `OutputLayout.seen`."""
+    is_numeric = isinstance(table, Regression)
+    seen = np.zeros((len(table.tasks), 0 if is_numeric else table.k), dtype=bool)
+    if is_numeric:
+        return table, table.target.astype(float, copy=False).reshape(-1, table.width), seen
+    if table.k != 2:
+        table = table.flat()
+        seen[table.task, table.label] = True
+        return table, 2 * (table.label[:, None] == np.arange(table.k)).view(np.int8) - 1, seen
+    ones = (table.label == 1).view(np.int8).reshape(-1, table.width)
+    if table.width == 1:
+        seen[table.task, ones[:, 0]] = True
+    else:
+        for first, members in core.groups(table.task):
+            own, tasks = core.take_rows(ones, members), slice(first, first + table.width)
+            seen[tasks, 0], seen[tasks, 1] = own.min(axis=0) == 0, own.max(axis=0) == 1
+    return table, 2 * ones - 1, seen

@@ -19,6 +19,7 @@ from reductions.core import (
     is_sparse,
     order_of,
 )
+from reductions.plugins.learners.workers import one_blas_thread
 
 _CELLS_PER_BLOCK = 1 << 18
 """Enough numbers to make Python's share of the work small, and few enough to stay in cache."""
@@ -68,6 +69,12 @@ def blocks(count: int, cells_each: int, at_least: int = 1) -> Iterator[slice]:
     """Runs of items that together hold about ``_CELLS_PER_BLOCK`` numbers."""
     step = max(at_least, _CELLS_PER_BLOCK // max(cells_each, 1))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def entries_of_rows(starts: Array, counts: Array) -> Array:
+    """The positions in a CSR matrix's data of rows with these ``starts`` and ``counts``."""
+    shifts: Array = np.repeat(starts - np.cumsum(counts) + counts, counts)
+    return shifts + np.arange(len(shifts))
 
 
 def fullest_columns(X: Features, most: int) -> Array:
@@ -139,7 +146,9 @@ def stacks(
 
 _ROUNDING = 2e-15
 _WORTH_CHOLESKY = 128
-"""Smaller systems go faster through NumPy's batched LU than one by one."""
+"""From this size, SciPy's Cholesky solver is up to 1.4 times as fast as NumPy's batched LU."""
+_WORTH_IMPORTING_SCIPY = 2000
+"""From this size, the time saved exceeds that of importing SciPy."""
 
 
 def require_finite(values: Array) -> Array:
@@ -149,15 +158,21 @@ def require_finite(values: Array) -> Array:
     return values
 
 
-def solve_penalised(gram: Array, penalty: Array | float, right: Array) -> Array:
-    """``(gram + penalty·I)⁻¹·right`` for each task. It overwrites ``gram``."""
+def solve_penalised(
+    gram: Array, penalty: Array | float, right: Array, prefer_scipy: bool = False
+) -> Array:
+    """``(gram + penalty·I)⁻¹·right`` for each task. It overwrites ``gram``.
+
+    ``prefer_scipy`` is for callers that import SciPy anyway, or spend most of their time here.
+    """
     diagonal = require_finite(np.einsum("tii->ti", gram))
     # Beside huge collinear features the penalty alone would be rounded away.
     diagonal += penalty + _ROUNDING * gram.shape[1] ** 0.5 * abs(diagonal)
-    if gram.shape[1] >= _WORTH_CHOLESKY:
+    if gram.shape[1] >= (_WORTH_CHOLESKY if prefer_scipy else _WORTH_IMPORTING_SCIPY):
         from scipy.linalg import cho_factor, cho_solve
 
-        with suppress(np.linalg.LinAlgError):  # Rounding can leave it not quite positive.
+        # Rounding can leave a matrix not quite positive definite, and LU then solves it.
+        with one_blas_thread(), suppress(np.linalg.LinAlgError):
             factors = (cho_factor(matrix, check_finite=False) for matrix in gram)
             return np.stack([*map(partial(cho_solve, check_finite=False), factors, right)])
     return np.linalg.solve(gram, right)
@@ -202,3 +217,19 @@ def conjugate_gradients(
         size, previous = dot(residual, preconditioned), size
         direction = preconditioned + divide(size * unsolved, previous) * direction
     return solution, bool((size <= goal).all())
+
+
+def sigmoid(margins: Array) -> Array:
+    odds_against: Array = -margins
+    with np.errstate(over="ignore"):
+        np.exp(odds_against, out=odds_against)
+    odds_against += 1
+    return np.asarray(np.reciprocal(odds_against, out=odds_against))
+
+
+def softmax(scores: Array) -> Array:
+    """Probabilities along the last axis. It overwrites ``scores``."""
+    scores -= scores.max(axis=-1, keepdims=True)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=-1, keepdims=True)
+    return scores

@@ -12,6 +12,7 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Query, checks
+from reductions.plugins.learners.supervision import refusal
 from reductions.plugins.learners.workers import one_blas_thread
 
 _PRIORS = np.array([[1, 2, 2], [10, 0.02, 0.01]])
@@ -152,6 +153,12 @@ class OptimisticPredictor(Predictor):
         return self.basis(query.X, query.rows)
 
 
+def _learned(fitted: Any) -> OptimisticPredictor:
+    """Behind a kind's readout, what was learned is kept in place of statistics."""
+    is_wrapped = isinstance(fitted, core.Resumable)
+    return cast(OptimisticPredictor, fitted.statistics if is_wrapped else fitted)
+
+
 @frozen
 class Optimistic(core.IncrementalOracle):
     """Online ridge on random Fourier features, which overrates what it has seen little of.
@@ -179,11 +186,21 @@ class Optimistic(core.IncrementalOracle):
 
     @one_blas_thread()
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
+        if hasattr(problem, "supervision"):
+            asked = problem.supervision()
+            if asked.loss:
+                raise refusal(type(self).__name__, asked.loss)
+            learned = self.update(fitted, asked.problem.flat(), seed)
+            return (
+                core.Resumable(asked.readout(learned), cast(Any, learned))
+                if asked.readout
+                else learned
+            )
         if not isinstance(problem, core.Regression):
             raise core.ChainError(f'"optimistic" learns regression problems, not {problem.kind}')
         order = core.order_of(problem.task)
         order = order[problem.mass[order] > 0]
-        old: Any = fitted
+        old = None if fitted is None else _learned(fitted)
         if old is None or not old.unit:
             old = self._blank(problem.take(order), seed)
         basis, mass = old.basis.widened(problem.X.shape[1]), problem.mass / (old.unit or 1)
@@ -204,13 +221,13 @@ class Optimistic(core.IncrementalOracle):
         return self._predictor(basis, old.unit, posteriors, errors, total)
 
     def faded(self, fitted: Predictor, keep: float) -> Predictor:
-        old = cast(OptimisticPredictor, fitted)
+        old = _learned(fitted)
         prior = Posterior.prior(old.basis.variances)
         posteriors = [p.faded(prior, keep) if p.mass else p for p in old.posteriors]
         return self._predictor(old.basis, old.unit, posteriors, keep * old.errors, keep * old.total)
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
-        old = cast(OptimisticPredictor, fitted)
+        old = _learned(fitted)
         known = [*old.posteriors, Posterior.prior(old.basis.variances)]
         return self._predictor(
             old.basis, old.unit, [known[t] for t in source], old.errors, old.total

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from attrs import frozen
@@ -21,8 +21,11 @@ class Supervision:
     Args:
         problem: A binary, multiclass or regression problem, weighted or not, with the same tasks.
         loss: By default the learner gives its usual answers. For two classes, ``"logistic"`` asks
-            instead for log-odds and ``"hinge"`` for a margin. Learners that fit neither refuse.
+            instead for log-odds and ``"hinge"`` for a margin. For more, ``"logistic"`` asks for a
+            score for each class. Learners that do not minimise the loss refuse.
         readout: Wraps the learner's predictor, if its answers are not yet the kind's own.
+        per_class: Whether ``"logistic"`` gives a score for each class even if there are only two.
+            The softmax of a row's scores estimates the class probabilities.
 
     Example:
         >>> from reductions.core import Regression
@@ -39,14 +42,19 @@ class Supervision:
     problem: Problem
     loss: str | None = None
     readout: Callable[[Predictor], Predictor] | None = None
+    per_class: bool = False
 
     def __attrs_post_init__(self) -> None:
-        two_classes = isinstance(self.problem, core.Labelled) and self.problem.k == 2
-        if self.loss is not None and not (self.loss in CERTAIN and two_classes):
+        k = self.problem.k if isinstance(self.problem, core.Labelled) else 0
+        if not (
+            self.loss is None or (self.loss == "logistic" and k) or (self.loss, k) == ("hinge", 2)
+        ):
             raise ChainError(
-                f"learners give scores for two classes and a loss among {list(CERTAIN)}, "
-                f"not for a {self.problem.kind} problem and {self.loss!r}"
+                'learners give scores for classes and the loss "logistic", or for two classes and '
+                f'"hinge", not for a {self.problem.kind} problem and {self.loss!r}'
             )
+        if self.per_class and self.loss != "logistic":
+            raise ChainError(f'per_class needs loss="logistic", not {self.loss!r}')
 
 
 def supervision_of(problem: Any) -> Supervision:
@@ -57,7 +65,8 @@ def supervision_of(problem: Any) -> Supervision:
 class SupervisedOracle(core.Oracle):
     """An oracle for classes or numbers that also serves any kind with a ``supervision()``.
 
-    A subclass writes `train_supervised`, and `train_scores` if it minimises a surrogate loss.
+    A subclass writes `train_supervised`, and `train_scores` and `train_softmax` if it minimises a
+    surrogate loss.
     """
 
     def train(self, problem: Problem, seed: int) -> Predictor:
@@ -66,11 +75,12 @@ class SupervisedOracle(core.Oracle):
         asked: Supervision = problem.supervision()
         table = asked.problem if self.shares_rows else asked.problem.flat()
         if asked.loss is None:
-            predictor = self.train_supervised(table, seed)
+            return as_asked(asked, self.train_supervised(table, seed))
+        if table.k == 2:
+            fitted = self.train_scores(table, asked.loss, seed)
         else:
-            scores = self.train_scores(table, asked.loss, seed)
-            predictor = with_constants(scores, classes_seen(table.flat()), CERTAIN[asked.loss])
-        return asked.readout(predictor) if asked.readout else predictor
+            fitted = self.train_softmax(table, seed)
+        return as_asked(asked, fitted, _classes_seen(table.flat()))
 
     @abstractmethod
     def train_supervised(self, problem: Problem, seed: int) -> Predictor:
@@ -85,6 +95,17 @@ class SupervisedOracle(core.Oracle):
             seed: For anything random.
         """
         raise refusal(type(self).__name__, loss)
+
+    def train_softmax(self, problem: Problem, seed: int) -> Predictor:
+        """A predictor whose ``scores`` have the class probabilities as their softmax.
+
+        By default it refuses.
+
+        Args:
+            problem: A problem with more than two classes.
+            seed: For anything random.
+        """
+        raise refusal(type(self).__name__, "logistic")
 
 
 def refusal(learner: str, loss: str) -> ChainError:
@@ -117,14 +138,45 @@ class FixedScores(Predictor):
         return np.where(self.is_fixed[task], self.constants[task], scores)
 
 
-def classes_seen(problem: Any) -> Array:
-    """Whether each of two classes has any mass, indexed ``[task, class]``."""
-    cell, tasks = 2 * problem.task + (problem.label == 1), len(problem.tasks)
-    return core.sum_by(cell, problem.mass * problem.importance(), 2 * tasks).reshape(tasks, 2) > 0
+@frozen(eq=False)
+class ClassScores(Predictor):
+    """Answers a score for each class, from −40 to 0, whose softmax is the class probabilities."""
+
+    fitted: Predictor
+    """For two classes it predicts log-odds. For more, it has ``scores``."""
+    seen: Array
+    """Whether a class had rows, indexed ``[task, class]``."""
+
+    def predict(self, query: Query) -> Array:
+        seen = self.seen[query.task]
+        if seen.shape[1] == 2:
+            scores = np.outer(self.fitted.predict(query), [0.0, 1.0])
+        else:
+            scores = self.fitted.scores(query)
+        scores = np.where(seen, scores, -np.inf)
+        scores[~seen.any(axis=1)] = 0
+        return np.asarray((scores - scores.max(axis=1, keepdims=True)).clip(-CERTAIN["logistic"]))
 
 
-def with_constants(scores: Predictor, seen: Array, certain: float) -> Predictor:
-    """Learners stop at any score of the right sign where a task has one class, or none."""
-    if seen.all():
-        return scores
-    return FixedScores(scores, ~(seen[:, 0] & seen[:, 1]), seen @ np.array([-certain, certain]))
+def _classes_seen(problem: Any) -> Array:
+    """Whether each class has any mass, indexed ``[task, class]``."""
+    tasks, k = len(problem.tasks), problem.k
+    cell = k * problem.task + problem.label.astype(np.intp)
+    return core.sum_by(cell, problem.mass * problem.importance(), k * tasks).reshape(tasks, k) > 0
+
+
+def as_asked(asked: Any, fitted: Predictor, seen: Any = None) -> Predictor:
+    """A learner's predictor, converted to answer as a kind has asked.
+
+    Args:
+        asked: A `Supervision`, or anything with its ``loss``, ``per_class`` and ``readout``.
+        fitted: The predictor. Given a loss, it is one of scores.
+        seen: Given a loss, whether each class had rows, indexed ``[task, class]``.
+    """
+    if asked.loss and (asked.per_class or seen.shape[1] != 2):
+        fitted = ClassScores(fitted, seen)
+    elif asked.loss and not seen.all():
+        # Where a task has one class, learners stop at any score of the right sign.
+        constants = seen @ np.array([-1.0, 1.0]) * CERTAIN[asked.loss]
+        fitted = FixedScores(fitted, ~seen.all(axis=1), constants)
+    return cast(Predictor, asked.readout(fitted)) if asked.readout else fitted

@@ -1,8 +1,8 @@
 """Runs fits on whichever joblib back end is active: threads, processes or a Dask cluster."""
 
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial
 from threading import Lock
@@ -10,56 +10,66 @@ from typing import Any, TypeVar
 
 from reductions.core import Features
 
+R = TypeVar("R")
+JobFunction = Callable[[Features, Any], R]
+
+_BATCHES_PER_WORKER = 4
+_RETRIES = 2
+_sent: dict[tuple[str, str], Any] = {}
+"""The future for each client and content, kept for as long as the caller keeps ``X``."""
 _lock = Lock()
-_held: list[Any] = []
-"""The limit in force, once for each caller that is within it."""
+_callers: list[None] = []
+"""An entry for each caller that is within `one_blas_thread`."""
+_limits: dict[Any, Any] = {}
+"""The limit in force on each set of BLAS libraries."""
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Makes sums the same on any worker, and avoids BLAS's hundredfold slowdown on busy cores.
+    """Limit BLAS to one thread. Sums are then the same on any worker, and busy cores do not stall.
 
     The setting belongs to the whole process, so the last thread to leave is the one to restore it.
     """
     with _lock:
-        _held.append(limit := _held[0] if _held else _libraries().limit(limits=1))
+        if (libraries := _blas_libraries()) not in _limits:
+            _limits[libraries] = libraries.limit(limits=1)
+        _callers.append(None)
     try:
         yield
     finally:
         with _lock:
-            _held.pop()
-            if not _held:
-                limit.restore_original_limits()
+            _callers.pop()
+            while _limits and not _callers:
+                _limits.popitem()[1].restore_original_limits()
 
 
 def blas_threads() -> int:
     """How many threads BLAS may use now."""
-    return max((int(library["num_threads"]) for library in _libraries().info()), default=1)
+    return max((int(library["num_threads"]) for library in _blas_libraries().info()), default=1)
+
+
+def _blas_libraries() -> Any:
+    return _find_blas(has_scipy=hasattr(sys.modules.get("scipy.linalg"), "cho_factor"))
 
 
 @cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which is found only once loaded.
+def _find_blas(has_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the search is repeated once that has been loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
-R = TypeVar("R")
-
-_RETRIES = 2
-_sent: dict[tuple[str, str], Any] = {}
-"""The future for each client and content, kept for as long as the caller keeps ``X``."""
-
-
 def active_client() -> Any:
     """The Dask client behind joblib's back end, or ``None`` with any other back end."""
+    if "distributed" not in sys.modules:  # Then there is no client, and joblib need not load.
+        return None
     from joblib.parallel import get_active_backend
 
     return getattr(get_active_backend()[0], "client", None)
 
 
-def in_worker() -> bool:
+def _in_worker() -> bool:
     from distributed import get_worker
 
     with suppress(ValueError):
@@ -69,6 +79,8 @@ def in_worker() -> bool:
 
 def with_broadcast(X: Features, work: Callable[[Any], R]) -> R:
     """Run work that hands ``X`` to joblib's jobs, sending it to a Dask cluster only once.
+
+    joblib alone would send it for every level of a tree, and to one worker, which might die.
 
     Args:
         X: The features, or any other large value that the jobs share.
@@ -80,6 +92,8 @@ def with_broadcast(X: Features, work: Callable[[Any], R]) -> R:
     """
     if (client := active_client()) is None:
         return work(X)
+    from concurrent.futures import CancelledError
+
     from distributed.comm.core import CommClosedError
 
     for _ in range(_RETRIES):
@@ -111,13 +125,8 @@ def _broadcast(client: Any, X: Features) -> Any:
     return _sent[key]
 
 
-Fit = Callable[[Features, Any], R]
-
-_BATCHES_PER_WORKER = 4
-
-
-def run_threaded(fit: Fit[R], X: Features, jobs: Sequence[Any]) -> list[R]:
-    """``run`` for work that releases the GIL. By default it takes the threads that BLAS had."""
+def run_threaded(fit: JobFunction[R], X: Features, jobs: Sequence[Any]) -> list[R]:
+    """``run`` for work that releases the GIL. By default, in as many threads as BLAS may use."""
     if len(jobs) <= 1:
         return _run_batch(fit, X, jobs)
     import joblib
@@ -126,7 +135,9 @@ def run_threaded(fit: Fit[R], X: Features, jobs: Sequence[Any]) -> list[R]:
     return run(fit, X, jobs, joblib, n_jobs=n_jobs, prefer="threads")
 
 
-def run(fit: Fit[R], X: Features, jobs: Sequence[Any], tools: Any, **options: Any) -> list[R]:
+def run(
+    fit: JobFunction[R], X: Features, jobs: Sequence[Any], tools: Any, **options: Any
+) -> list[R]:
     """``fit(X, job)`` for each job, in order. A lone job is not worth sending anywhere.
 
     ``tools`` is the module whose ``Parallel`` and ``delayed`` to use: joblib or scikit-learn's.
@@ -138,7 +149,7 @@ def run(fit: Fit[R], X: Features, jobs: Sequence[Any], tools: Any, **options: An
         options["n_jobs"] = -1  # The cluster's size decides.
     workers = effective_n_jobs(options.get("n_jobs")) if len(jobs) > 1 else 1
     # Inside a worker, the cluster is already busy with fits like this one, and X is here.
-    if workers == 1 or (on_cluster and in_worker()):
+    if workers == 1 or (on_cluster and _in_worker()):
         return _run_batch(fit, X, jobs)
     count = min(len(jobs), _BATCHES_PER_WORKER * workers)
     # joblib leaves the function and plain lists in Dask's graph, where a lost batch can be redone.
@@ -152,11 +163,13 @@ def run(fit: Fit[R], X: Features, jobs: Sequence[Any], tools: Any, **options: An
     return [batches[i % count][i // count] for i in range(len(jobs))]
 
 
-def _run_batch(fit: Fit[R], X: Features, jobs: Sequence[Any]) -> list[R]:
-    from joblib import parallel_config
+def _run_batch(fit: JobFunction[R], X: Features, jobs: Sequence[Any]) -> list[R]:
+    backend: Any = nullcontext()
+    if active_client():
+        from joblib import parallel_config
 
-    # A learner's own jobs, such as a forest's trees, must not each send their rows to the cluster.
-    here = parallel_config("threading", n_jobs=1) if active_client() else nullcontext()
-    with here, one_blas_thread():
+        # A learner's own jobs, such as a forest's trees, must not send their rows to the cluster.
+        backend = parallel_config("threading", n_jobs=1)
+    with backend, one_blas_thread():
         X = arrived(X)
         return [fit(X, job) for job in jobs]

@@ -1,5 +1,7 @@
 """Logged decisions with a baseline taken off every reward."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -27,28 +29,8 @@ from reductions.core import (
     solve,
 )
 from reductions.data import Candidates
-from reductions.plugins.learners import (
-    BaselineBoosting,
-    OutOfFold,
-    Ridge,
-    Table,
-    as_oracle,
-    count_units,
-    cross_fit,
-)
-from reductions.plugins.learners.cross_fitting import fold_statistics
+from reductions.plugins import learners
 from reductions.plugins.partial_label.candidate_label import CandidateLabel
-
-
-def warn_of_plain_folds(link: object, log: PartialLabel) -> None:
-    """In a partition, a row's fold follows from its place alone."""
-    if not len(log) and (log.group is not None or log.time is not None):  # So, once.
-        warnings.warn(
-            f"on partitions, the folds of {type(link).__name__} do not follow the log's group or "
-            "time; fit in memory if rows of one group or period are much alike",
-            ReductionsWarning,
-            stacklevel=2,
-        )
 
 
 def _contexts(X: Features) -> Features:
@@ -72,30 +54,30 @@ class Baseline(Predictor):
     """The mean reward, plus a weighted sum of cross-fitted models of the rest."""
 
     mean: float
-    parts: tuple[tuple[float, OutOfFold], ...] = ()
+    parts: tuple[tuple[float, learners.OutOfFold], ...] = ()
 
     @classmethod
-    def of(cls, log: PartialLabel, learners: list[Oracle], folds: int, seed: int) -> Self:
+    def of(cls, log: PartialLabel, oracles: list[Oracle], folds: int, seed: int) -> Self:
         mean = float(divide(log.mass @ log.reward, log.mass.sum()))
-        if count_units(log) < 2:
+        if learners.count_units(log) < 2:
             return cls(mean)
         log = evolve(log, reward=log.reward - mean, task=0 * log.task, X=_contexts(log.X))
         if log.exact:  # A whole distribution has no noise to overfit, and its means are known.
-            known = Table().train(log.recast(Regression, target=log.reward), seed)
-            return cls(mean, ((1.0, OutOfFold(np.zeros(1, np.intp), (known,))),))
+            known = learners.Table().train(log.recast(Regression, target=log.reward), seed)
+            return cls(mean, ((1.0, learners.OutOfFold(np.zeros(1, np.intp), (known,))),))
         from scipy.optimize import nnls
 
-        models = cross_fit(
-            [_IgnoringActions(each) for each in learners], log, seed, folds, "Fitting the baseline"
+        models = learners.cross_fit(
+            [_IgnoringActions(each) for each in oracles], log, seed, folds, "Fitting the baseline"
         )
         root = np.sqrt(log.mass / log.mass.mean()) / (abs(log.reward).max() or 1.0)
         predicted = np.column_stack([model.predict(log.query) for model in models])
         weights = nnls(root[:, None] * predicted, root * log.reward)[0].clip(max=1)
         return cls(mean, tuple((w, m) for w, m in zip(weights.tolist(), models, strict=True) if w))
 
-    def out_of_fold(self, query: Query) -> Array:
-        """For each training row, by the models that did not see it."""
-        return self._sum(query, [model for _, model in self.parts])
+    def out_of_fold(self, log: PartialLabel) -> Array:
+        """For each row of a training ``log``, by the models that did not see it."""
+        return self._sum(log.query, [model.for_log(log) for _, model in self.parts])
 
     def predict(self, query: Query) -> Array:
         """For new rows, by the same models wherever a row stands."""
@@ -146,10 +128,12 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def summarise(self, problem: PartialLabel) -> Any:
         if self.baseline is not None:
             return None
-        warn_of_plain_folds(self, problem)
+        from reductions.plugins.learners.cross_fitting import fold_statistics
+
         X, task = _contexts(problem.X), 0 * problem.task
         rewards = problem.recast(Regression, target=problem.reward, X=X, task=task)
-        return fold_statistics(self._for_partitions, rewards, self.folds), [problem.X.shape[1]]
+        parts = fold_statistics(self._for_partitions, rewards, problem, self.folds)
+        return parts, [problem.X.shape[1]]
 
     def settled_by(self, summary: Any, seed: int) -> Self:
         if self.model is None:
@@ -158,15 +142,15 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
                 f"{message}; model='ridge' asks for that", ReductionsWarning, stacklevel=2
             )
         parts, (width, *_) = summary
-        fitted = OutOfFold.from_statistics(self._for_partitions, parts, width)
+        fitted = learners.OutOfFold.from_statistics(self._for_partitions, parts, width)
         return evolve(self, baseline=Baseline(0.0, ((1.0, fitted),)))
 
     @property
     def _for_partitions(self) -> Oracle:
-        return Ridge(10) if self.model is None else as_oracle(self.model)
+        return learners.Ridge(10) if self.model is None else learners.as_oracle(self.model)
 
     def encode(self, problem: PartialLabel, seed: int) -> PartialLabel:
-        baseline = self._baseline(problem, seed).out_of_fold(problem.query)
+        baseline = self._baseline(problem, seed).out_of_fold(problem)
         return evolve(problem, reward=problem.reward - baseline, centred=True)
 
     def train(self, problem: PartialLabel, oracle: Oracle, seed: int) -> Decoded:
@@ -193,7 +177,9 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def _baseline(self, problem: PartialLabel, seed: int) -> Baseline:
         if self.baseline is not None:
             return self.baseline
-        learners = (
-            [Ridge(10), BaselineBoosting()] if self.model is None else [as_oracle(self.model)]
+        oracles = (
+            [learners.Ridge(10), learners.BaselineBoosting()]
+            if self.model is None
+            else [learners.as_oracle(self.model)]
         )
-        return Baseline.of(problem, learners, self.folds, seed)
+        return Baseline.of(problem, oracles, self.folds, seed)

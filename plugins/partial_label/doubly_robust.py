@@ -1,5 +1,7 @@
 """Logged decisions as costs, with a reward model to cut the variance."""
 
+from __future__ import annotations
+
 from operator import add
 from typing import Any, Self
 
@@ -24,9 +26,7 @@ from reductions.core import (
     is_frame,
     settled,
 )
-from reductions.plugins.learners import OutOfFold, as_oracle, cross_fit
-from reductions.plugins.learners.cross_fitting import fold_statistics
-from reductions.plugins.partial_label.centering import warn_of_plain_folds
+from reductions.plugins import learners
 from reductions.plugins.partial_label.inverse_propensity import unbiased_costs
 from reductions.plugins.partial_label.offsets import reward_range
 from reductions.plugins.partial_label.partial_regression import PartialRegression
@@ -56,7 +56,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
 
     model: Any = "ridge"
     folds: int = field(default=3, validator=checks.several)
-    rewards: Predictor | None = settled(refitted=True)
+    rewards: learners.OutOfFold | None = settled(refitted=True)
     """The cross-fitted reward model."""
     limits: tuple[float, float] | None = settled()
     """The range of the training rewards."""
@@ -70,19 +70,20 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         if checks.is_finite(self.model) or self.rewards is not None:
             return self
         model = _RewardModel(
-            as_oracle(self.model), np.bincount(problem.action, None, problem.k) > 0
+            learners.as_oracle(self.model), np.bincount(problem.action, None, problem.k) > 0
         )
-        [rewards] = cross_fit([model], problem, seed, self.folds)
+        [rewards] = learners.cross_fit([model], problem, seed, self.folds)
         return evolve(self, rewards=rewards, limits=reward_range(problem), first_rows=len(problem))
 
     def summarise(self, problem: PartialLabel) -> Any:
         if checks.is_finite(self.model) or self.rewards is not None:
             return None
-        warn_of_plain_folds(self, problem)
-        return RewardStatistics.of(as_oracle(self.model), problem, self.folds)
+        return RewardStatistics.of(learners.as_oracle(self.model), problem, self.folds)
 
     def settled_by(self, summary: Any, seed: int) -> Self:
-        return evolve(self, rewards=summary.fitted(as_oracle(self.model)), limits=summary.limits)
+        return evolve(
+            self, rewards=summary.fitted(learners.as_oracle(self.model)), limits=summary.limits
+        )
 
     def resettle(self, problem: PartialLabel, seed: int) -> Self:
         # Any reward model keeps the costs unbiased, so a better one may take over at any time.
@@ -91,7 +92,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
             return self
         if old.models[0].k != problem.k:
             return evolve(self, rewards=None, later=None).settle(problem, seed)
-        learner = as_oracle(self.model)
+        learner = learners.as_oracle(self.model)
         if not as_incremental(learner).has_statistics or is_frame(problem.X):
             return self
         new = RewardStatistics.of(learner, problem, self.folds)
@@ -107,7 +108,8 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
             return unbiased_costs(problem, np.full((len(problem), problem.k), float(self.model)))
         # Predictions are kept within the rewards' range, which gives the costs a worst case.
         low, high = self.limits or reward_range(problem)
-        costs = unbiased_costs(problem, rewards.scores(problem.query).clip(low, high))
+        predicted = rewards.for_log(problem).scores(problem.query)
+        costs = unbiased_costs(problem, predicted.clip(low, high))
         return evolve(costs, largest_gap=(high - low) / problem.propensity.min(initial=1))
 
     def bound(self, problem: PartialLabel) -> Bound:
@@ -150,7 +152,9 @@ class RewardStatistics:
 
     @classmethod
     def of(cls, learner: Oracle, log: PartialLabel, folds: int) -> Self:
-        parts = fold_statistics(learner, PartialRegression().encode(log, 0), folds)
+        from reductions.plugins.learners.cross_fitting import fold_statistics
+
+        parts = fold_statistics(learner, PartialRegression().encode(log, 0), log, folds)
         return cls(parts, np.bincount(log.action, None, log.k), reward_range(log), log.X.shape[1])
 
     def __add__(self, other: Self) -> Self:
@@ -158,8 +162,11 @@ class RewardStatistics:
         width = max(self.width, other.width)
         return type(self)(folds, self.logged + other.logged, (min(ends), max(ends)), width)
 
-    def fitted(self, learner: Oracle) -> OutOfFold:
-        fits, k = OutOfFold.from_statistics(learner, self.folds, self.width), len(self.logged)
+    def fitted(self, learner: Oracle) -> learners.OutOfFold:
+        fits, k = (
+            learners.OutOfFold.from_statistics(learner, self.folds, self.width),
+            len(self.logged),
+        )
         start = np.where(self.logged > 0, 0, self.limits[0])
         rests = (Decoded(PartialRegression(), k, (Solution(fit, k),)) for fit in fits.models)
         return evolve(fits, models=tuple(PredictedRewards(k, start, rest) for rest in rests))

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Interactions, Query, gather, is_sparse
-from reductions.plugins.learners.numerics import as_matrix, blocks, cells_per_row
+from reductions.plugins.learners.numerics import as_matrix, blocks, cells_per_row, entries_of_rows
 
 _CELLS_WORTH_A_PRODUCT = 1 << 12
 _CELLS_WORTH_KEEPING_DENSE = 1 << 20
@@ -113,8 +113,7 @@ class SparseHyperplanes(Hyperplanes):
         from scipy import sparse
 
         start, stop = np.searchsorted(self.cells, np.add.outer([0, 1], tasks) * self.features)
-        ends = np.cumsum(stop - start)
-        used = np.arange(ends[-1]) + np.repeat(stop - ends, stop - start)
+        used, ends = entries_of_rows(start, stop - start), np.cumsum(stop - start)
         parts = self.weights[used], self.cells[used] % self.features, np.append(0, ends)
         weights = sparse.csr_array(parts, shape=(len(tasks), self.features))
         return np.asarray(core.dense(X @ weights.T) + self.intercepts[tasks])

@@ -80,17 +80,18 @@ def centred_moments(X: Features, stack: TaskStack, root: Array, y: Array) -> tup
 
 def _factored(Z: Any, root: Array, y: Array, alpha: float) -> tuple[Array, bool]:
     """By the smaller system: the primal, with an unknown for each feature, or the dual."""
+    has_scipy = isinstance(Z, BlockDiagonal)
     if Z.shape[1] >= Z.shape[2]:
         sums = Z.mT @ root
         gram = Z.mT @ Z - sums * (sums.mT / (root.mT @ root))
-        return solve_penalised(gram, alpha, Z.mT @ y), True
+        return solve_penalised(gram, alpha, Z.mT @ y, has_scipy), True
     gram = Z @ Z.mT
     if np.einsum("tii->t", gram).max() > _WIDEST_DUAL_RANGE * alpha:
         squares = (Z**2).mT @ np.ones_like(root)
         if squares.max() > _WIDEST_DUAL_RANGE * (alpha + squares[squares > 0].min()):
             return _iterated(Z, root, y, alpha)
     gram = _centred(_centred(gram, root).mT, root)
-    return Z.mT @ _centred(solve_penalised(gram, alpha, y), root), True
+    return Z.mT @ _centred(solve_penalised(gram, alpha, y, has_scipy), root), True
 
 
 def _iterated(

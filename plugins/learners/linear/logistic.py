@@ -85,7 +85,7 @@ class Logistic(SummarisingOracle):
 
     def _log_odds(self, problem: Problem, X: Features, y: Array, per_task: int) -> Hyperplanes:
         jobs = narrow_stacks(problem, X, y, per_task)
-        fit = partial(fit_logistic, C=self.C, softmax=per_task > 1)
+        fit = partial(fit_logistic, C=self.C, is_multiclass=per_task > 1)
         return assemble(run_threaded(fit, X, jobs), problem, per_task)
 
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
@@ -105,11 +105,10 @@ class Logistic(SummarisingOracle):
         pull = picked(
             planes.table, np.arange(rows.count), picked(penalty, moments.group) * has_both
         )
-        cross = moments.cross + _like(moments.cross, pull)
-        total = Summary(Quadratics(evolve(moments, cross=cross), labels), training.layout)
-        return (
-            self._resumable(total, planes) if moments.is_small else self._predictor(total, planes)
-        )
+        pull = type(moments.cross)(pull) if is_sparse(moments.cross) else dense(pull)
+        moments = evolve(moments, cross=moments.cross + pull).packed()
+        total = Summary(Quadratics(moments, labels), training.layout)
+        return (self._resumable if moments.is_small else self._predictor)(total, planes)
 
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
         training = self._training_rows(problem)
@@ -133,7 +132,7 @@ class Logistic(SummarisingOracle):
         new = Quadratics(rows.moments(*rows.expansion(margins, every, lasting=True)), labels)
         total = old + Summary(new, training.layout)
         changed = labels.has_rows if old.is_solved else None
-        return self._resumable(total, self._margins(total, changed))
+        return self._resumable(total, self._margins(total, changed), len(problem))
 
     def _settled(self, rows: LogisticRows, old: Summary, labels: LabelCounts) -> Array:
         """The new rows' margins where their loss and the ``old`` quadratics are least together."""
@@ -220,11 +219,6 @@ def _thinned(rows: LogisticRows, curvature: Array, enough: int, seed: int) -> Ar
     least = (rows.total(rows.mass * curvature) / enough)[rows.functions] / rows.mass
     is_kept = np.random.default_rng(seed).random((len(curvature), 1)) * least < curvature
     return np.asarray(np.maximum(curvature, least) * is_kept)
-
-
-def _like(table: Any, other: Any) -> Any:
-    """``other``, dense or sparse as ``table`` is."""
-    return type(table)(other) if is_sparse(table) else dense(other)
 
 
 def _step_length(

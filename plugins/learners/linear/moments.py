@@ -20,6 +20,7 @@ from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
 from reductions.plugins.learners.numerics import (
     TaskStack,
     blocks,
+    entries_of_rows,
     is_mostly_zeros,
     padded,
     require_finite,
@@ -30,6 +31,9 @@ from reductions.plugins.learners.workers import one_blas_thread, run_threaded
 
 _CANCELLED = 1e-14
 _FEWEST_ROWS = 1e-100
+_ROUNDED = 1e-13
+"""A correlation under this is rounding error."""
+_SMALLEST_PACKED = 1 << 18
 
 
 @frozen(eq=False)
@@ -53,7 +57,7 @@ class Moments(FunctionStatistics):
     def __add__(self, other: Moments) -> Moments:
         if not len(other.sizes) or not len(self.sizes):
             return self if len(self.sizes) else other
-        a, b = self.beside(other)
+        a, b = self.unpacked().beside(other.unpacked())
         # Functions go on sharing a group only if they share one on both sides.
         base = len(b.sizes) + 1
         pairs, group = _renumbered((a.group + 1) * base + b.group)
@@ -82,14 +86,18 @@ class Moments(FunctionStatistics):
     def faded(self, keep: float) -> Self:
         return evolve(self, sizes=self.sizes * keep)
 
-    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
+    def unpacked(self) -> Moments:
+        """The same, in a form that can be merged and solved."""
+        return self
+
+    def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Moments:
         used, group = _renumbered(np.where(rows_of < 0, -1, self.group[rows_of]))
         return evolve(
-            self,
+            whole := self.unpacked(),
             group=group,
             sizes=self.sizes[used],
             mean_x=picked(self.mean_x, used),
-            products=picked(self.products, used),
+            products=picked(whole.products, used),
             mean_y=np.where(source < 0, -1.0 * (group >= 0), sign * self.mean_y[source]),
             cross=picked(self.cross, source, sign),
         )
@@ -125,12 +133,30 @@ class Moments(FunctionStatistics):
 class DenseMoments(Moments):
     """``products`` holds a covariance matrix for each group."""
 
-    def widened(self, width: int) -> Self:
+    def packed(self) -> Moments:
+        if self.products.size <= _SMALLEST_PACKED:
+            return self
+        count, width = self.mean_x.shape
+        upper, cells = np.tri(width, dtype=bool).T, []
+        for block in blocks(count, width**2):
+            covariance, mean = self.products[block], self.mean_x[block, :, None]
+            spread = np.sqrt(abs(np.einsum("gii->gi", covariance)))[:, :, None]
+            is_stored = upper & (abs(covariance + mean * mean.mT) > _ROUNDED * spread * spread.mT)
+            cells.append(block.start * width**2 + np.flatnonzero(is_stored))
+            if 4 * sum(map(len, cells)) > self.products[: block.stop].size:
+                return self  # The features are dense, so packing would save little.
+        stored = np.concatenate(cells).astype(np.min_scalar_type(self.products.size))
+        values = self.products.take(stored)
+        return PackedMoments(
+            self.group, self.sizes, self.mean_x, values, self.mean_y, self.cross, stored
+        )
+
+    def widened(self, width: int) -> Moments:
         require_room(len(self.sizes), width)
         more = (0, width - self.cross.shape[1])
         mean_x, cross = padded(self.mean_x, width), padded(self.cross, width)
-        products = np.pad(self.products, [(0, 0), more, more])
-        return evolve(self, mean_x=mean_x, products=products, cross=cross)
+        products = np.pad(self.unpacked().products, [(0, 0), more, more])
+        return DenseMoments(self.group, self.sizes, mean_x, products, self.mean_y, cross)
 
     def beside(self, other: Moments) -> tuple[Moments, Moments]:
         return (self, other) if isinstance(other, DenseMoments) else other.beside(self)[::-1]
@@ -151,19 +177,45 @@ class DenseMoments(Moments):
     def solve(
         self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
     ) -> tuple[Features, Array]:
-        group, width = self.group[functions], self.cross.shape[1]
+        group, width, products = (
+            self.group[functions],
+            self.cross.shape[1],
+            self.unpacked().products,
+        )
         weights, order = np.zeros((len(functions), width)), np.argsort(group, kind="stable")
         for count, places in groups(np.bincount(group)[group[order]]):
             together = order[places].reshape(-1, count)  # A line of functions for each group.
             for block in blocks(len(together), width * (width + count)):
                 own, some = functions[together[block]], group[together[block, 0]]
-                gram, right = self.products[some], self.cross[own].mT
+                gram, right = products[some], self.cross[own].mT
                 if not intercept:
                     mean = self.mean_x[some, :, None]
                     gram, right = gram + mean * mean.mT, right + mean * self.mean_y[own][:, None]
                 weights[together[block]] = solve_penalised(gram, penalty[some, None], right).mT
         intercepts = self.mean_y[functions] - np.vecdot(self.mean_x[group], weights)
         return weights, intercepts * intercept
+
+
+@frozen(eq=False)
+class PackedMoments(DenseMoments):
+    """Moments of dense features that are mostly 0, such as one-hot categories, in less room.
+
+    Two features that never occur together have minus the product of their means as covariance.
+    ``products`` lists only the other covariances, of each matrix's upper triangle. Unlike
+    ``SparseMoments``, these load without SciPy.
+    """
+
+    cells: Array
+    """Each one's position in the flattened `DenseMoments.products`."""
+
+    def packed(self) -> Moments:
+        return self
+
+    def unpacked(self) -> Moments:
+        products = -self.mean_x[:, :, None] * self.mean_x[:, None]
+        group, first, second = np.unravel_index(self.cells, products.shape)
+        products[group, first, second] = products[group, second, first] = self.products
+        return DenseMoments(self.group, self.sizes, self.mean_x, products, self.mean_y, self.cross)
 
 
 def require_room(count: int, width: int) -> None:
@@ -180,10 +232,9 @@ def picked(table: Features, rows: Array, factor: Array | None = None) -> Feature
         result[rows < 0] = 0
         return result if factor is None else np.multiply(result, factor[:, None], out=result)
     counts = picked(np.diff(table.indptr), rows).astype(np.int64)
-    ends = np.cumsum(counts)
-    entries = np.arange(counts.sum()) + np.repeat(table.indptr[rows] - ends + counts, counts)
+    entries = entries_of_rows(table.indptr[rows], counts)
     values = table.data[entries] * (1.0 if factor is None else np.repeat(factor, counts))
-    parts = values, table.indices[entries], np.append(0, ends)
+    parts = values, table.indices[entries], np.append(0, counts.cumsum())
     return type(table)(parts, shape=(len(rows), table.shape[1]))
 
 
@@ -211,7 +262,7 @@ def solved(
     return replaced(kept, len(moments.group), functions, weights, intercepts)
 
 
-def entries(problem: Any, X: Features, y: Array) -> float:
+def _most_entries(problem: Any, X: Features, y: Array) -> float:
     """At most how many numbers the moments would hold."""
     used, width = np.flatnonzero(np.bincount(problem.task)), X.shape[1]
     if not is_mostly_zeros(X):
@@ -226,10 +277,13 @@ def entries(problem: Any, X: Features, y: Array) -> float:
 
 def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> bool:
     """Whether that many ``copies`` of the moments may be small enough for a model to keep."""
-    # Sparse rows repeat pairs of features, so their bound is loose.
-    return not is_wide(X) and copies * entries(problem, X, y) <= MOST_KEPT * (
-        4 if is_mostly_zeros(X) else 1
-    )
+    allowance = 1
+    if is_mostly_zeros(X):
+        allowance = 4  # Sparse rows repeat pairs of features, so their estimate is too high.
+    elif isinstance(X, np.ndarray) and copies == 1:
+        sample = X[:: 1 + len(X) // 64]
+        allowance = 16 if 3 * np.count_nonzero(sample) < sample.size else 1  # They may pack.
+    return not is_wide(X) and copies * _most_entries(problem, X, y) <= allowance * MOST_KEPT
 
 
 def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
@@ -277,7 +331,7 @@ def _sparse(
     used, rows = np.unique(problem.rows, return_inverse=True)
     X, problem = sparse.csr_array(gather(X, used), dtype=float), evolve(problem, rows=rows)
     require_finite(X.data**2)
-    checks.size(entries(problem, X, y), "the statistics of these sparse features")
+    checks.size(_most_entries(problem, X, y), "the statistics of these sparse features")
     origin, width = tools.offsets(X), X.shape[1]
     jobs = [*stacks(problem, X, y, per_task)]
     found = run_threaded(tools.stack_moments, tools.measured_from(origin, X), jobs)

@@ -13,7 +13,6 @@ from attrs import evolve
 from reductions.core import Array, Features, Interactions, Problem, divide
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Factored, Streamed, is_wide
-from reductions.plugins.learners.margins import sigmoid
 from reductions.plugins.learners.numerics import (
     TaskStack,
     blocks,
@@ -22,6 +21,8 @@ from reductions.plugins.learners.numerics import (
     dense_rows,
     is_mostly_zeros,
     require_finite,
+    sigmoid,
+    softmax,
     stacks,
 )
 
@@ -97,11 +98,7 @@ class Softmax(Bernoulli):
         return super().hessian(chances)[0], hessian_product
 
     def _chances(self, margins: Array) -> Array:
-        odds: Array = margins + self._barred
-        odds -= odds.max(axis=2, keepdims=True)
-        np.exp(odds, out=odds)
-        odds /= odds.sum(axis=2, keepdims=True)
-        return odds
+        return softmax(margins + self._barred)
 
 
 _CELLS_WORTH_COPYING = 1 << 23
@@ -112,9 +109,9 @@ _LEAST_ROW_LOSS = 1e-7
 """Settling to a share of any less would follow the rounding of probabilities, not the data."""
 
 
-def fit_logistic(X: Features, stack: TaskStack, C: float, softmax: bool) -> Fit:
+def fit_logistic(X: Features, stack: TaskStack, C: float, is_multiclass: bool) -> Fit:
     """Minimise ``Σ weight·log-loss + ‖w‖²/2C``, with a free intercept."""
-    loss = (Softmax if softmax else Bernoulli)(stack, C)
+    loss = (Softmax if is_multiclass else Bernoulli)(stack, C)
     return fit_linear(X, stack, partial(_minimise, loss=loss))
 
 

@@ -16,8 +16,14 @@ from reductions import core
 from reductions.core import Array, Query, Regression, divide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.linear.moments import Moments, measure, picked
-from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows, sigmoid
-from reductions.plugins.learners.numerics import blocks, dense_rows, solve_penalised
+from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows
+from reductions.plugins.learners.numerics import (
+    blocks,
+    dense_rows,
+    sigmoid,
+    softmax,
+    solve_penalised,
+)
 
 SURE = 4.0
 """The margin of a function whose rows all have one label."""
@@ -102,6 +108,9 @@ class Quadratics(FunctionStatistics):
     def widened(self, width: int) -> Self:
         return evolve(self, moments=self.moments.widened(width))
 
+    def packed(self) -> Self:
+        return evolve(self, moments=self.moments.packed())
+
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
         moments = self.moments.rearranged(source, rows_of, sign)
         moments = evolve(moments, mean_y=moments.mean_y * np.where(source < 0, SURE, 1))
@@ -165,9 +174,7 @@ class LogisticRows:
         """The probabilities, which are certain for a function that has had one label."""
         if self.rivals == 1:
             return np.where(labels.has_both[self.functions], sigmoid(margins), self.y)
-        odds = np.where(labels.counts[self.functions, 1] > 0, margins, -np.inf)
-        odds = np.exp(odds - odds.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return softmax(np.where(labels.counts[self.functions, 1] > 0, margins, -np.inf))
 
     def expansion(self, margins: Array, labels: LabelCounts, lasting: bool) -> tuple[Array, Array]:
         """The weights and targets of the quadratic that touches the loss at ``margins``.

@@ -44,23 +44,24 @@ class LeastSquares(SummarisingOracle):
         training = self._training_rows(problem)
         table, X, y, _ = training.parts
         sums = measure(*training.parts) if is_worth_measuring(table, X, y) else None
-        if sums is None or not sums.is_small:
+        if sums is None or not (packed := sums.packed()).is_small:
             return training.layout.predictor(self._fit(*training.parts, seed))
-        total = Summary(sums, training.layout)
-        # With fewer rows than features, or sparse ones, the rows give the quicker solve.
-        if is_mostly_zeros(X) or len(table) < len(total.sums.sizes) * X.shape[1]:
-            return self._resumable(total, self._fit(*training.parts, seed))
-        return self._resumable(total, self._margins(total))
+        # With fewer rows than features, or sparse ones, solving from the rows is quicker.
+        if is_mostly_zeros(X) or len(table) < len(sums.sizes) * X.shape[1]:
+            margins = self._fit(*training.parts, seed)
+        else:
+            margins = self._margins(Summary(sums, training.layout))
+        return self._resumable(Summary(packed, training.layout), margins)
 
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
         new = self.statistics(problem, None)
         if fitted is None:
-            return self._resumable(new, self._margins(new))
+            return self._resumable(new, self._margins(new), len(problem))
         old = cast(Summary, statistics_of(fitted))
         total = old + new
         is_current = old.is_solved and total.margins is not None
         changed = new.fitting(total.form).sums.group >= 0 if is_current else None
-        return self._resumable(total, self._margins(total, changed))
+        return self._resumable(total, self._margins(total, changed), len(problem))
 
 
 @frozen
@@ -104,7 +105,6 @@ class PlainRidge(LeastSquares):
     penalty: float = field(default=0.01, validator=positive)
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        self._require_numbers(problem)
         width = X.shape[1]
         core.checks.size(width**2, f"plain ridge's Gram matrix of {width:,} features")
         weights = np.zeros((len(problem.tasks), width))
@@ -121,14 +121,10 @@ class PlainRidge(LeastSquares):
 
     def _training_rows(self, problem: Any) -> TrainingRows:
         training = super()._training_rows(problem)
-        self._require_numbers(training.table)
+        if not isinstance(table := training.table, Regression):
+            raise core.ChainError(f"plain ridge learns regression problems, not {table.kind}")
         return training
 
     def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
         penalty = np.full(len(total.sums.sizes), self.penalty)
         return solved(total.sums, penalty, total.margins, changed, intercept=False)
-
-    @staticmethod
-    def _require_numbers(problem: Problem) -> None:
-        if not isinstance(problem, Regression):
-            raise core.ChainError(f"plain ridge learns regression problems, not {problem.kind}")

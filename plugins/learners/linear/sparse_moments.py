@@ -186,7 +186,7 @@ def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Arr
     """Solve ``(products − mean·meanᵀ + penalty·I)·w = right``."""
     if len(mean) <= _WORTH_FACTORING:
         gram = products.toarray() - mean * mean.T
-        return np.asarray(solve_penalised(gram[None], penalty, right[None])[0])
+        return np.asarray(solve_penalised(gram[None], penalty, right[None], prefer_scipy=True)[0])
     spread = require_finite(products.diagonal()[:, None] - mean**2)
     diagonal = spread.clip(min=0) + penalty
 

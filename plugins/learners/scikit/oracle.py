@@ -29,18 +29,17 @@ from reductions.core import (
     statistics_of,
 )
 from reductions.plugins.learners.scikit.predictors import (
-    ClassifierScores,
     PerTask,
     TaskModel,
     gives_scores,
+    surrogate_scores,
 )
 from reductions.plugins.learners.supervision import (
-    CERTAIN,
     SupervisedOracle,
     Supervision,
+    as_asked,
     refusal,
     supervision_of,
-    with_constants,
 )
 from reductions.plugins.learners.trees.arrays import as_arrays, is_tree_model
 from reductions.plugins.learners.workers import run
@@ -133,10 +132,10 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
         return asked, fitter, table, PartialFits.untrained(name, table)
 
     @staticmethod
-    def _predictor(asked: Supervision, fits: Any, trained: PartialFits) -> Predictor:
-        if asked.loss:
-            fits = with_constants(_scores(fits, asked.loss), trained.seen, CERTAIN[asked.loss])
-        return cast(Predictor, asked.readout(fits) if asked.readout else fits)
+    def _predictor(asked: Supervision, fits: PerTask, trained: PartialFits) -> Predictor:
+        if asked.loss is None:
+            return as_asked(asked, fits)
+        return as_asked(asked, surrogate_scores(fits, asked.loss), trained.seen(fits.k))
 
     def _require_scores(self, loss: str | None) -> None:
         if loss and not gives_scores(self.estimator, loss):
@@ -144,7 +143,10 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
 
     def train_scores(self, problem: Problem, loss: str, seed: int) -> Predictor:
         self._require_scores(loss)
-        return _scores(self.train_supervised(problem, seed), loss)
+        return surrogate_scores(cast(PerTask, self.train_supervised(problem, seed)), loss)
+
+    def train_softmax(self, problem: Problem, seed: int) -> Predictor:
+        return self.train_scores(problem, "logistic", seed)
 
     def train_supervised(self, problem: Problem, seed: int) -> Predictor:
         fitter = self._fitters[isinstance(problem, Regression)]
@@ -162,11 +164,6 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
 
         regressor = self.estimator if self.regressor is None else self.regressor
         return Fitter(self.estimator, False, self._kept), Fitter(regressor, True, self._kept)
-
-
-def _scores(fits: Any, loss: str) -> Predictor:
-    constants = (2 * fits.constants - 1) * CERTAIN[loss]
-    return ClassifierScores(fits.models, fits.model_of, constants, loss)
 
 
 def _is_linear(estimator: Any) -> bool:
@@ -288,10 +285,9 @@ class PartialFits(Statistics):
         asked = [model for model in self.models if self.varies[model.tasks].any()]
         return PerTask.of(asked, self.first, k)
 
-    @property
-    def seen(self) -> Array:
-        """Whether each of two classes had rows, indexed ``[task, class]``."""
-        is_first = (self.first[:, None] == np.arange(2)) & (self.sizes[:, :1] > 0)
+    def seen(self, k: int) -> Array:
+        """Whether a class may have had rows, indexed ``[task, class]``. It is exact for two."""
+        is_first = (self.first[:, None] == np.arange(k)) & (self.sizes[:, :1] > 0)
         return np.asarray(is_first | self.varies[:, None])
 
 

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, ChainError, Features, Query, gather
+from reductions.core import Array, ChainError, Features, Predictor, Query, gather
 from reductions.plugins.learners.grouped import GroupedPredictor
+from reductions.plugins.learners.supervision import CERTAIN
 
 
 @frozen(eq=False)
@@ -28,7 +29,7 @@ class TaskModel:
         if self.values is not None:
             return np.reshape(self.estimator.predict_proba(X) @ self.values, (-1, 1))
         output = np.reshape(self.estimator.predict(X), (-1, len(self.tasks)))
-        return output > 0.5 if self.thresholded else self._labelled(output)
+        return output > 0.5 if self.thresholded else self.labelled(output)
 
     def scores(self, X: Features, k: int) -> Array:
         if self.thresholded:
@@ -43,10 +44,10 @@ class TaskModel:
         # A class that had no rows ranks last, with a finite score.
         scores = np.repeat(known.min(axis=1, keepdims=True) - 1.0, k, axis=1)
         classes = np.ravel([0, 1] if self.thresholded else self.estimator.classes_)
-        scores[:, self._labelled(classes)] = known
+        scores[:, self.labelled(classes)] = known
         return scores
 
-    def _labelled(self, classes: Array) -> Array:
+    def labelled(self, classes: Array) -> Array:
         return classes if self.labels is None else self.labels[classes.astype(np.intp)]
 
 
@@ -78,7 +79,7 @@ class PerTask(GroupedPredictor):
 
 
 _LEAST_PROBABILITY = 2.0**-53
-"""Nearer to 1 than this, a probability rounds to 1. A forest's 0 gets the same benefit of doubt."""
+"""Nearer to 1 than this, a probability rounds to 1. A probability of 0 is raised to it."""
 
 
 def gives_scores(estimator: Any, loss: str) -> bool:
@@ -117,3 +118,25 @@ class ClassifierScores(GroupedPredictor):
             chances = np.asarray(estimator.predict_proba(X), dtype=float).reshape(-1, 2)
             scores = np.diff(np.log(chances.clip(min=_LEAST_PROBABILITY)))
         return np.reshape(scores, (-1, 1))
+
+
+@frozen(eq=False)
+class LogProbabilities(PerTask):
+    """Scores each of more than two classes by the logarithm of its ``predict_proba``."""
+
+    def scores(self, query: Query) -> Array:
+        chances = (self.constants[query.task, None] == np.arange(self.k)).astype(float)
+        for number, asked in self._by_model(query.task):
+            model, X = self.models[number], gather(query.X, query.rows[asked])
+            chances[asked] = 0
+            classes = model.labelled(np.ravel(model.estimator.classes_))
+            chances[asked[:, None], classes] = model.estimator.predict_proba(X)
+        return np.asarray(np.log(chances.clip(min=1e-300)))
+
+
+def surrogate_scores(fits: PerTask, loss: str) -> Predictor:
+    """The same classifiers, as a predictor of the scores that ``loss`` asks for."""
+    if fits.k != 2:
+        return LogProbabilities(fits.models, fits.model_of, fits.constants, fits.k)
+    constants = (2 * fits.constants - 1) * CERTAIN[loss]
+    return ClassifierScores(fits.models, fits.model_of, constants, loss)

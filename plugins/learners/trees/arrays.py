@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, Features, InputError, dense, is_sparse
-from reductions.plugins.learners.numerics import as_matrix
+from reductions.plugins.learners.numerics import as_matrix, sigmoid, softmax
 
 _WALKS_AT_ONCE = 1 << 15
 """Enough pairs of a tree and a row to hide Python's cost, and few enough to stay in cache."""
@@ -206,12 +206,10 @@ class TreeEnsemble:
         return np.asarray(self.classes_.take(best))
 
     def predict_proba(self, X: Features) -> Array:
-        from scipy.special import expit, softmax
-
         outputs = self.decision_function(X)
         if outputs.ndim == 1:
-            return np.column_stack([1 - expit(outputs), expit(outputs)])
-        return np.asarray(outputs if self.link == "mean" else softmax(outputs, axis=1))
+            return np.column_stack([1 - sigmoid(outputs), sigmoid(outputs)])
+        return outputs if self.link == "mean" else softmax(outputs)
 
 
 TREE_MODELS = {

@@ -24,6 +24,7 @@ from reductions.core import (
     dense,
 )
 from reductions.plugins.learners import Kernel, Logistic, PlainRidge, Ridge, as_oracle
+from reductions.plugins.learners.linear import moments
 from reductions.testing import learner_laws
 
 
@@ -304,3 +305,37 @@ def test_the_laws_catch_an_update_that_changes_the_earlier_model():
 
     with pytest.raises(AssertionError, match="changed the earlier model"):
         learner_laws.updates_on_a_copy(Overwriting())
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("batch", [5, 500])
+def test_a_dense_category_of_many_values_keeps_small_statistics(rng, pose, ask, batch, offset):
+    n = 4000 + batch
+    X = np.column_stack([rng.normal(offset, size=n), np.eye(220)[rng.integers(220, size=n)]])
+    problem = pose(Regression, X, rng.integers(50, size=n), 50, target=rng.normal(size=n))
+    fitted = Ridge().train_resumable(problem.take(np.arange(4000)), 0)
+    assert fitted.statistics.sums.products.size < 50 * 3 * 221
+    moved = Ridge().with_tasks(Ridge().faded(fitted, 1.0), np.arange(50)[::-1])
+    np.testing.assert_allclose(moved.predict(ask(X, 49)), fitted.predict(ask(X, 0)), atol=1e-7)
+    fitted = Ridge().update(fitted, problem.take(np.arange(4000, n)), 0)
+    expected = Ridge().train(problem, 0).predict(problem.query)
+    np.testing.assert_allclose(fitted.predict(problem.query), expected, atol=1e-7)
+    assert batch < 100 or fitted.statistics.sums.products.size < 50 * 3 * 221
+
+
+@pytest.mark.parametrize("learner", [Ridge(), Logistic()], ids=str)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_packed_statistics_update_as_the_whole_ones_do(rng, pose, learner, form):
+    X = np.column_stack([rng.normal(size=900), np.eye(150)[rng.integers(150, size=900)]])
+    task, label = rng.integers(15, size=900), rng.integers(2, size=900)
+    old = pose(Binary, X[:600, :-1], task[:600], 15, label=label[:600])
+    new = pose(Binary, form(X[600:]), task[600:], 15, label=label[600:])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(moments, "_SMALLEST_PACKED", np.inf)
+        expected = learner.update(learner.train_resumable(old, 0), new, 0).scores(new.query)
+    fitted = learner.train_resumable(old, 0)
+    sums = fitted.statistics.sums
+    assert isinstance(getattr(sums, "moments", sums), moments.PackedMoments)
+    np.testing.assert_allclose(
+        learner.update(fitted, new, 0).scores(new.query), expected, atol=1e-8
+    )
