@@ -8,18 +8,8 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Oracle,
-    Predictor,
-    Problem,
-    Query,
-    Statistics,
-    as_incremental,
-    derive_seed,
-    groups,
-)
+from reductions import core
+from reductions.core import Array, ChainError, Oracle, Predictor, Problem, Query, Statistics, groups
 from reductions.plugins.learners.workers import arrived, with_broadcast
 
 _SECONDS_BEFORE_PROGRESS = 2
@@ -46,7 +36,7 @@ class OutOfFold(Predictor):
     def from_statistics(cls, learner: Oracle, parts: Sequence[Statistics], width: int) -> Self:
         """Cross-fit a ``learner`` from the `fold_statistics`, ``parts``, of ``width`` columns."""
         others = ([*parts[:held], *parts[held + 1 :]] for held in range(len(parts)))
-        models = tuple(as_incremental(learner).finish(reduce(add, each)) for each in others)
+        models = tuple(core.as_incremental(learner).finish(reduce(add, each)) for each in others)
         return cls(_pattern(len(parts)), models, width, hashed=True)
 
     def for_log(self, log: Problem) -> Self:
@@ -106,7 +96,7 @@ def cross_fit(
     own, count = fold[problem.rows], int(fold.max(initial=0)) + 1
     kept = [own < held if in_order and held else own != held for held in range(count)]
     fits = [
-        partial(_fit, oracle, kept[held], derive_seed(seed, held))
+        partial(_fit, oracle, kept[held], core.derive_seed(seed, held))
         for oracle in oracles
         for held in range(count)
     ]
@@ -119,7 +109,7 @@ def cross_fit(
 def fold_statistics(
     learner: Oracle, problem: Problem, log: Problem, folds: int
 ) -> tuple[Statistics, ...]:
-    """Cross-fitting for one partition of the rows; see `OutOfFold.from_statistics`.
+    """Summarise each fold of one partition, for `OutOfFold.from_statistics`.
 
     Args:
         learner: It must have statistics.
@@ -130,7 +120,7 @@ def fold_statistics(
     Returns:
         The statistics of each fold.
     """
-    if not (adding := as_incremental(learner)).has_statistics:
+    if not (adding := core.as_incremental(learner)).has_statistics:
         name = type(learner).__name__
         raise ChainError(
             f'{name} needs all its rows, so it cannot be cross-fitted on partitions; use "ridge"'
@@ -233,7 +223,7 @@ def _side_by_side(fits: Sequence[Any], problem: Problem, doing: str) -> list[Pre
 
 
 def _in_one_thread(fit: Callable[[Problem], Predictor], problem: Problem) -> Predictor:
-    """One thread makes the sums, and so the models, the same in a worker and outside one."""
+    """With one thread, floating-point sums come out the same in a worker and outside one."""
     with _thread_pools().limit(limits=1):
         return fit(arrived(problem))
 

@@ -12,21 +12,9 @@ from typing import Any, Self, cast
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from reductions.core import (
-    Array,
-    Features,
-    Predictor,
-    Problem,
-    checks,
-    dense,
-    derive_seed,
-    divide,
-    gather,
-    groups,
-    is_sparse,
-    statistics_of,
-    sum_by,
-)
+from reductions import core
+from reductions.core import Array, Features, Predictor, Problem, checks, dense, divide, is_sparse
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.grouped import GroupedPredictor
 from reductions.plugins.learners.margins import (
     MOST_KEPT,
@@ -36,24 +24,23 @@ from reductions.plugins.learners.margins import (
     TrainingRows,
     positive,
 )
-from reductions.plugins.learners.numerics import (
-    TaskStack,
-    as_matrix,
-    blocks,
-    cells_per_row,
-    dense_rows,
-    entries_of_rows,
-    padded,
-    require_finite,
-    solve_penalised,
-    stacks,
-)
+from reductions.plugins.learners.numerics import TaskStack, as_matrix, blocks, cells_per_row, padded
 from reductions.plugins.learners.workers import one_blas_thread, run_threaded
 
 SCALINGS = ("auto", "columns", "rows", "none")
 _SPARSE_SHARE = 0.1
 _WIDEST_WITHOUT_SCIPY = 1024
 """For a wider array of mostly zeros, sparse products save more than importing SciPy costs."""
+Expansion = tuple[Array, Array, Array, Array]
+"""What is fitted to one set of rows: its tasks, its centres as rows of ``X``, the coefficients
+indexed ``[centre, task]``, and the tasks' means."""
+_ENTRIES_A_CENTRE = 512
+"""Means of sparse rows fill in, so on average they keep only this many of their largest entries."""
+_FEWEST_ROWS = 1e-100
+_DRIFT = 0.02
+"""By how much the scaling may move before tasks without new rows are solved again."""
+_WORK_WORTH_SAVING = 1e9
+_scaling = checks.argument(f"one of {SCALINGS}", lambda name: name in SCALINGS)
 
 
 @frozen(eq=False)
@@ -71,7 +58,7 @@ class Gaussian:
 
             points: Features = sparse.csr_array(X[rows], dtype=float)
         else:
-            points = dense_rows(X, rows)
+            points = numerics.dense_rows(X, rows)
         if self.unit_rows:
             points = points * divide(1, np.sqrt(_squared_lengths(points)))[:, None]
         if self.origin is None:
@@ -80,12 +67,14 @@ class Gaussian:
 
     def _mean(self, X: Features, parts: list[Array], power: int) -> Array:
         sums = ((self.embed(X, part) ** power).sum(axis=0) for part in parts)
-        return require_finite(sum(sums, np.zeros(X.shape[1])) / max(sum(map(len, parts)), 1))
+        return numerics.require_finite(
+            sum(sums, np.zeros(X.shape[1])) / max(sum(map(len, parts)), 1)
+        )
 
 
 @frozen(eq=False)
 class FeatureSpread:
-    """What scaling and bandwidth depend on. Arrays are for rows as given, and of unit length."""
+    """Moments that set the scaling and bandwidth: ``[0]`` of the rows, ``[1]`` of unit rows."""
 
     rows: float
     filled: float
@@ -162,11 +151,6 @@ def _squared_lengths(points: Features) -> Array:
     return np.asarray((points * points).sum(axis=1))
 
 
-Expansion = tuple[Array, Array, Array, Array]
-"""What is fitted to one set of rows: its tasks, its centres as rows of ``X``, the coefficients
-indexed ``[centre, task]``, and the tasks' means."""
-
-
 @frozen(eq=False)
 class KernelPredictor(GroupedPredictor):
     """Answers a task's mean plus a weighted sum of the kernel at the centres of its expansion."""
@@ -226,7 +210,7 @@ class KernelPredictor(GroupedPredictor):
         """The ``used`` columns of some sparse centres, and ``exp(−‖their other columns‖²)``."""
         data, indices, starts = self.points
         counts = starts[centres + 1] - starts[centres]
-        entries = entries_of_rows(starts[centres], counts)
+        entries = numerics.entries_of_rows(starts[centres], counts)
         row, column, value = (
             np.repeat(np.arange(len(centres)), counts),
             indices[entries],
@@ -234,12 +218,7 @@ class KernelPredictor(GroupedPredictor):
         )
         table, is_used = np.zeros((len(centres), used.sum())), used[column]
         table[row[is_used], used.cumsum()[column[is_used]] - 1] = value[is_used]
-        return table, np.exp(-sum_by(row, value**2 * ~is_used, len(centres)))
-
-
-_ENTRIES_A_CENTRE = 512
-"""Means of sparse rows fill in, so on average they keep only this many of their largest entries."""
-_FEWEST_ROWS = 1e-100
+        return table, np.exp(-core.sum_by(row, value**2 * ~is_used, len(centres)))
 
 
 @frozen(eq=False)
@@ -256,7 +235,7 @@ class WeightedPoints:
     rows: float
     mass: float
     coefficients: Array | None = None
-    """The solution for these very points, if it is known."""
+    """The fitted coefficient of each point, unless the points have changed since the fit."""
 
     def only(self, functions: Array) -> Self:
         if len(functions) == len(self.functions):
@@ -279,12 +258,12 @@ class WeightedPoints:
 
 @frozen(eq=False)
 class Centres(FunctionStatistics):
-    """A cloud of over twice ``landmarks`` points is merged into that many."""
+    """The rows so far. A set of over twice ``landmarks`` points is merged into that many."""
 
     X: Features
     clouds: tuple[WeightedPoints, ...]
     spread: FeatureSpread
-    """Of the rows themselves, which vary more than their centres do."""
+    """The spread of the original rows, which is larger than that of their centres."""
     scaling: str
     landmarks: int
 
@@ -292,7 +271,7 @@ class Centres(FunctionStatistics):
     def of(cls, training: TrainingRows, scaling: str, landmarks: int) -> Centres:
         table, X, y, per_task = training.parts
         clouds = []
-        for task, members in groups(table.task):
+        for task, members in core.groups(table.task):
             mass, functions = table.mass[members], task * per_task + np.arange(y.shape[1])
             total, points = float(mass.sum()), table.rows[members]
             clouds.append(
@@ -310,7 +289,7 @@ class Centres(FunctionStatistics):
             for number, cloud in enumerate(side, start=1):
                 owners[cloud.functions] = number
         clouds = []
-        for pair, functions in groups(owner[0] * (len(moved) + 1) + owner[1]):
+        for pair, functions in core.groups(owner[0] * (len(moved) + 1) + owner[1]):
             numbers = zip(sides, divmod(pair, len(moved) + 1), strict=True)
             if parts := [side[number - 1].only(functions) for side, number in numbers if number]:
                 clouds.append(sum(parts[1:], parts[0]))
@@ -347,7 +326,7 @@ class Centres(FunctionStatistics):
         small = [cloud for cloud in self.clouds if not self._is_large(cloud)]
         used = np.unique(np.concatenate([np.arange(0), *(cloud.points for cloud in small)]))
         clouds = [evolve(cloud, points=used.searchsorted(cloud.points)) for cloud in small]
-        tables, kernel = [gather(self.X, used)], self.spread.kernel(self.scaling, None)
+        tables, kernel = [core.gather(self.X, used)], self.spread.kernel(self.scaling, None)
         for cloud in filter(self._is_large, self.clouds):
             merged, centres = _merged(cloud, self.X, kernel, self.landmarks)
             clouds.append(evolve(merged, points=merged.points + sum(t.shape[0] for t in tables)))
@@ -361,14 +340,14 @@ def _merged(
     """Draw points by mass, and replace each by the mean of those that are nearest to it."""
     from scipy import sparse
 
-    rng = np.random.default_rng(derive_seed(int(cloud.rows), int(cloud.functions[0])))
+    rng = np.random.default_rng(core.derive_seed(int(cloud.rows), int(cloud.functions[0])))
     drawn = np.argsort(-cloud.share / rng.exponential(size=len(cloud.share)))[:count]
     cell = nearest(kernel, X, cloud.points, cloud.points[drawn])
     share = np.bincount(cell, cloud.share)
     filled, weight = np.flatnonzero(share), divide(cloud.share, share[cell])
     means = sparse.csr_array((weight, (cell, np.arange(len(cell)))))[filled]
     first = cloud.y[:1].astype(float)  # Measuring from it keeps a constant target exact.
-    y, centres = first + means @ (cloud.y - first), means @ gather(X, cloud.points)
+    y, centres = first + means @ (cloud.y - first), means @ core.gather(X, cloud.points)
     if is_sparse(centres):
         centres = centres.tocsr()
         if (surplus := centres.nnz - _ENTRIES_A_CENTRE * count) > 0:
@@ -387,12 +366,6 @@ def _stacked(tables: list[Features]) -> Features:
     from scipy import sparse
 
     return sparse.vstack([sparse.csr_array(table) for table in tables], "csr")
-
-
-_DRIFT = 0.02
-"""By how much the scaling may move before tasks without new rows are solved again."""
-_WORK_WORTH_SAVING = 1e9
-_scaling = checks.argument(f"one of {SCALINGS}", lambda name: name in SCALINGS)
 
 
 @frozen
@@ -425,7 +398,7 @@ class Kernel(SummarisingOracle):
         kernel = FeatureSpread.of(X, np.flatnonzero(np.bincount(problem.rows))).kernel(
             self.scaling, self.gamma
         )
-        jobs = list(stacks(problem, X, y, per_task, self.landmarks))
+        jobs = list(numerics.stacks(problem, X, y, per_task, self.landmarks))
         fits = run_threaded(partial(self._solve, kernel, seed), X, jobs)
         return KernelPredictor.of(kernel, X, [*chain(*fits)], len(problem.tasks) * per_task)
 
@@ -446,7 +419,7 @@ class Kernel(SummarisingOracle):
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
         total = self.statistics(problem, None)
         if fitted is not None:
-            total = cast(Summary, statistics_of(fitted)) + total
+            total = cast(Summary, core.statistics_of(fitted)) + total
         margins, sums = self._solved(total)
         return self._resumable(evolve(total, sums=sums), margins)
 
@@ -454,7 +427,7 @@ class Kernel(SummarisingOracle):
         return self._solved(total)[0]
 
     def _solved(self, total: Summary) -> tuple[Predictor, Centres]:
-        """The functions, and the sums with their solutions noted."""
+        """The fitted functions, and the statistics with their ``coefficients`` filled in."""
         sums: Centres = total.sums
         kernel = sums.spread.kernel(self.scaling, self.gamma)
         saved = sum(len(c.points) ** 3 for c in sums.clouds if c.coefficients is not None)
@@ -480,10 +453,10 @@ class Kernel(SummarisingOracle):
         for rows, weight, y, mean, outputs in tasks:
             real = (weight > 0) & y.any()  # A constant task needs no centres.
             rows, root, y = rows[real], np.sqrt(weight[real, None]), y[real]
-            if len(rows) <= 2 * self.landmarks:  # Up to here, exact is no slower.
+            if len(rows) <= 2 * self.landmarks:  # The exact solve is no slower at this size.
                 centres, coefficients = rows, self._exact(embed(rows), root, y)
             else:
-                rng = np.random.default_rng(derive_seed(seed, int(outputs[0])))
+                rng = np.random.default_rng(core.derive_seed(seed, int(outputs[0])))
                 centres = np.unique(rng.choice(rows, self.landmarks, replace=False))
                 coefficients = self._nystrom(embed, rows, centres, root, y)
             expansions.append((outputs, centres, coefficients, mean))
@@ -493,7 +466,9 @@ class Kernel(SummarisingOracle):
         gram = similarity(points, points)
         gram *= root
         gram *= root.T
-        solution = solve_penalised(gram[None], self.alpha, (root * y)[None], prefer_scipy=True)
+        solution = numerics.solve_penalised(
+            gram[None], self.alpha, (root * y)[None], prefer_scipy=True
+        )
         return np.asarray(root * solution[0])
 
     def _nystrom(self, embed: Any, rows: Array, centres: Array, root: Array, y: Array) -> Array:
@@ -507,7 +482,9 @@ class Kernel(SummarisingOracle):
             gram += Z.T @ Z
             moments += Z.T @ (root[block] * y[block])
         jitter = 1e-12 * len(rows)  # Centres that nearly coincide make the system singular.
-        return np.asarray(solve_penalised(gram[None], jitter, moments[None], prefer_scipy=True)[0])
+        return np.asarray(
+            numerics.solve_penalised(gram[None], jitter, moments[None], prefer_scipy=True)[0]
+        )
 
 
 def _is_near(a: Gaussian, b: Gaussian) -> bool:

@@ -13,25 +13,15 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions import core
-from reductions.core import (
-    Array,
-    ChainError,
-    Features,
-    Predictor,
-    Problem,
-    Query,
-    Regression,
-    Resumable,
-    checks,
-)
+from reductions.core import Array, Features, Predictor, Problem, Query, Regression, Resumable
 from reductions.plugins.learners.numerics import as_matrix, padded, sigmoid
-from reductions.plugins.learners.supervision import (
-    as_asked,
-    refusal,
-    supervision_of,
-)
+from reductions.plugins.learners.supervision import as_asked, refusal, supervision_of
 
-positive = checks.argument("a positive number", lambda x: checks.is_finite(x) and x > 0)
+positive = core.checks.argument("a positive number", lambda x: core.checks.is_finite(x) and x > 0)
+MOST_KEPT = 1 << 21
+"""The most numbers that ``fit`` keeps, for each call of a learner, in case of later updates."""
+_ROWS_WORTH_PACKING = 100
+"""Packing the statistics would take most of the time of an update with fewer rows."""
 
 
 def supervised(problem: Problem, learner: object) -> Any:
@@ -100,18 +90,12 @@ class SigmoidReadout(Predictor):
         return np.asarray(self.low[task] + (self.high - self.low)[task] * sigmoid(margins))
 
 
-MOST_KEPT = 1 << 21
-"""The most numbers that ``fit`` keeps, for each call of a learner, in case of later updates."""
-_ROWS_WORTH_PACKING = 100
-"""Packing the statistics would take most of the time of an update with fewer rows."""
-
-
 class FunctionStatistics(ABC):
-    """What a learner keeps of the rows of each function that it fits."""
+    """A learner's summary of the training rows of each function that it fits."""
 
     @abstractmethod
     def __add__(self, other: Any) -> FunctionStatistics:
-        """Those of both, which have the same functions and features."""
+        """The statistics of both sets of rows, which must have the same functions and features."""
 
     @abstractmethod
     def faded(self, keep: float) -> Self:
@@ -127,7 +111,7 @@ class FunctionStatistics(ABC):
 
     @abstractmethod
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> FunctionStatistics:
-        """Those in which function ``f`` has the rows of ``rows_of[f]``, or none if that is −1.
+        """Renumber the functions: ``f`` gets the rows of ``rows_of[f]``, or none if that is −1.
 
         Its targets are ``sign[f]`` times those of ``source[f]``. If that is −1, it stands for a
         class that the rows lack.
@@ -136,7 +120,7 @@ class FunctionStatistics(ABC):
 
 @frozen(eq=False)
 class OutputLayout:
-    """What a problem asks of a learner's functions."""
+    """How many functions a problem needs, and how their values become its answers."""
 
     seen: Array
     """Whether a class had rows, indexed ``[task, class]``. Numbers have no classes."""
@@ -184,17 +168,17 @@ class TrainingRows:
 
 @frozen(eq=False)
 class Summary(core.Statistics):
-    """A learner's sums, with all else that it takes to make a predictor of them."""
+    """A learner's `FunctionStatistics`, ``sums``, and the layout, ``form``, of its answers."""
 
     sums: Any
     form: OutputLayout
     margins: Any = None
     """The functions that were last solved for, if they still have the right shape."""
     is_solved: bool = False
-    """Whether they are the solution of these very sums."""
+    """Whether ``margins`` were solved from the current ``sums``."""
 
     def __add__(self, other: Self) -> Self:
-        a, b = self.fitting(other.form), other.fitting(self.form)
+        a, b = self.extended_to(other.form), other.extended_to(self.form)
         form = evolve(b.form, seen=a.form.seen | b.form.seen)
         return type(self)(a.sums + b.sums, form, a.margins)
 
@@ -210,11 +194,11 @@ class Summary(core.Statistics):
         sums = self.sums.rearranged(functions, functions, np.ones(len(functions)))
         return type(self)(sums, evolve(self.form, seen=self.form.seen[source] & is_old))
 
-    def fitting(self, other: OutputLayout) -> Self:
+    def extended_to(self, other: OutputLayout) -> Self:
         """The same, with any features and classes that only the ``other`` has."""
         form, sums = self.form, self.sums
         if len(other.seen) != len(form.seen) or bool(other.k) != bool(form.k):
-            raise ChainError(
+            raise core.ChainError(
                 f"the statistics are of another problem, with {len(form.seen)} subproblems where "
                 f"the new rows have {len(other.seen)}, or with another kind of target"
             )
@@ -269,7 +253,7 @@ class MarginOracle(core.Oracle):
 
 
 class SummarisingOracle(MarginOracle, core.IncrementalOracle):
-    """A `MarginOracle` that can go on from a summary of its rows."""
+    """A `MarginOracle` that can continue training from a `Summary` of its earlier rows."""
 
     def _widened(self, training: TrainingRows, layout: OutputLayout) -> TrainingRows:
         """The same rows, with any features and classes that only ``layout`` has."""
@@ -292,7 +276,7 @@ class SummarisingOracle(MarginOracle, core.IncrementalOracle):
 
     @abstractmethod
     def _margins(self, total: Summary, changed: Array | None = None) -> Predictor:
-        """The functions that fit ``total``. If it has earlier ones, only the ``changed`` differ."""
+        """Solve ``total`` for its functions. Given ``changed``, the others keep their values."""
 
     def _predictor(self, total: Summary, margins: Predictor) -> Predictor:
         return total.form.predictor(margins)

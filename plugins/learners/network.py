@@ -5,20 +5,8 @@ import warnings
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Oracle,
-    Predictor,
-    Problem,
-    Query,
-    Regression,
-    block_slices,
-    checks,
-    dense,
-    derive_seed,
-    gather,
-)
+from reductions import core
+from reductions.core import Array, ChainError, Oracle, Predictor, Problem, checks, dense, gather
 from reductions.plugins.learners.numerics import as_matrix, fullest_columns
 
 _FEWEST_ROWS = 200
@@ -37,9 +25,9 @@ class Networks(Predictor):
     columns: Array
     layers: tuple[tuple[tuple[Array, Array], ...], ...] = ()
 
-    def predict(self, query: Query) -> Array:
+    def predict(self, query: core.Query) -> Array:
         total, X = np.zeros(len(query)), as_matrix(query.X)
-        for block in block_slices(len(query), 1024) if self.layers else ():
+        for block in core.block_slices(len(query), 1024) if self.layers else ():
             inputs = dense(gather(X, query.rows[block])[:, self.columns]).astype(np.float32)
             for *hidden, (weights, bias) in self.layers:
                 values = inputs
@@ -70,7 +58,7 @@ class Network(Oracle):
         from sklearn.exceptions import ConvergenceWarning  # Slow to import.
         from sklearn.neural_network import MLPRegressor
 
-        if not isinstance(problem, Regression) or len(problem.tasks) > 1:
+        if not isinstance(problem, core.Regression) or len(problem.tasks) > 1:
             raise ChainError("Network learns a regression problem with one task")
         rng, mean = np.random.default_rng(seed), float(problem.best(problem.task, 1)[0])
         # Sampling is without replacement, or stopping would be judged on rows that were fitted.
@@ -93,7 +81,7 @@ class Network(Oracle):
                 max_iter=60,
                 early_stopping=True,
                 n_iter_no_change=5,
-                random_state=derive_seed(seed, number),
+                random_state=core.derive_seed(seed, number),
             )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model.fit(X, y)

@@ -7,24 +7,20 @@ from functools import partial
 import numpy as np
 from attrs import frozen
 
-from reductions.core import (
-    Array,
-    Features,
-    InputError,
-    Interactions,
-    Problem,
-    dense,
-    divide,
-    gather,
-    is_sparse,
-    order_of,
-)
+from reductions import core
+from reductions.core import Array, Features, InputError, Interactions, dense, divide, is_sparse
 from reductions.plugins.learners.workers import one_blas_thread
 
 _CELLS_PER_BLOCK = 1 << 18
 """Enough numbers to make Python's share of the work small, and few enough to stay in cache."""
 
 ADVICE = "this learner takes only finite numbers; encode text and fill gaps first"
+_CELLS_PER_STACK = 1 << 18
+_ROUNDING = 2e-15
+_WORTH_CHOLESKY = 128
+"""From this size, SciPy's Cholesky solver is up to 1.4 times as fast as NumPy's batched LU."""
+_WORTH_IMPORTING_SCIPY = 2000
+"""From this size, the time saved exceeds that of importing SciPy."""
 
 
 def as_matrix(X: Features) -> Features:
@@ -52,7 +48,7 @@ def is_mostly_zeros(X: Features) -> bool:
 
 def dense_rows(X: Features, rows: Array) -> Array:
     """A new float64 array, indexed like ``rows`` and then by feature."""
-    picked = dense(gather(X, rows.ravel()))
+    picked = dense(core.gather(X, rows.ravel()))
     return picked.astype(float, copy=False).reshape(*rows.shape, X.shape[1])
 
 
@@ -84,16 +80,16 @@ def fullest_columns(X: Features, most: int) -> Array:
     return np.argsort(-np.bincount(X.indices, minlength=X.shape[1]), kind="stable")[:most]
 
 
-_CELLS_PER_STACK = 1 << 18
-
-
 @frozen(eq=False)
 class TaskStack:
-    """Arrays indexed ``[task, row]``. Padding repeats a task's last row, with no weight."""
+    """Tasks of similar size, padded to one shape so that one array operation serves them all.
+
+    Arrays are indexed ``[task, row]``. Padding repeats a task's last row, with no weight.
+    """
 
     rows: Array
     weight: Array
-    """Mass, rescaled to mean 1 in each task, so that the units of cost do not regularise."""
+    """Mass, rescaled to mean 1 in each task, so that its unit does not change the penalty."""
     targets: Array
     """Indexed ``[task, row, output]``."""
     outputs: Array
@@ -118,7 +114,7 @@ class TaskStack:
 
 
 def stacks(
-    problem: Problem, X: Features, targets: Array, per_task: int, gram_size: int = 0
+    problem: core.Problem, X: Features, targets: Array, per_task: int, gram_size: int = 0
 ) -> Iterator[TaskStack]:
     """Every task that has rows, largest first. ``targets`` has a column for each output.
 
@@ -128,7 +124,7 @@ def stacks(
     gram_size = gram_size or (X.shape[1] if is_mostly_zeros(X) else 0)
     sizes = np.bincount(problem.task)
     starts = np.cumsum(sizes) - sizes
-    order = order_of(problem.task)
+    order = core.order_of(problem.task)
     pending = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     while len(pending):
         longest = sizes[pending[0]]
@@ -144,15 +140,8 @@ def stacks(
         yield TaskStack(problem.rows.take(members), weight, targets[members], outputs)
 
 
-_ROUNDING = 2e-15
-_WORTH_CHOLESKY = 128
-"""From this size, SciPy's Cholesky solver is up to 1.4 times as fast as NumPy's batched LU."""
-_WORTH_IMPORTING_SCIPY = 2000
-"""From this size, the time saved exceeds that of importing SciPy."""
-
-
 def require_finite(values: Array) -> Array:
-    """Checking a figure made from ``X`` costs far less than checking ``X`` at every call."""
+    """Refuse NaN or infinity in a result made from ``X``. That is quicker than checking ``X``."""
     if not np.isfinite(values).all():
         raise InputError(f"X holds NaN, infinity or numbers too large to square; {ADVICE}")
     return values
@@ -166,7 +155,7 @@ def solve_penalised(
     ``prefer_scipy`` is for callers that import SciPy anyway, or spend most of their time here.
     """
     diagonal = require_finite(np.einsum("tii->ti", gram))
-    # Beside huge collinear features the penalty alone would be rounded away.
+    # With very large collinear features, the penalty alone would be lost to rounding.
     diagonal += penalty + _ROUNDING * gram.shape[1] ** 0.5 * abs(diagonal)
     if gram.shape[1] >= (_WORTH_CHOLESKY if prefer_scipy else _WORTH_IMPORTING_SCIPY):
         from scipy.linalg import cho_factor, cho_solve

@@ -1,4 +1,4 @@
-"""A regressor that learns a few rows at a time, and expects the best of what it has not tried."""
+"""An online regressor for bandits, whose estimates are optimistic where it has seen few rows."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ from reductions.plugins.learners.supervision import refusal
 from reductions.plugins.learners.workers import one_blas_thread
 
 _PRIORS = np.array([[1, 2, 2], [10, 0.02, 0.01]])
-"""For a bold ridge regression and a wary one, the prior variance of the intercept, the slopes
-and the waves, as multiples of the noise's."""
+"""For a weakly and a strongly penalised ridge regression, the prior variance of the intercept,
+the slopes and the Fourier features ("waves"), as multiples of the noise's variance."""
 _LENGTH, _LENGTHS_SPREAD = 0.7, 0.3
 """The waves' length scales are log-normal, as multiples of the radius of the first rows."""
 _SPARE_SLOPES, _MOST_SLOPES = 8, 384
 _CHUNK, _MOST_RECENT, _BLOCK = 24, 96, 4096
 _IDENTITY = np.eye(_CHUNK)
-_PULL = 10
-"""How many rows' worth of error it takes to move the blend away from the bold regression."""
+_PRIOR_ROWS = 10
+"""The blend starts at the weakly penalised regression, with the weight of this many rows."""
 
 
 @frozen(eq=False)
@@ -95,9 +95,9 @@ class Posterior:
         return cls(weights, variances, weights[:, :0])
 
     def after(self, values: Array, targets: Array, mass: float) -> tuple[Posterior, Array]:
-        """Itself after some rows, and each output's error on each row, given the rows before.
+        """The posterior after some rows, and each output's error on each row before learning it.
 
-        The basis's ``values`` and both outputs' ``targets`` come times the root of their mass.
+        The basis's ``values`` and both outputs' ``targets`` are scaled by ``√mass``.
         """
         spread = values * self.older[:, None] if self.older.ndim == 2 else values @ self.older
         spread -= (values @ self.recent.mT) @ self.recent
@@ -134,7 +134,7 @@ class OptimisticPredictor(Predictor):
     """The mass of one row."""
     posteriors: tuple[Posterior, ...]
     errors: Array
-    """The sums of products of the regressions' errors, each made before learning its row."""
+    """The sums of products of the regressions' errors, each row_errors before learning its row."""
     total: float
     """The sum of the targets."""
     weights: Array
@@ -202,22 +202,22 @@ class Optimistic(core.IncrementalOracle):
         order = order[problem.mass[order] > 0]
         old = None if fitted is None else _learned(fitted)
         if old is None or not old.unit:
-            old = self._blank(problem.take(order), seed)
+            old = self._untrained(problem.take(order), seed)
         basis, mass = old.basis.widened(problem.X.shape[1]), problem.mass / (old.unit or 1)
         posteriors, errors = [*old.posteriors], old.errors
         total = old.total + float(mass @ problem.target)
         mean = total / (sum(each.mass for each in posteriors) + mass.sum() or 1)
         for start in range(0, len(order), _BLOCK):
             at = order[start : start + _BLOCK]
-            root, masses, made = np.sqrt(mass[at]), mass[at].tolist(), []
+            root, masses, row_errors = np.sqrt(mass[at]), mass[at].tolist(), []
             values = basis(problem.X, problem.rows[at]) * root[:, None]
             targets = np.array([root * problem.target[at], 0 * root])
             for task, rows in _runs(problem.task[at].tolist()):
                 new = posteriors[task].after(values[rows], targets[:, rows], sum(masses[rows]))
                 posteriors[task] = new[0]
-                made.append(new[1])
-            missed = np.array([1, mean]) @ np.concatenate(made, axis=2)
-            errors = errors + missed @ missed.T
+                row_errors.append(new[1])
+            residuals = np.array([1, mean]) @ np.concatenate(row_errors, axis=2)
+            errors = errors + residuals @ residuals.T
         return self._predictor(basis, old.unit, posteriors, errors, total)
 
     def faded(self, fitted: Predictor, keep: float) -> Predictor:
@@ -233,7 +233,7 @@ class Optimistic(core.IncrementalOracle):
             old.basis, old.unit, [known[t] for t in source], old.errors, old.total
         )
 
-    def _blank(self, problem: Problem, seed: int) -> OptimisticPredictor:
+    def _untrained(self, problem: Problem, seed: int) -> OptimisticPredictor:
         X = core.dense(core.gather(problem.X, problem.rows[:: 1 + len(problem) // 4096]))
         basis, tasks = RandomBasis.of(X.astype(float), self.waves, seed), len(problem.tasks)
         prior = Posterior.prior(basis.variances)
@@ -246,18 +246,18 @@ class Optimistic(core.IncrementalOracle):
     ) -> OptimisticPredictor:
         masses = [each.mass for each in posteriors]
         rows = max(sum(masses), 1)
-        # The bold one's share of least squared error. It starts as the whole.
-        (bold, both), (_, wary) = errors.tolist()
-        pull = _PULL * wary / rows + 1e-12
-        share = min(max((wary - both + pull) / (bold + wary - 2 * both + pull), 0), 1)
-        # Where a regression has only its prior, that is the mean of all the tasks.
+        # The weakly penalised regression's share in the blend of least squared error.
+        (weak, both), (_, strong) = errors.tolist()
+        prior = _PRIOR_ROWS * strong / rows + 1e-12
+        share = min(max((strong - both + prior) / (weak + strong - 2 * both + prior), 0), 1)
+        # Far from a task's rows, the estimate falls back on the mean of all the tasks.
         mean = total / rows
         shares = [share, share * mean + self.optimism, 1 - share, (1 - share) * mean]
         weights = shares @ np.array([each.weights for each in posteriors]).reshape(
             len(masses), 4, -1
         )
-        doubt = 2 * self.optimism * sqrt(min(bold, wary) / rows * log(rows))
-        weights[:, 0] += [doubt / sqrt(mass + 1) for mass in masses]
+        bonus = 2 * self.optimism * sqrt(min(weak, strong) / rows * log(rows))
+        weights[:, 0] += [bonus / sqrt(mass + 1) for mass in masses]
         return OptimisticPredictor(basis, unit, tuple(posteriors), errors, total, weights)
 
 

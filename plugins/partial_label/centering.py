@@ -177,9 +177,7 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def _baseline(self, problem: PartialLabel, seed: int) -> Baseline:
         if self.baseline is not None:
             return self.baseline
-        oracles = (
-            [learners.Ridge(10), learners.BaselineBoosting()]
-            if self.model is None
-            else [learners.as_oracle(self.model)]
-        )
-        return Baseline.of(problem, oracles, self.folds, seed)
+        given = [self.model]
+        if self.model is None:
+            given = [learners.Ridge(10), learners.BaselineBoosting()]
+        return Baseline.of(problem, [*map(learners.as_oracle, given)], self.folds, seed)

@@ -44,7 +44,7 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         model: The base learner of the reward model (a registered name, a scikit-learn estimator or
             an oracle), or a number to predict for every reward.
         folds: The number of folds for cross-fitting. A model that had seen a row's reward would
-            bias that row's costs.
+            bias that row's costs. Rows of one ``group``, or else one ``time``, share a fold.
 
     Examples:
         >>> import reductions as rd
@@ -163,11 +163,8 @@ class RewardStatistics:
         return type(self)(folds, self.logged + other.logged, (min(ends), max(ends)), width)
 
     def fitted(self, learner: Oracle) -> learners.OutOfFold:
-        fits, k = (
-            learners.OutOfFold.from_statistics(learner, self.folds, self.width),
-            len(self.logged),
-        )
-        start = np.where(self.logged > 0, 0, self.limits[0])
+        fits = learners.OutOfFold.from_statistics(learner, self.folds, self.width)
+        k, start = len(self.logged), np.where(self.logged > 0, 0, self.limits[0])
         rests = (Decoded(PartialRegression(), k, (Solution(fit, k),)) for fit in fits.models)
         return evolve(fits, models=tuple(PredictedRewards(k, start, rest) for rest in rests))
 

@@ -42,7 +42,7 @@ class Hyperplanes(core.Predictor):
     def predict(self, query: Query) -> Array:
         X, rows, task = as_matrix(query.X), query.rows, query.task
         if len(rows) == 1 and self.weights.ndim == 2 and not is_sparse(X):
-            # Serving one row is all overhead, so it gets a path with none.
+            # For one row, the overhead of the general path would be most of the time.
             return np.array([X[rows[0]].dot(self.weights[task[0]]) + self.intercepts[task[0]]])
         answers = self.intercepts.take(task)
         if isinstance(X, Interactions):
@@ -171,7 +171,7 @@ def replaced(
         cell = task * width + np.append(kept.col[stays], new.col)
         value, order = np.append(kept.data[stays], new.data), np.argsort(cell, kind="stable")
         if count * width > 8 * len(cell):
-            if not len(cell):  # A search needs some cell to land on.
+            if not len(cell):  # `searchsorted` in `_weights_at` needs at least one cell.
                 return SparseHyperplanes(np.zeros(1), every, np.zeros(1, dtype=np.int64), width)
             return SparseHyperplanes(value[order], every, cell[order], width)
     table = np.zeros((count, width)) if old is None else core.dense(old.table).copy()

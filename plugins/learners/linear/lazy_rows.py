@@ -13,6 +13,8 @@ from reductions.core import Array, Features, Interactions
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.numerics import blocks, require_finite
 
+_WIDEST_GRAM = 1500
+
 
 @frozen(eq=False)
 class BlockDiagonal:
@@ -60,11 +62,11 @@ class BlockDiagonal:
 
 @frozen(eq=False)
 class Streamed:
-    """Rows too many to copy, of which ``read`` makes a block whenever one is needed."""
+    """Rows that are too many to copy. ``read`` builds one block of them at a time."""
 
     read: Callable[[slice], Array]
     shape: tuple[int, ...]
-    """That of the rows, transposed or not."""
+    """The shape before any transposition."""
     transposed: bool = False
 
     @property
@@ -84,9 +86,6 @@ class Streamed:
 
     def __pow__(self, power: int) -> Self:
         return self.map(lambda rows: rows**power)
-
-
-_WIDEST_GRAM = 1500
 
 
 def is_wide(X: Features) -> bool:
@@ -119,10 +118,10 @@ class Factored:
             padded = (np.column_stack([np.ones(len(each)), each]) for each in factors)
             grams = [gram + each.T @ each for gram, each in zip(grams, padded, strict=True)]
         of_x, of_z = (np.linalg.eigh(require_finite(gram)).eigenvectors for gram in grams)
-        turned = evolve(X, contexts=X.contexts @ of_x[1:], actions=X.actions @ of_z[1:])
-        return cls(turned, rows, (of_x, of_z), np.ones((*rows.shape, 1)))
+        rotated = evolve(X, contexts=X.contexts @ of_x[1:], actions=X.actions @ of_z[1:])
+        return cls(rotated, rows, (of_x, of_z), np.ones((*rows.shape, 1)))
 
-    def turned_back(self, fit: Fit) -> Fit:
+    def unrotated(self, fit: Fit) -> Fit:
         """The same functions, of the features as they were given."""
         shape = fit.weights.mT.shape[:2]
         both = self.axes[0] @ fit.weights.mT.reshape(*shape, *map(len, self.axes)) @ self.axes[1].T
@@ -132,7 +131,7 @@ class Factored:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of the rows, transposed or not."""
+        """The shape before any transposition."""
         return *self.rows.shape, len(self.axes[0]) * len(self.axes[1])
 
     @property

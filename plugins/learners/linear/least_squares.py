@@ -8,18 +8,10 @@ import numpy as np
 from attrs import evolve
 
 from reductions.core import Array, Features, Problem
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Factored, is_wide
-from reductions.plugins.learners.numerics import (
-    TaskStack,
-    blocks,
-    conjugate_gradients,
-    dense_rows,
-    is_mostly_zeros,
-    require_finite,
-    solve_penalised,
-    stacks,
-)
+from reductions.plugins.learners.numerics import TaskStack, blocks, dense_rows, solve_penalised
 from reductions.plugins.learners.workers import run_threaded
 
 _WORTH_FACTORING = 500
@@ -27,6 +19,8 @@ _WORTH_FACTORING = 500
 _LARGEST_FACTORED = 5000
 _WIDEST_DUAL_RANGE = 1e10
 """The dual adds up squares of features, and past this ratio the small ones are rounded away."""
+_TASKS_WORTH_GROUPING = 4
+_ROWS_WORTH_GROUPING = 32
 
 
 def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
@@ -40,8 +34,8 @@ def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
         mean_x = (factors.mT @ stack.share[:, :, None]).mT
         weights, converged = _iterated(factors * root, root, y, alpha, tolerance=1e-5)
         intercepts = mean_y - (mean_x @ weights)[:, 0]
-        return factors.turned_back(Fit(stack.outputs, weights, intercepts, converged=converged))
-    if is_mostly_zeros(X):
+        return factors.unrotated(Fit(stack.outputs, weights, intercepts, converged=converged))
+    if numerics.is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)
         mean_x = (rows.mT @ (root**2 / (root.mT @ root))).mT
         limit = min(_WORTH_FACTORING * y.shape[2] ** 0.5, _LARGEST_FACTORED)
@@ -59,7 +53,7 @@ def fit_ridge(X: Features, stack: TaskStack, alpha: float) -> Fit:
 
 def centred_moments(X: Features, stack: TaskStack, root: Array, y: Array) -> tuple[Array, ...]:
     """Centred ``XᵀX`` and ``Xᵀy``, and the mean row. By blocks, so a long task is never copied."""
-    # Measuring from near the mean keeps large offsets from costing digits.
+    # Subtracting a point near the mean avoids a loss of precision from large offsets.
     first = stack.weight[:, None, :32]
     origin = first / first.sum(axis=2, keepdims=True) @ dense_rows(X, stack.rows[:, :32])
     gram = moments = sums = cast(Array, 0.0)
@@ -79,7 +73,7 @@ def centred_moments(X: Features, stack: TaskStack, root: Array, y: Array) -> tup
 
 
 def _factored(Z: Any, root: Array, y: Array, alpha: float) -> tuple[Array, bool]:
-    """By the smaller system: the primal, with an unknown for each feature, or the dual."""
+    """Solve the smaller system: the primal, with an unknown for each feature, or the dual."""
     has_scipy = isinstance(Z, BlockDiagonal)
     if Z.shape[1] >= Z.shape[2]:
         sums = Z.mT @ root
@@ -98,13 +92,13 @@ def _iterated(
     Z: Any, root: Array, y: Array, alpha: float, tolerance: float = 1e-10
 ) -> tuple[Array, bool]:
     spread = (Z**2).mT @ np.ones_like(root) - (Z.mT @ root) ** 2 / (root.mT @ root)
-    diagonal = require_finite(spread).clip(min=0) + alpha
+    diagonal = numerics.require_finite(spread).clip(min=0) + alpha
 
     def product(w: Array) -> Any:
         return Z.mT @ _centred(Z @ w, root) + alpha * w
 
     solved = [
-        conjugate_gradients(
+        numerics.conjugate_gradients(
             product, Z.mT @ y[:, :, block], lambda r: r / diagonal, tolerance=tolerance
         )
         for block in blocks(y.shape[2], max(Z.shape), at_least=16)
@@ -114,10 +108,6 @@ def _iterated(
 
 def _centred(values: Array, root: Array) -> Array:
     return np.asarray(values - root * (root.mT @ values / (root.mT @ root)))
-
-
-_TASKS_WORTH_GROUPING = 4
-_ROWS_WORTH_GROUPING = 32
 
 
 def fit_grouped(problem: Problem, X: Features, y: Array, per_task: int, alpha: float) -> list[Fit]:
@@ -131,13 +121,20 @@ def grouped(
 ) -> tuple[Array, list[TaskStack]] | None:
     """The groups' statistics and the tasks over them, unless that saves no work or takes more room.
 
+    A group's rows join the same tasks with the same targets, so they need be summed only once.
+    All-Pairs puts each row in ``k − 1`` tasks, but has only ``k`` groups.
+
     A row's copies are taken to be a run of the table, as ``Problem.branch`` leaves them.
     """
     is_start = np.ones(len(problem), dtype=bool)
     is_start[1:] = (problem.rows[1:] != problem.rows[:-1]) | (problem.mass[1:] != problem.mass[:-1])
     runs = np.count_nonzero(is_start)
     most_groups = runs // max(_ROWS_WORTH_GROUPING, X.shape[1])
-    if is_mostly_zeros(X) or not most_groups or len(problem) < _TASKS_WORTH_GROUPING * runs:
+    if (
+        numerics.is_mostly_zeros(X)
+        or not most_groups
+        or len(problem) < _TASKS_WORTH_GROUPING * runs
+    ):
         return None
     starts = np.flatnonzero(is_start)
     lengths, prints = np.diff(starts, append=len(problem)), _fingerprints(problem.task, y, starts)
@@ -145,14 +142,14 @@ def grouped(
     if len(first) > most_groups or not _runs_match(starts, lengths, first[group], problem.task, y):
         return None
     members, first = evolve(problem.take(starts), task=group), np.sort(first)
-    jobs = [*stacks(members, X, np.zeros((runs, 1), dtype=bool), per_task=1)]
+    jobs = [*numerics.stacks(members, X, np.zeros((runs, 1), dtype=bool), per_task=1)]
     order = np.argsort(np.concatenate([job.outputs[:, 0] for job in jobs]))
     statistics = np.concatenate(run_threaded(_group_moments, X, jobs))[order]
     # The same problem, with a row for each group in each of its tasks.
     kept = np.flatnonzero(np.repeat(np.isin(np.arange(runs), first), lengths))
     rows = np.repeat(group[first], lengths[first])
     table = evolve(problem.take(kept), rows=rows, mass=np.bincount(group, members.mass)[rows])
-    return statistics, [*stacks(table, statistics, y[kept], per_task)]
+    return statistics, [*numerics.stacks(table, statistics, y[kept], per_task)]
 
 
 def _group_moments(X: Features, stack: TaskStack) -> Array:

@@ -6,23 +6,9 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import (
-    Array,
-    Features,
-    IncrementalOracle,
-    Predictor,
-    Problem,
-    Regression,
-    Statistics,
-    dense,
-    divide,
-    is_sparse,
-    statistics_of,
-)
-from reductions.plugins.learners.linear.hyperplanes import (
-    Hyperplanes,
-    assemble,
-)
+from reductions import core
+from reductions.core import Array, Features, Predictor, Problem, Statistics, dense, statistics_of
+from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, assemble
 from reductions.plugins.learners.linear.moments import is_worth_measuring, picked, solved
 from reductions.plugins.learners.linear.newton import fit_logistic, narrow_stacks
 from reductions.plugins.learners.linear.quadratics import (
@@ -30,11 +16,11 @@ from reductions.plugins.learners.linear.quadratics import (
     LogisticRows,
     NewtonState,
     Quadratics,
-    has_settled,
+    has_converged_in_passes,
     joined_values,
-    measured,
+    measure_pass,
+    next_step,
     penalties,
-    stepped,
     two_values,
 )
 from reductions.plugins.learners.linear.ridge import Ridge
@@ -47,6 +33,7 @@ from reductions.plugins.learners.margins import (
     positive,
 )
 from reductions.plugins.learners.numerics import is_mostly_zeros
+from reductions.plugins.learners.supervision import supervision_of
 from reductions.plugins.learners.workers import run_threaded
 
 _STEPS = 20
@@ -78,7 +65,7 @@ class Logistic(SummarisingOracle):
     needs_interactions = True
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        if not isinstance(problem, Regression):
+        if not isinstance(problem, core.Regression):
             return self._log_odds(problem, X, y > 0, per_task)
         low, high, is_high = two_values(problem, y)
         return SigmoidReadout(self._log_odds(problem, X, is_high, 1), low, high)
@@ -100,48 +87,47 @@ class Logistic(SummarisingOracle):
         if not is_mostly_zeros(X):
             curvature = _thinned(rows, curvature, _ROWS_FOR_CURVATURE * (X.shape[1] + 25), seed)
         moments = rows.moments(curvature, np.where(has_both[rows.functions], margins, targets))
-        # At the minimum the loss's gradient balances the penalty's, so the rows need not be asked.
+        # At the minimum the loss's gradient is minus the penalty's, so it follows from the weights.
         penalty = penalties(Quadratics(moments, labels), self.C, rows.rivals)
-        pull = picked(
-            planes.table, np.arange(rows.count), picked(penalty, moments.group) * has_both
-        )
-        pull = type(moments.cross)(pull) if is_sparse(moments.cross) else dense(pull)
+        penalty = picked(penalty, moments.group) * has_both
+        pull = picked(planes.table, np.arange(rows.count), penalty)
+        pull = type(moments.cross)(pull) if core.is_sparse(moments.cross) else dense(pull)
         moments = evolve(moments, cross=moments.cross + pull).packed()
         total = Summary(Quadratics(moments, labels), training.layout)
-        return (self._resumable if moments.is_small else self._predictor)(total, planes)
+        if not moments.is_small:
+            return self._predictor(total, planes)
+        return self._resumable(total, planes)
 
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
         training = self._training_rows(problem)
         if fitted is None:
-            none = np.arange(0)
-            old = self._first_pass(
-                evolve(training, table=training.table.take(none), y=training.y[none])
-            )
+            empty = evolve(training, table=training.table.take(np.arange(0)), y=training.y[:0])
+            old = self._first_pass(empty)
         else:
             old = cast(Summary, statistics_of(fitted))
-        old = old.fitting(training.layout)
+        old = old.extended_to(training.layout)
         training = self._widened(training, old.form)
         rows, labels = _labelled(training, old.sums.labels)
-        sums = old.sums.beside(labels)
+        sums = old.sums.aligned_with(labels)
         is_stale = old.margins is None or sums.moments is not old.sums.moments
         old = evolve(old, sums=sums)
         if is_stale:
             old = evolve(old, margins=self._margins(old), is_solved=True)
         every = sums.labels + labels
-        margins = self._settled(rows, old, every)
+        margins = self._best_margins(rows, old, every)
         new = Quadratics(rows.moments(*rows.expansion(margins, every, lasting=True)), labels)
         total = old + Summary(new, training.layout)
         changed = labels.has_rows if old.is_solved else None
         return self._resumable(total, self._margins(total, changed), len(problem))
 
-    def _settled(self, rows: LogisticRows, old: Summary, labels: LabelCounts) -> Array:
+    def _best_margins(self, rows: LogisticRows, old: Summary, labels: LabelCounts) -> Array:
         """The new rows' margins where their loss and the ``old`` quadratics are least together."""
         margins, touched = rows.margins(old.margins), np.unique(rows.functions)
         same = touched, touched, np.ones(len(touched))
         before, labels = old.sums.moments.rearranged(*same), labels.rearranged(*same)
         rows = evolve(rows, first=touched.searchsorted(rows.first), count=len(touched))
-        # The old quadratics' slope along a step follows from how the new rows pull against them.
-        pull, unit = np.zeros_like(margins), divide(rows.total(rows.mass), rows.total(1.0))
+        # The old quadratics' gradient is minus the new rows', which `pull` tracks for each row.
+        pull, unit = np.zeros_like(margins), core.divide(rows.total(rows.mass), rows.total(1.0))
         planes = None
         for _ in range(_STEPS if labels.has_both.any() else 0):
             curvature, targets = rows.expansion(margins, labels, lasting=False)
@@ -162,7 +148,7 @@ class Logistic(SummarisingOracle):
         before = cast(Summary, statistics_of(current))
         training = self._widened(training, before.form)
         rows, _ = _labelled(training, before.sums.labels)
-        sums = measured(rows, before.margins, before.sums)
+        sums = measure_pass(rows, before.margins, before.sums)
         return Summary(sums, training.layout, before.margins)
 
     def _first_pass(self, training: TrainingRows) -> Summary:
@@ -178,12 +164,12 @@ class Logistic(SummarisingOracle):
         total = cast(Summary, total)
         planes, sums = self._margins(total), total.sums
         if sums.progress:
-            planes, progress = stepped(sums, planes, self.C, total.form.per_task)
+            planes, progress = next_step(sums, planes, self.C, total.form.per_task)
             total = evolve(total, sums=evolve(sums, progress=progress))
         return self._resumable(total, planes)
 
     def has_converged(self, total: Any, previous: Statistics | None) -> bool:
-        return has_settled(total.sums, self.C, total.form.per_task)
+        return has_converged_in_passes(total.sums, self.C, total.form.per_task)
 
     def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
         penalty = penalties(total.sums, self.C, total.form.per_task)
@@ -198,7 +184,7 @@ class Logistic(SummarisingOracle):
 def _labelled(
     training: TrainingRows, earlier: LabelCounts | None = None
 ) -> tuple[LogisticRows, LabelCounts]:
-    """The rows and their labels, which stand for the ``earlier`` ones' targets too."""
+    """The rows with labels of 0 and 1, coded consistently with the ``earlier`` ones."""
     table, form = training.table, training.layout
     rows = LogisticRows(training, training.y > 0, table.task * form.per_task, form.functions)
     if form.k:
@@ -241,7 +227,7 @@ def _step_length(
 
 
 @frozen
-class Linear(MarginOracle, IncrementalOracle):
+class Linear(MarginOracle, core.IncrementalOracle):
     """Logistic regression for classes, and ridge regression for numbers. It is the default.
 
     Args:
@@ -277,8 +263,8 @@ class Linear(MarginOracle, IncrementalOracle):
 
     def _for(self, given: Any) -> Ridge | Logistic:
         """The learner for a problem, or for statistics."""
-        given = given.supervision().problem if hasattr(given, "supervision") else given
-        is_numeric = (
-            not given.form.k if isinstance(given, Summary) else isinstance(given, Regression)
-        )
+        if isinstance(given, Summary):
+            is_numeric = not given.form.k
+        else:
+            is_numeric = isinstance(supervision_of(given).problem, core.Regression)
         return Ridge(self.alpha) if is_numeric else Logistic(self.C)

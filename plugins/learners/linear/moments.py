@@ -1,4 +1,4 @@
-"""All that least squares needs of its rows: their means and covariances, which merge exactly."""
+"""The sufficient statistics of least squares: means and covariances, which merge exactly."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Features, checks, divide, gather, groups
+from reductions.core import Array, Features, checks, divide, groups
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.linear.lazy_rows import is_wide
 from reductions.plugins.learners.linear.least_squares import (
@@ -17,16 +18,7 @@ from reductions.plugins.learners.linear.least_squares import (
     pooled_moments,
 )
 from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
-from reductions.plugins.learners.numerics import (
-    TaskStack,
-    blocks,
-    entries_of_rows,
-    is_mostly_zeros,
-    padded,
-    require_finite,
-    solve_penalised,
-    stacks,
-)
+from reductions.plugins.learners.numerics import TaskStack, blocks, is_mostly_zeros, padded, stacks
 from reductions.plugins.learners.workers import one_blas_thread, run_threaded
 
 _CANCELLED = 1e-14
@@ -40,7 +32,7 @@ _SMALLEST_PACKED = 1 << 18
 class Moments(FunctionStatistics):
     """Moments of the features for each group of rows, and of the target for each function.
 
-    All are averages, so neither the unit of mass nor fading can cost them digits.
+    All are averages, so they lose no precision to the unit of mass or to fading.
     """
 
     group: Array
@@ -57,7 +49,7 @@ class Moments(FunctionStatistics):
     def __add__(self, other: Moments) -> Moments:
         if not len(other.sizes) or not len(self.sizes):
             return self if len(self.sizes) else other
-        a, b = self.unpacked().beside(other.unpacked())
+        a, b = self.unpacked().aligned_with(other.unpacked())
         # Functions go on sharing a group only if they share one on both sides.
         base = len(b.sizes) + 1
         pairs, group = _renumbered((a.group + 1) * base + b.group)
@@ -70,7 +62,7 @@ class Moments(FunctionStatistics):
         step_x, step_y = picked(b.mean_x, in_b) - mean_x, b.mean_y - a.mean_y
         own, every = picked(share, group), np.arange(len(group))
         mean_y = a.mean_y + own * step_y
-        mean_y[abs(mean_y) < _CANCELLED * abs(a.mean_y)] = 0  # A tie stays a tie.
+        mean_y[abs(mean_y) < _CANCELLED * abs(a.mean_y)] = 0  # Rounding must not break a tie.
         cross = picked(a.cross, every, 1 - own) + picked(b.cross, every, own)
         cross = cross + picked(step_x, group, own * (1 - own) * step_y)
         return evolve(
@@ -107,17 +99,17 @@ class Moments(FunctionStatistics):
         return bool(self.products.size + self.cross.size <= MOST_KEPT)
 
     def penalties(self, alpha: float) -> Array:
-        """For each group, what ``alpha`` comes to beside averages, if mass has a mean of 1."""
+        """Each group's penalty on its mean loss that equals ``alpha`` on its total loss."""
         rows, mass, weight = self.sizes.T
         return np.asarray(alpha / divide(weight, divide(mass, rows)).clip(min=_FEWEST_ROWS))
 
     @abstractmethod
-    def beside(self, other: Moments) -> tuple[Moments, Moments]:
-        """Both, in one form."""
+    def aligned_with(self, other: Moments) -> tuple[Moments, Moments]:
+        """Both sets of moments, converted to the same class so that they can be added."""
 
     @abstractmethod
     def _merged_products(self, own: Array, other: Any, its: Array, share: Array, step: Any) -> Any:
-        """Those of the groups ``own`` and the other's ``its``, whose means are ``step`` apart."""
+        """Pool groups ``own`` with the other's groups ``its``, whose means are ``step`` apart."""
 
     @abstractmethod
     def solve(
@@ -158,8 +150,8 @@ class DenseMoments(Moments):
         products = np.pad(self.unpacked().products, [(0, 0), more, more])
         return DenseMoments(self.group, self.sizes, mean_x, products, self.mean_y, cross)
 
-    def beside(self, other: Moments) -> tuple[Moments, Moments]:
-        return (self, other) if isinstance(other, DenseMoments) else other.beside(self)[::-1]
+    def aligned_with(self, other: Moments) -> tuple[Moments, Moments]:
+        return (self, other) if isinstance(other, DenseMoments) else other.aligned_with(self)[::-1]
 
     def _merged_products(self, own: Array, other: Any, its: Array, share: Array, step: Any) -> Any:
         require_room(len(own), step.shape[1])
@@ -191,7 +183,9 @@ class DenseMoments(Moments):
                 if not intercept:
                     mean = self.mean_x[some, :, None]
                     gram, right = gram + mean * mean.mT, right + mean * self.mean_y[own][:, None]
-                weights[together[block]] = solve_penalised(gram, penalty[some, None], right).mT
+                weights[together[block]] = numerics.solve_penalised(
+                    gram, penalty[some, None], right
+                ).mT
         intercepts = self.mean_y[functions] - np.vecdot(self.mean_x[group], weights)
         return weights, intercepts * intercept
 
@@ -232,7 +226,7 @@ def picked(table: Features, rows: Array, factor: Array | None = None) -> Feature
         result[rows < 0] = 0
         return result if factor is None else np.multiply(result, factor[:, None], out=result)
     counts = picked(np.diff(table.indptr), rows).astype(np.int64)
-    entries = entries_of_rows(table.indptr[rows], counts)
+    entries = numerics.entries_of_rows(table.indptr[rows], counts)
     values = table.data[entries] * (1.0 if factor is None else np.repeat(factor, counts))
     parts = values, table.indices[entries], np.append(0, counts.cumsum())
     return type(table)(parts, shape=(len(rows), table.shape[1]))
@@ -262,7 +256,7 @@ def solved(
     return replaced(kept, len(moments.group), functions, weights, intercepts)
 
 
-def _most_entries(problem: Any, X: Features, y: Array) -> float:
+def most_entries(problem: Any, X: Features, y: Array) -> float:
     """At most how many numbers the moments would hold."""
     used, width = np.flatnonzero(np.bincount(problem.task)), X.shape[1]
     if not is_mostly_zeros(X):
@@ -283,7 +277,7 @@ def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> 
     elif isinstance(X, np.ndarray) and copies == 1:
         sample = X[:: 1 + len(X) // 64]
         allowance = 16 if 3 * np.count_nonzero(sample) < sample.size else 1  # They may pack.
-    return not is_wide(X) and copies * _most_entries(problem, X, y) <= allowance * MOST_KEPT
+    return not is_wide(X) and copies * most_entries(problem, X, y) <= allowance * MOST_KEPT
 
 
 def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
@@ -296,21 +290,22 @@ def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
     functions = firsts[:, None] * per_task + np.arange(y.shape[1])
     group[functions] = np.arange(len(firsts))[:, None]
     if is_mostly_zeros(X):
-        return _sparse(problem, X, y, per_task, group, sizes)
+        from reductions.plugins.learners.linear.sparse_moments import measure_sparse  # Uses SciPy.
+
+        return measure_sparse(problem, X, y, per_task, group, sizes)
     require_room(len(firsts), width)
     mean_x, products = np.empty((len(firsts), width)), np.empty((len(firsts), width, width))
     mean_y, cross = np.zeros(len(group)), np.zeros((len(group), width))
     pooled = grouped(problem, X, y, per_task)
     gram_size = width if (sizes[:, 0] < width).any() else 0
     table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, gram_size)])
-    for stack, found in zip(
-        jobs, run_threaded(pooled_moments if pooled else _dense, table, jobs), strict=True
-    ):
+    results = run_threaded(pooled_moments if pooled else _dense, table, jobs)
+    for stack, found in zip(jobs, results, strict=True):
         gram, moments, centre, mean_y[stack.outputs], weight = found
         own = group[stack.outputs[:, 0]]
         gram /= weight
         mean_x[own], products[own], cross[stack.outputs] = centre[:, 0], gram, moments.mT / weight
-    require_finite(np.einsum("gii->gi", products))
+    numerics.require_finite(np.einsum("gii->gi", products))
     return DenseMoments(group, sizes, mean_x, products, mean_y, cross)
 
 
@@ -319,35 +314,3 @@ def _dense(X: Features, stack: TaskStack) -> tuple[Array, ...]:
     root = np.sqrt(stack.weight)[:, :, None]
     y *= root
     return *centred_moments(X, stack, root, y), mean_y, root.mT @ root
-
-
-def _sparse(
-    problem: Any, X: Features, y: Array, per_task: int, group: Array, sizes: Array
-) -> Moments:
-    from scipy import sparse
-
-    from reductions.plugins.learners.linear import sparse_moments as tools  # Imports SciPy.
-
-    used, rows = np.unique(problem.rows, return_inverse=True)
-    X, problem = sparse.csr_array(gather(X, used), dtype=float), evolve(problem, rows=rows)
-    require_finite(X.data**2)
-    checks.size(_most_entries(problem, X, y), "the statistics of these sparse features")
-    origin, width = tools.offsets(X), X.shape[1]
-    jobs = [*stacks(problem, X, y, per_task)]
-    found = run_threaded(tools.stack_moments, tools.measured_from(origin, X), jobs)
-    none = sparse.csr_array((0, width))
-    blank = none, sparse.csr_array((0, width**2)), np.zeros(0), none
-    mean_x, products, mean_y, cross = zip(blank, *found, strict=True)
-    functions = np.concatenate([np.arange(0), *(job.outputs.ravel() for job in jobs)])
-    place = np.full(len(group), -1)
-    place[functions] = np.arange(len(functions))
-    order = np.argsort(functions[:: y.shape[1]])
-    return tools.SparseMoments(
-        group,
-        sizes,
-        picked(sparse.vstack(mean_x, "csr"), order),
-        picked(sparse.vstack(products, "csr"), order),
-        picked(np.concatenate(mean_y), place),
-        picked(sparse.vstack(cross, "csr"), place),
-        origin,
-    ).compact()

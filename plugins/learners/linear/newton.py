@@ -11,20 +11,17 @@ import numpy as np
 from attrs import evolve
 
 from reductions.core import Array, Features, Interactions, Problem, divide
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Fit
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal, Factored, Streamed, is_wide
-from reductions.plugins.learners.numerics import (
-    TaskStack,
-    blocks,
-    column_dots,
-    conjugate_gradients,
-    dense_rows,
-    is_mostly_zeros,
-    require_finite,
-    sigmoid,
-    softmax,
-    stacks,
-)
+from reductions.plugins.learners.numerics import TaskStack, column_dots, require_finite, softmax
+
+_CELLS_WORTH_COPYING = 1 << 23
+_STEPS = 100
+_SETTLED = 1e-6
+"""The fit ends with a Newton decrement under this, where a typical row's loss is about 1."""
+_LEAST_ROW_LOSS = 1e-7
+"""A row's loss counts as at least this in the tolerance. Anything smaller is rounding."""
 
 
 class Bernoulli:
@@ -63,7 +60,7 @@ class Bernoulli:
         return curvature, lambda change: np.multiply(change, curvature, out=change)
 
     def _chances(self, margins: Array) -> Array:
-        return sigmoid(margins)
+        return numerics.sigmoid(margins)
 
 
 class Softmax(Bernoulli):
@@ -101,14 +98,6 @@ class Softmax(Bernoulli):
         return softmax(margins + self._barred)
 
 
-_CELLS_WORTH_COPYING = 1 << 23
-_STEPS = 100
-_SETTLED = 1e-6
-"""The fit ends with a Newton decrement under this, where a typical row's loss is about 1."""
-_LEAST_ROW_LOSS = 1e-7
-"""Settling to a share of any less would follow the rounding of probabilities, not the data."""
-
-
 def fit_logistic(X: Features, stack: TaskStack, C: float, is_multiclass: bool) -> Fit:
     """Minimise ``Σ weight·log-loss + ‖w‖²/2C``, with a free intercept."""
     loss = (Softmax if is_multiclass else Bernoulli)(stack, C)
@@ -117,13 +106,13 @@ def fit_logistic(X: Features, stack: TaskStack, C: float, is_multiclass: bool) -
 
 def fit_linear(X: Features, stack: TaskStack, minimise: Callable[[Any, Array], Fit]) -> Fit:
     """Run ``minimise(rows, outputs)`` on the form of the rows that suits ``X``."""
-    if is_mostly_zeros(X):
+    if numerics.is_mostly_zeros(X):
         rows, features = BlockDiagonal.of(X, stack.rows)
         return evolve(minimise(rows, stack.outputs), features=features)
     is_long = stack.rows.shape[1] * X.shape[1] > _CELLS_WORTH_COPYING
     if is_wide(X) or (is_long and isinstance(X, Interactions)):
         factors = Factored.of(X, stack.rows)
-        return factors.turned_back(minimise(factors, stack.outputs))
+        return factors.unrotated(minimise(factors, stack.outputs))
     Z, mean, axes = _rotated(X, stack)
     fit = minimise(Z, stack.outputs)
     weights = axes @ fit.weights
@@ -137,7 +126,7 @@ def _rotated(X: Features, stack: TaskStack) -> tuple[Any, Array, Array]:
     diagonal, however the features are scaled or correlated.
     """
     _, height, width = shape = *stack.rows.shape, X.shape[1]
-    rows = Streamed(lambda block: dense_rows(X, stack.rows[:, block]), shape)
+    rows = Streamed(lambda block: numerics.dense_rows(X, stack.rows[:, block]), shape)
     mean = require_finite(rows.mT @ stack.share[:, :, None]).mT
     centred = rows.map(lambda block: block - mean)
     if height < width:
@@ -186,7 +175,7 @@ class LinearModel:
             step[:, -1:] -= column_dots(mean, step[:, :-1])
             return self.loss.balanced(step)
 
-        solve = conjugate_gradients
+        solve = numerics.conjugate_gradients
         return solve(times, negative_gradient, precondition, self.loss.dot, 0.1, 200)[0]
 
 
@@ -224,6 +213,6 @@ def narrow_stacks(problem: Problem, X: Features, y: Array, per_task: int) -> lis
     """Unlike the classes of a softmax, the tasks that share a row can be fitted apart."""
     return [
         evolve(stack, targets=stack.targets[:, :, block], outputs=stack.outputs[:, block])
-        for stack in stacks(problem, X, y, per_task)
-        for block in blocks(y.shape[1], stack.rows.size, at_least=max(16, per_task))
+        for stack in numerics.stacks(problem, X, y, per_task)
+        for block in numerics.blocks(y.shape[1], stack.rows.size, at_least=max(16, per_task))
     ]

@@ -1,7 +1,8 @@
 """The logistic loss of some rows, summed up as a quadratic for each function.
 
 Such a quadratic is a least-squares problem whose weights are the rows' curvatures, so moments
-describe it, and a step of Newton's method is a ridge regression.
+describe it, and a step of Newton's method is a ridge regression. On partitions, each step takes a
+pass over the rows. ``rivals`` is the number of functions in a task: 1, or the classes of a softmax.
 """
 
 from __future__ import annotations
@@ -25,23 +26,26 @@ from reductions.plugins.learners.numerics import (
     solve_penalised,
 )
 
-SURE = 4.0
+_ONE_LABEL_MARGIN = 4.0
 """The margin of a function whose rows all have one label."""
 _LEAST_CURVATURE = 1e-9
 _SURPRISING = 8.0
 """Rows seem sorted once a run of one label has displaced this many of the other."""
+_LARGEST_HESSIAN = 1 << 22
+_SETTLED = 1e-4
+"""The share of the objective under which a pass gains too little to need another."""
 
 
 @frozen(eq=False)
 class LabelCounts:
-    """What is known of each function's two labels."""
+    """How often each function has had each of its two labels, and what they stand for."""
 
     counts: Array
-    """Its rows, indexed ``[function, label]``."""
+    """The number of rows, indexed ``[function, label]``."""
     run: Array
     """How many of its latest rows had one label: positive for label 1, and negative for 0."""
     values: Array
-    """The targets that the labels stand for. A lone one is label 1."""
+    """The target value of each label. If there has been only one value, it is label 1."""
 
     @classmethod
     def of(cls, rows: LogisticRows, values: Array) -> Self:
@@ -70,7 +74,7 @@ class LabelCounts:
         return np.asarray(self.counts.all(axis=1))
 
     def in_pairs(self, rivals: int) -> Array:
-        """Which are one of just two rivals. As opposites, each takes twice the penalty."""
+        """Which functions are in a softmax with only two classes. Each takes twice the penalty."""
         learned = self.has_both.reshape(-1, rivals).sum(axis=1)
         return np.asarray(self.has_both & (learned == 2).repeat(rivals))
 
@@ -90,11 +94,11 @@ class Quadratics(FunctionStatistics):
     """In passes over partitions, the state of the search."""
 
     def __add__(self, other: Self) -> Self:
-        a, b = self.beside(other.labels), other.beside(self.labels)
+        a, b = self.aligned_with(other.labels), other.aligned_with(self.labels)
         progress = a.progress + b.progress if a.progress and b.progress else None
         return type(self)(a.moments + b.moments, a.labels + b.labels, progress)
 
-    def beside(self, other: LabelCounts) -> Self:
+    def aligned_with(self, other: LabelCounts) -> Self:
         """The same, with labels that stand for the targets of both."""
         own, values = self.labels.values, joined_values(self.labels, other)
         is_flipped = self.labels.has_rows & (own[:, 1] != values[:, 1])
@@ -113,7 +117,9 @@ class Quadratics(FunctionStatistics):
 
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> Self:
         moments = self.moments.rearranged(source, rows_of, sign)
-        moments = evolve(moments, mean_y=moments.mean_y * np.where(source < 0, SURE, 1))
+        moments = evolve(
+            moments, mean_y=moments.mean_y * np.where(source < 0, _ONE_LABEL_MARGIN, 1)
+        )
         return type(self)(moments, self.labels.rearranged(source, rows_of, sign))
 
 
@@ -179,8 +185,8 @@ class LogisticRows:
     def expansion(self, margins: Array, labels: LabelCounts, lasting: bool) -> tuple[Array, Array]:
         """The weights and targets of the quadratic that touches the loss at ``margins``.
 
-        The loss's own curvature forgets the rows that are classed well, which is right only while
-        later rows resemble them. So where they seem sorted, a ``lasting`` one is a bound.
+        The loss's own curvature gives well-classified rows no weight, which is right only if later
+        rows resemble them. So if it is ``lasting`` and the rows seem sorted, a bound is used.
         """
         chances, has_both = self.chances(margins, labels), labels.has_both[self.functions]
         curvature = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
@@ -188,12 +194,14 @@ class LogisticRows:
             odds = chances.clip(min=_LEAST_CURVATURE) / (1 - chances).clip(min=_LEAST_CURVATURE)
             bound = _bound_curvature(np.log(odds))
             curvature = np.where(is_sorted[self.functions], bound, curvature)
-        curvature[~has_both] = _bound_curvature(SURE)
+        curvature[~has_both] = _bound_curvature(_ONE_LABEL_MARGIN)
         targets = margins + (self.y - chances) / curvature
-        return curvature, np.where(has_both, targets, np.where(self.y, SURE, -SURE))
+        return curvature, np.where(
+            has_both, targets, np.where(self.y, _ONE_LABEL_MARGIN, -_ONE_LABEL_MARGIN)
+        )
 
     def moments(self, curvature: Array, targets: Array) -> Moments:
-        """Those of least squares, where each function weighs the rows in its own way."""
+        """The least-squares moments of ``targets``, with ``curvature`` as the rows' weights."""
         table, parts = self.training.table, []
         for block in core.block_slices(*self.y.shape):
             weight = (self.mass[block] * curvature[block]).T
@@ -215,7 +223,7 @@ class LogisticRows:
 
 
 def _bound_curvature(margins: Any) -> Any:
-    """That of Jaakkola and Jordan's quadratic, which touches the loss and never falls below it."""
+    """The curvature of Jaakkola and Jordan's quadratic upper bound on the logistic loss."""
     size = np.maximum(abs(margins), 1e-6)
     return np.tanh(size / 2) / (2 * size)
 
@@ -247,17 +255,12 @@ def two_values(problem: Any, targets: Array) -> tuple[Array, Array, Array]:
     return low, high, is_high
 
 
-_LARGEST_HESSIAN = 1 << 22
-_SETTLED = 1e-4
-"""The share of the objective under which a pass gains too little to need another."""
-
-
 @frozen(eq=False)
 class NewtonState:
-    """What one pass found. Figures are for each function, and the same throughout a task."""
+    """Newton's method after a pass. Figures are for each function, and equal within a task."""
 
     at: Hyperplanes | None
-    """Where the loss was measured. The first pass measures at zero."""
+    """Where the loss was measure_pass. The first pass measures at zero."""
     best: Hyperplanes | None
     """The best functions of the passes before."""
     least: Any
@@ -272,8 +275,8 @@ class NewtonState:
         return evolve(self, loss=self.loss + other.loss, hessian=hessian)
 
 
-def measured(rows: LogisticRows, at: Hyperplanes, before: Quadratics) -> Quadratics:
-    """A later pass's sums of some rows, after the ones ``before`` led to the functions ``at``."""
+def measure_pass(rows: LogisticRows, at: Hyperplanes, before: Quadratics) -> Quadratics:
+    """One partition's quadratics at the functions ``at``, given the pass ``before``."""
     margins, labels = rows.margins(at), before.labels
     chances = rows.chances(margins, labels)
     right = np.where(rows.y, chances, 1 if rows.rivals > 1 else 1 - chances)
@@ -296,7 +299,7 @@ def objective(sums: Quadratics, C: float, rivals: int) -> Array:
     return np.asarray(progress.loss + squares.reshape(-1, rivals).sum(axis=1).repeat(rivals))
 
 
-def has_settled(sums: Quadratics, C: float, rivals: int) -> bool:
+def has_converged_in_passes(sums: Quadratics, C: float, rivals: int) -> bool:
     progress = sums.progress
     if progress.best is None:
         return not sums.labels.has_both.any()
@@ -305,7 +308,7 @@ def has_settled(sums: Quadratics, C: float, rivals: int) -> bool:
     return bool((abs(progress.least - objective(sums, C, rivals)) <= share * progress.least).all())
 
 
-def stepped(
+def next_step(
     sums: Quadratics, solved: Hyperplanes, C: float, rivals: int
 ) -> tuple[Hyperplanes, NewtonState]:
     """The next functions, given those ``solved`` for one by one, and what the next pass needs."""
@@ -317,10 +320,8 @@ def stepped(
     best = progress.at
     if (overshot := reached > progress.least * (1 + 1e-9)).any():
         back = _mixed(progress.at, progress.best, np.full(len(overshot), 0.5))
-        solved, best = (
-            _mixed(solved, back, 1.0 * overshot),
-            _mixed(best, progress.best, 1.0 * overshot),
-        )
+        solved = _mixed(solved, back, 1.0 * overshot)
+        best = _mixed(best, progress.best, 1.0 * overshot)
     least = np.minimum(reached, progress.least)
     return solved, NewtonState(None, best, least, 0.0, progress.origin)
 
@@ -331,7 +332,7 @@ def _penalty(sums: Quadratics, C: float, rivals: int) -> Array:
 
 
 def _origin(sums: Quadratics) -> Array:
-    """A typical row of the features, from which to measure them so as to save digits."""
+    """A typical row of the features. Subtracting it from the rows preserves precision."""
     moments = sums.moments
     mean = core.dense(moments.mean_x).mean(axis=0)
     return np.asarray(mean + core.dense(getattr(moments, "origin", 0.0)).ravel())
@@ -349,10 +350,10 @@ def _hessian(rows: LogisticRows, chances: Array, origin: Array) -> Array:
             Z *= root
             spread = (chances[some, :, None] * Z[:, None]).reshape(len(some), -1)
             hessian -= spread.T @ spread
-            for start, own in zip(
-                range(0, k * width, width), np.split(spread.T @ Z, k), strict=True
-            ):
-                hessian[start : start + width, start : start + width] += own
+            diagonal_blocks = spread.T @ Z
+            for start in range(0, k * width, width):
+                own = slice(start, start + width)
+                hessian[own, own] += diagonal_blocks[own]
             found[task, :, -1] += ((root * (rows.y[some] - chances[some])).T @ Z).ravel()
     return found
 
@@ -371,7 +372,7 @@ def _newton(sums: Quadratics, solved: Hyperplanes, C: float, rivals: int) -> Hyp
 
 
 def _balanced(planes: Hyperplanes, is_learned: Array, rivals: int) -> Hyperplanes:
-    """Less what a task's classes have in common, which changes nothing but the penalty."""
+    """Subtract the mean function of a task's classes, which only lowers the penalty."""
     from scipy import sparse
 
     task, every = np.arange(len(is_learned)) // rivals, np.arange(len(is_learned))

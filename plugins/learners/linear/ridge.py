@@ -7,27 +7,12 @@ import numpy as np
 from attrs import field, frozen
 
 from reductions import core
-from reductions.core import (
-    Array,
-    Features,
-    Predictor,
-    Problem,
-    Regression,
-    statistics_of,
-)
-from reductions.plugins.learners.linear.hyperplanes import (
-    Hyperplanes,
-    assemble,
-)
+from reductions.core import Array, Features, Predictor, Problem, Regression, statistics_of
+from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, assemble
 from reductions.plugins.learners.linear.least_squares import fit_grouped, fit_ridge
 from reductions.plugins.learners.linear.moments import is_worth_measuring, measure, solved
 from reductions.plugins.learners.margins import SummarisingOracle, Summary, TrainingRows, positive
-from reductions.plugins.learners.numerics import (
-    blocks,
-    dense_rows,
-    is_mostly_zeros,
-    stacks,
-)
+from reductions.plugins.learners.numerics import blocks, dense_rows, is_mostly_zeros, stacks
 from reductions.plugins.learners.workers import run_threaded
 
 
@@ -60,7 +45,7 @@ class LeastSquares(SummarisingOracle):
         old = cast(Summary, statistics_of(fitted))
         total = old + new
         is_current = old.is_solved and total.margins is not None
-        changed = new.fitting(total.form).sums.group >= 0 if is_current else None
+        changed = new.extended_to(total.form).sums.group >= 0 if is_current else None
         return self._resumable(total, self._margins(total, changed), len(problem))
 
 

@@ -9,17 +9,12 @@ from attrs import evolve, frozen
 from scipy import sparse
 
 from reductions.core import Array, Features, checks, gather, groups
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import warn_unconverged
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
-from reductions.plugins.learners.linear.moments import DenseMoments, Moments, picked
-from reductions.plugins.learners.numerics import (
-    TaskStack,
-    blocks,
-    conjugate_gradients,
-    padded,
-    require_finite,
-    solve_penalised,
-)
+from reductions.plugins.learners.linear.moments import DenseMoments, Moments, most_entries, picked
+from reductions.plugins.learners.numerics import TaskStack, blocks, padded, require_finite, stacks
+from reductions.plugins.learners.workers import run_threaded
 
 _LARGE_OFFSET = 100.0
 _WORTH_FACTORING = 400
@@ -67,7 +62,7 @@ class SparseMoments(Moments):
         mean_x, cross, origin = (padded(t, width) for t in (self.mean_x, self.cross, self.origin))
         return evolve(self, mean_x=mean_x, products=products, cross=cross, origin=origin)
 
-    def beside(self, other: Moments) -> tuple[Moments, Moments]:
+    def aligned_with(self, other: Moments) -> tuple[Moments, Moments]:
         other = other if isinstance(other, SparseMoments) else self.of_dense(other)
         # A feature that is sometimes 0 varies as much as it is large, and needs no origin.
         origin = self.origin.multiply(other.origin != 0).tocsr()
@@ -116,7 +111,7 @@ class SparseMoments(Moments):
         first, second = np.divmod(self.products.indices[span], self.cross.shape[1])
         used = first[first == second]
         values, column = self.products.data[span], used.searchsorted(second)
-        # Rounding can cancel a feature's square and leave dust in its other products.
+        # Rounding can cancel a feature's square and leave tiny errors in its other products.
         values = values * (np.append(used, -1)[column] == second)
         is_row = np.append(used, -1)[used.searchsorted(first)] == first
         parts = values[is_row], column[is_row].clip(max=len(used) - 1)
@@ -124,8 +119,38 @@ class SparseMoments(Moments):
         return used, sparse.csr_array((*parts, ends), shape=(len(used), len(used)))
 
 
-def offsets(X: Features) -> Features:
-    """An origin for the rows of ``X``."""
+def measure_sparse(
+    problem: Any, X: Features, y: Array, per_task: int, group: Array, sizes: Array
+) -> Moments:
+    """The rest of ``measure`` for sparse rows, given its ``group`` and ``sizes``."""
+    used, rows = np.unique(problem.rows, return_inverse=True)
+    X, problem = sparse.csr_array(gather(X, used), dtype=float), evolve(problem, rows=rows)
+    require_finite(X.data**2)
+    checks.size(most_entries(problem, X, y), "the statistics of these sparse features")
+    origin, width = _origin_of(X), X.shape[1]
+    jobs = [*stacks(problem, X, y, per_task)]
+    shifted = X - gather(origin, np.zeros(X.shape[0], dtype=np.intp)) if origin.nnz else X
+    found = run_threaded(_stack_moments, shifted, jobs)
+    none = sparse.csr_array((0, width))
+    blank = none, sparse.csr_array((0, width**2)), np.zeros(0), none
+    mean_x, products, mean_y, cross = zip(blank, *found, strict=True)
+    functions = np.concatenate([np.arange(0), *(job.outputs.ravel() for job in jobs)])
+    place = np.full(len(group), -1)
+    place[functions] = np.arange(len(functions))
+    order = np.argsort(functions[:: y.shape[1]])
+    return SparseMoments(
+        group,
+        sizes,
+        picked(sparse.vstack(mean_x, "csr"), order),
+        picked(sparse.vstack(products, "csr"), order),
+        picked(np.concatenate(mean_y), place),
+        picked(sparse.vstack(cross, "csr"), place),
+        origin,
+    ).compact()
+
+
+def _origin_of(X: Features) -> Features:
+    """A row of ``X``, kept only in the features that are large in every row."""
     large = X.indices[abs(X.data) > _LARGE_OFFSET]
     features, counts = np.unique(large, return_counts=True)
     features = features[counts == X.shape[0]]
@@ -133,7 +158,7 @@ def offsets(X: Features) -> Features:
     return sparse.csr_array(parts, shape=(1, X.shape[1]), dtype=float)
 
 
-def stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
+def _stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
     """The tables of `SparseMoments`, with a row for each task of a stack or each function."""
     rows, features = BlockDiagonal.of(X, stack.rows)
     (y, mean_y), share = stack.centred_targets(), stack.share[:, :, None]
@@ -142,10 +167,8 @@ def stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
     def spread(values: Array) -> Any:
         """From ``[task, place, column]`` to a row for each task and column."""
         task, column, place = np.nonzero(values.mT)
-        cells = (
-            values[task, place, column],
-            (task * values.shape[2] + column, features[task, place]),
-        )
+        row = task * values.shape[2] + column
+        cells = values[task, place, column], (row, features[task, place])
         return sparse.csr_array(cells, shape=(len(values) * values.shape[2], width))
 
     gram = weighted.matrix.tocsr() @ rows.matrix
@@ -155,10 +178,6 @@ def stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
     parts = gram.data, cells, gram.indptr[:: features.shape[1]]
     products = sparse.csr_array(parts, shape=(len(features), width**2))
     return spread(weighted @ np.ones_like(share)), products, mean_y.ravel(), spread(weighted @ y)
-
-
-def measured_from(origin: Features, X: Features) -> Features:
-    return X - gather(origin, np.zeros(X.shape[0], dtype=np.intp)) if origin.nnz else X
 
 
 def _outer(rows: Any, vector: Any, flipped: bool) -> Any:
@@ -186,7 +205,9 @@ def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Arr
     """Solve ``(products − mean·meanᵀ + penalty·I)·w = right``."""
     if len(mean) <= _WORTH_FACTORING:
         gram = products.toarray() - mean * mean.T
-        return np.asarray(solve_penalised(gram[None], penalty, right[None], prefer_scipy=True)[0])
+        return np.asarray(
+            numerics.solve_penalised(gram[None], penalty, right[None], prefer_scipy=True)[0]
+        )
     spread = require_finite(products.diagonal()[:, None] - mean**2)
     diagonal = spread.clip(min=0) + penalty
 
@@ -194,7 +215,7 @@ def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Arr
         return np.asarray(products @ w[0] - mean * (mean.T @ w) + penalty * w)
 
     for block in blocks(right.shape[1], len(mean), at_least=16):
-        weights, converged = conjugate_gradients(
+        weights, converged = numerics.conjugate_gradients(
             product, right[None, :, block], lambda r: r / diagonal, start=guess[None, :, block]
         )
         guess[:, block] = weights[0]

@@ -12,17 +12,8 @@ import numpy as np
 from attrs import field, frozen
 
 from reductions import core
-from reductions.core import (
-    Array,
-    Features,
-    Predictor,
-    Regression,
-    divide,
-)
-from reductions.plugins.learners.linear.hyperplanes import (
-    Fit,
-    assemble,
-)
+from reductions.core import Array, Features, Predictor, Regression, divide
+from reductions.plugins.learners.linear.hyperplanes import Fit, assemble
 from reductions.plugins.learners.linear.newton import (
     Bernoulli,
     LinearModel,
@@ -87,7 +78,7 @@ class RoundedHinge(Bernoulli):
 
 def _minimise(Z: Any, outputs: Array, loss: RoundedHinge) -> Fit:
     model = LinearModel(Z, loss)
-    # Long rows need little pull, and a corner that is sharp on that scale stalls Newton's method.
+    # Rows of large norm need a smoother hinge at first, or Newton's method stalls.
     squares = model.sums(model.squares, loss.weight)[:, :-1].sum(axis=1, keepdims=True)
     loss.sharpness = 1 / (2 + require_finite(squares) / (3 * Z.shape[1] * loss.penalty))
     coefficients = np.zeros((Z.shape[0], Z.shape[2] + 1, outputs.shape[1]))

@@ -31,6 +31,8 @@ from reductions.plugins.learners.workers import run
 
 WEIGHT = "sample_weight"
 _BAGGING_RESAMPLES = sklearn.__version__.split(".")[:2] not in (["1", "6"], ["1", "7"])
+_FEW_ROWS = 50
+_MANY_FITS = 64
 
 
 def weight_keyword(estimator: Any) -> str | None:
@@ -107,10 +109,6 @@ def _models(estimator: Any) -> list[Any]:
     return [estimator, *(model for member in _members(estimator) for model in _models(member))]
 
 
-_FEW_ROWS = 50
-_MANY_FITS = 64
-
-
 @frozen(eq=False)
 class _Job:
     """One fit: for a single task or, with a matrix of targets, for several that share rows."""
@@ -130,7 +128,7 @@ class Fitter:
     """
 
     checks_once = checked = False
-    """Checking the parameters is a tenth of a small fit, and those that passed once will again."""
+    """Checking parameters takes a tenth of a small fit, so many like fits check them only once."""
 
     def __init__(self, estimator: Any, numeric: bool, keep: Callable[[Any], Any]) -> None:
         self.template, self.numeric, self.keep = Template.of(estimator), numeric, keep

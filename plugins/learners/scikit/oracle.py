@@ -11,23 +11,8 @@ from typing import Any, Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Features,
-    IncrementalOracle,
-    LearnerError,
-    Predictor,
-    Problem,
-    Regression,
-    Resumable,
-    Statistics,
-    derive_seed,
-    divide,
-    gather,
-    groups,
-    statistics_of,
-)
+from reductions import core
+from reductions.core import Array, ChainError, LearnerError, Predictor, Problem, Resumable, groups
 from reductions.plugins.learners.scikit.predictors import (
     PerTask,
     TaskModel,
@@ -44,9 +29,11 @@ from reductions.plugins.learners.supervision import (
 from reductions.plugins.learners.trees.arrays import as_arrays, is_tree_model
 from reductions.plugins.learners.workers import run
 
+_REMEDY = 'train a new model, or use a built-in learner such as "linear"'
+
 
 @frozen
-class ScikitLearn(SupervisedOracle, IncrementalOracle):
+class ScikitLearn(SupervisedOracle, core.IncrementalOracle):
     """Fits a seeded clone of a scikit-learn estimator to each task, through joblib.
 
     Weights go to the estimator if they can reach every model in it. Otherwise each row is kept
@@ -103,9 +90,9 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
         fits = fitter.train(asked.problem, seed)
         trained = evolve(untrained.counting(table), models=fits.models)
         predictor = self._predictor(asked, fits, trained)
-        # Rows of one target need no model yet, but a later one must have learned from them.
+        # A task with one target value needs no model yet, but its updates will need these rows.
         try:
-            trained = learned(trained, fitter, only(table, fits.model_of == 0), seed)
+            trained = _partial_fit(trained, fitter, _only_tasks(table, fits.model_of == 0), seed)
         except LearnerError:
             return predictor
         return Resumable(predictor, trained)
@@ -115,18 +102,18 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
             name = type(self.estimator).__name__
             raise ChainError(f'{name} has no partial_fit; use one that has, or "linear"')
         asked, fitter, table, trained = self._prepared(problem)
-        trained = trained if fitted is None else cast(PartialFits, statistics_of(fitted))
-        trained = learned(trained.counting(table), fitter, table.flat(), seed)
+        trained = trained if fitted is None else cast(PartialFits, core.statistics_of(fitted))
+        trained = _partial_fit(trained.counting(table), fitter, table.flat(), seed)
         return Resumable(self._predictor(asked, trained.predictor(table.k), trained), trained)
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
-        trained = cast(PartialFits, statistics_of(fitted)).with_tasks(source)
+        trained = cast(PartialFits, core.statistics_of(fitted)).with_tasks(source)
         return Resumable(trained.predictor(getattr(cast(Any, fitted).predictor, "k", 2)), trained)
 
     def _prepared(self, problem: Any) -> tuple[Supervision, Any, Any, PartialFits]:
-        """What the problem asks, the fitter for it, its table, and a start from nothing."""
+        """The problem's `Supervision`, its fitter, its training table, and an untrained state."""
         asked = supervision_of(problem)
-        fitter = self._fitters[isinstance(asked.problem, Regression)]
+        fitter = self._fitters[isinstance(asked.problem, core.Regression)]
         self._require_scores(asked.loss)
         table, name = fitter.table(asked.problem), type(fitter.template.unfitted).__name__
         return asked, fitter, table, PartialFits.untrained(name, table)
@@ -149,7 +136,7 @@ class ScikitLearn(SupervisedOracle, IncrementalOracle):
         return self.train_scores(problem, "logistic", seed)
 
     def train_supervised(self, problem: Problem, seed: int) -> Predictor:
-        fitter = self._fitters[isinstance(problem, Regression)]
+        fitter = self._fitters[isinstance(problem, core.Regression)]
         return cast(Predictor, fitter.train(problem, seed))
 
     @staticmethod
@@ -209,12 +196,9 @@ class Trees(ScikitLearn):
         return (is_tree_model(fitted) and as_arrays(fitted)) or fitted
 
 
-_REMEDY = 'train a new model, or use a built-in learner such as "linear"'
-
-
 @frozen(eq=False)
-class PartialFits(Statistics):
-    """Each task's estimator so far. A task with one target has one too, though it is not asked."""
+class PartialFits(core.Statistics):
+    """Each task's estimator so far. A task with one target value has one, for later rows."""
 
     learner: str
     width: int
@@ -302,8 +286,8 @@ class _Step:
     options: dict[str, Any]
 
 
-def learned(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> PartialFits:
-    """After one step on a flat ``problem``, whose rows ``trained`` has counted."""
+def _partial_fit(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> PartialFits:
+    """Call ``partial_fit`` for each task of a flat ``problem``, which ``trained`` has counted."""
     from sklearn.utils import parallel
 
     steps = [*_steps(trained, fitter, problem, seed)]
@@ -312,7 +296,7 @@ def learned(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> Parti
     return evolve(trained, models=tuple(models.values()))
 
 
-def only(problem: Any, wanted: Array) -> Any:
+def _only_tasks(problem: Any, wanted: Array) -> Any:
     """The flat table of just the ``wanted`` tasks."""
     row, column = np.nonzero(wanted.reshape(-1, problem.width)[problem.task // problem.width])
     columns = {k: v[row, column] if v.ndim == 2 else v[row] for k, v in problem.columns.items()}
@@ -331,7 +315,7 @@ def _steps(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> Iterat
         if model is None:
             values = np.full(2, trained.first[task]) if fitter.numeric and classifies else None
             thresholded = not (fitter.numeric or classifies)
-            unfitted = fitter.template.copy(derive_seed(seed, task))
+            unfitted = fitter.template.copy(core.derive_seed(seed, task))
             model = TaskModel(unfitted, np.array([task]), values, thresholded)
             if classifies:
                 options["classes"] = np.arange(2 if fitter.numeric else problem.k)
@@ -342,11 +326,11 @@ def _steps(trained: PartialFits, fitter: Any, problem: Any, seed: int) -> Iterat
             continue
         # The scale of weights acts as a step size, so it must not depend on the batch.
         (count, total, heaviest), mass = trained.sizes[task], problem.mass[members]
-        weight, kept = divide(mass * count, total), np.ones(len(mass), dtype=bool)
+        weight, kept = core.divide(mass * count, total), np.ones(len(mass), dtype=bool)
         if takes_weights and not np.allclose(weight, 1, rtol=1e-9):
             options["sample_weight"] = weight
         elif not takes_weights:
-            draw = np.random.default_rng(derive_seed(seed, task, 1)).random(len(mass))
+            draw = np.random.default_rng(core.derive_seed(seed, task, 1)).random(len(mass))
             kept = draw < mass / heaviest
         y = _targets(problem)[np.column_stack(together)[kept]]
         y = y if len(together) > 1 or fitter.needs_matrix else y[:, 0]
@@ -378,10 +362,10 @@ def _coded(learner: str, model: TaskModel, y: Array, classes: Any) -> tuple[Task
     return model, y if model.labels is None else model.labels.searchsorted(y)
 
 
-def _stepped(learner: str, X: Features, step: _Step) -> TaskModel:
+def _stepped(learner: str, X: core.Features, step: _Step) -> TaskModel:
     estimator = deepcopy(step.model.estimator)
     try:
-        estimator.partial_fit(gather(X, step.rows), step.y, **step.options)
+        estimator.partial_fit(core.gather(X, step.rows), step.y, **step.options)
     except (TypeError, ValueError) as error:
         raise LearnerError(f"{learner} failed to update task {step.name!r}: {error}") from error
     return evolve(step.model, estimator=estimator)

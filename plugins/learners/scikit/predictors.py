@@ -9,6 +9,9 @@ from reductions.core import Array, ChainError, Features, Predictor, Query, gathe
 from reductions.plugins.learners.grouped import GroupedPredictor
 from reductions.plugins.learners.supervision import CERTAIN
 
+_LEAST_PROBABILITY = 2.0**-53
+"""Nearer to 1 than this, a probability rounds to 1. A probability of 0 is raised to it."""
+
 
 @frozen(eq=False)
 class TaskModel:
@@ -76,10 +79,6 @@ class PerTask(GroupedPredictor):
         for model, asked in self._by_model(query.task):
             scores[asked] = self.models[model].scores(gather(query.X, query.rows[asked]), self.k)
         return np.asarray(scores)
-
-
-_LEAST_PROBABILITY = 2.0**-53
-"""Nearer to 1 than this, a probability rounds to 1. A probability of 0 is raised to it."""
 
 
 def gives_scores(estimator: Any, loss: str) -> bool:

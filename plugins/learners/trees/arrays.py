@@ -18,6 +18,22 @@ _STEPS_BETWEEN_SWEEPS = 4
 """Setting finished walks aside costs as much as a step, so it is not done after each."""
 
 LEAF = -1
+TREE_MODELS = {
+    f"{family}{role}": module
+    for module, families in {
+        "sklearn.tree": ("DecisionTree", "ExtraTree"),
+        "sklearn.ensemble": ("RandomForest", "ExtraTrees", "HistGradientBoosting"),
+    }.items()
+    for family in families
+    for role in ("Classifier", "Regressor")
+}
+"""The module of each class that can be converted."""
+_LINKS = {
+    "IdentityLink": "identity",
+    "LogLink": "log",
+    "LogitLink": "logit",
+    "MultinomialLogit": "logit",
+}
 
 
 class _Lookup(NamedTuple):
@@ -210,25 +226,6 @@ class TreeEnsemble:
         if outputs.ndim == 1:
             return np.column_stack([1 - sigmoid(outputs), sigmoid(outputs)])
         return outputs if self.link == "mean" else softmax(outputs)
-
-
-TREE_MODELS = {
-    f"{family}{role}": module
-    for module, families in {
-        "sklearn.tree": ("DecisionTree", "ExtraTree"),
-        "sklearn.ensemble": ("RandomForest", "ExtraTrees", "HistGradientBoosting"),
-    }.items()
-    for family in families
-    for role in ("Classifier", "Regressor")
-}
-"""The module of each class that can be converted."""
-
-_LINKS = {
-    "IdentityLink": "identity",
-    "LogLink": "log",
-    "LogitLink": "logit",
-    "MultinomialLogit": "logit",
-}
 
 
 def is_tree_model(estimator: Any) -> bool:

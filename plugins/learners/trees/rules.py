@@ -6,20 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Choice,
-    Features,
-    Oracle,
-    Predictor,
-    Problem,
-    Query,
-    checks,
-    divide,
-    groups,
-    take_rows,
-)
+from reductions import core
+from reductions.core import Array, ChainError, Choice, Predictor, Query, checks, divide, groups
 from reductions.plugins.learners.numerics import as_matrix
 from reductions.plugins.learners.trees.arrays import TreeArrays
 from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees
@@ -31,6 +19,7 @@ _COLUMNS_AHEAD = 16
 _STRIDE = 8
 """The best column's thresholds are tried at this spacing, and then one by one around the best."""
 _ROUNDING = 1e-9
+_share = checks.argument("from 0 to 1", checks.is_share)
 
 
 class Leaf(NamedTuple):
@@ -66,7 +55,7 @@ class RuleTrees(Predictor):
     def scores(self, query: Query) -> Array:
         scores = np.zeros((len(query), self.trees[0].values.shape[1]))
         for task, asked in groups(query.task):
-            X = take_rows(as_matrix(query.X), query.rows[asked])
+            X = core.take_rows(as_matrix(query.X), query.rows[asked])
             for rows, _, values in self.trees[task].leaf_values(X):
                 scores[asked[rows]] = values
         return scores
@@ -98,7 +87,7 @@ class RuleTrees(Predictor):
 
 
 @frozen
-class Rules(Oracle):
+class Rules(core.Oracle):
     """A shallow tree whose leaves each make the choice of least total cost.
 
     It learns any problem that is answered by a choice. After ``DoublyRobust`` it is a policy tree
@@ -129,31 +118,25 @@ class Rules(Oracle):
             f"a whole number from 1 to {_DEEPEST}", lambda n: checks.is_count(n) and n <= _DEEPEST
         ),
     )
-    min_share: float = field(
-        default=0.01, validator=checks.argument("from 0 to 1", checks.is_share)
-    )
-    significance: float = field(
-        default=0.05, validator=checks.argument("from 0 to 1", checks.is_share)
-    )
+    min_share: float = field(default=0.01, validator=_share)
+    significance: float = field(default=0.05, validator=_share)
     needs_numbers = takes_sparse = True
 
-    def train(self, problem: Problem, seed: int) -> Predictor:
+    def train(self, problem: core.Problem, seed: int) -> Predictor:
         if not isinstance(problem, Choice):
             raise ChainError(
                 f"the chain ends in a {problem.kind} problem, but rules learn a choice from costs "
                 "or labels; for a log, leave the chain out or use DoublyRobust"
             )
-        X, rows_of = (
-            as_matrix(problem.X),
-            dict(groups(np.where(problem.mass > 0, problem.task, len(problem.tasks)))),
-        )
+        X = as_matrix(problem.X)
+        rows_of = dict(groups(np.where(problem.mass > 0, problem.task, len(problem.tasks))))
         fits = [
             self._fit(X, problem.take(rows_of.get(task, np.arange(0))))
             for task in range(len(problem.tasks))
         ]
         return RuleTrees(tuple(tree for tree, _ in fits), np.array([share for _, share in fits]))
 
-    def _fit(self, X: Features, table: Choice) -> tuple[TreeArrays, Array]:
+    def _fit(self, X: core.Features, table: Choice) -> tuple[TreeArrays, Array]:
         costs = np.column_stack([table.loss(np.full(len(table), c)) for c in range(table.k)])
         weight = divide(table.mass, table.mass.sum())
         level = 1.0 if table.exact else self.significance
@@ -232,10 +215,8 @@ class _Search:
         """By cell and split: the cost saved, and the largest squared z-score between its sides."""
         one, both = self.splits.sums(cell, cells, self.figures)
         sides, excess, squares = (one, both - one), slice(1, self.k + 1), slice(self.k + 1, None)
-        allowed = (
-            np.minimum(*(side[0] for side in sides))
-            >= max(self.min_share, 2 * _ROUNDING) - _ROUNDING
-        )
+        least = max(self.min_share, 2 * _ROUNDING) - _ROUNDING
+        allowed = np.minimum(*(side[0] for side in sides)) >= least
         saving = both[excess].min(axis=0) - sum(side[excess].min(axis=0) for side in sides)
         mean = divide(both[excess], both[0])
         pooled = (divide(both[squares], both[0]) - mean**2) * sum(divide(1, s[0]) for s in sides)

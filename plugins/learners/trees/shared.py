@@ -9,21 +9,8 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Oracle,
-    Predictor,
-    Problem,
-    Query,
-    Regression,
-    block_slices,
-    checks,
-    dense,
-    divide,
-    sum_by,
-    take_rows,
-)
+from reductions import core
+from reductions.core import Array, Oracle, Predictor, Problem, Query, Regression, checks, sum_by
 from reductions.plugins.learners.margins import supervised
 from reductions.plugins.learners.numerics import as_matrix, fullest_columns
 from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble, as_arrays
@@ -39,6 +26,11 @@ _MOST_GAINS = 20_000
 _MOST_TRIED = 24
 """Columns at each split of a forest, of which a third are tried if that is fewer."""
 _MOST_SPARSE_COLUMNS = 100
+_FEWEST_BASELINE_ROWS = 300
+"""With fewer, the tenth that decides when to stop is too small to tell."""
+_MOST_BASELINE_ROWS = 100_000
+_rate = checks.argument("above 0 and at most 1", lambda x: checks.is_finite(x) and 0 < x <= 1)
+_not_negative = checks.argument("0 or more", lambda x: checks.is_finite(x) and x >= 0)
 
 
 @frozen(eq=False)
@@ -57,14 +49,13 @@ class SharedTrees(Predictor):
         tasks = query.task[:, None] + offsets
         answers = self.intercepts[tasks]
         if self.trees is not None:
-            for block in block_slices(len(query), len(self.intercepts)):
-                X = take_rows(as_matrix(query.X), query.rows[block])
+            for block in core.block_slices(len(query), len(self.intercepts)):
+                X = core.take_rows(as_matrix(query.X), query.rows[block])
                 sums = np.zeros((X.shape[0], len(self.intercepts)), self.trees.values.dtype)
                 for rows, _, values in self.trees.leaf_values(X):
                     sums[rows] += values
-                answers[block] += self.unit * np.take_along_axis(sums, tasks[block], 1).astype(
-                    float
-                )
+                own = np.take_along_axis(sums, tasks[block], 1)
+                answers[block] += self.unit * own.astype(float)
         return np.asarray(answers)
 
 
@@ -85,16 +76,8 @@ class SharedBoosting(Oracle):
 
     rounds: int = field(default=30, validator=checks.count)
     depth: int = field(default=2, validator=checks.count)
-    rate: float = field(
-        default=0.3,
-        validator=checks.argument(
-            "above 0 and at most 1", lambda x: checks.is_finite(x) and 0 < x <= 1
-        ),
-    )
-    noise: float = field(
-        default=1.0,
-        validator=checks.argument("0 or more", lambda x: checks.is_finite(x) and x >= 0),
-    )
+    rate: float = field(default=0.3, validator=_rate)
+    noise: float = field(default=1.0, validator=_not_negative)
     needs_numbers = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
@@ -175,7 +158,7 @@ class GainForest(Oracle):
         forest = ExtraTreesClassifier(
             self.trees, max_features=tried, max_leaf_nodes=leaves, n_jobs=1, random_state=seed
         )
-        fitted = fit_dense(forest, table.take(rows), table.task[rows], gain[rows] / gain.max())
+        fitted = _fit_dense(forest, table.take(rows), table.task[rows], gain[rows] / gain.max())
         values = np.zeros((len(fitted.trees.values), len(means)), dtype=np.float32)
         values[:, winners] = fitted.trees.values
         usual = sum_by(table.task, gain, len(means))
@@ -184,11 +167,11 @@ class GainForest(Oracle):
         )
 
 
-def fit_dense(model: Any, table: Problem, *targets: Array) -> TreeEnsemble:
+def _fit_dense(model: Any, table: Problem, *targets: Array) -> TreeEnsemble:
     """scikit-learn's trees on a table's rows, as arrays. Sparse rows lose their emptier columns."""
-    X = take_rows(as_matrix(table.X), table.rows)
+    X = core.take_rows(as_matrix(table.X), table.rows)
     columns = fullest_columns(X, _MOST_SPARSE_COLUMNS)
-    fitted = as_arrays(model.fit(dense(X[:, columns]), *targets))
+    fitted = as_arrays(model.fit(core.dense(X[:, columns]), *targets))
     assert fitted is not None
     features = np.where(fitted.trees.features == LEAF, LEAF, columns[fitted.trees.features])
     trees = evolve(fitted.trees, n_features=X.shape[1], features=features.astype(np.int32))
@@ -198,15 +181,12 @@ def fit_dense(model: Any, table: Problem, *targets: Array) -> TreeEnsemble:
 def _regression(problem: Problem, learner: str) -> tuple[Any, Array, Array]:
     """The rows that have mass, their weights with mean 1 in each task, and each task's mean."""
     if not isinstance(problem, Regression):
-        raise ChainError(f"{learner} learns regression problems, not {problem.kind} ones")
+        raise core.ChainError(f"{learner} learns regression problems, not {problem.kind} ones")
     table, tasks = supervised(problem.flat(), learner), len(problem.tasks)
-    usual = divide(np.bincount(table.task, table.mass, tasks), np.bincount(table.task, None, tasks))
+    usual = core.divide(
+        np.bincount(table.task, table.mass, tasks), np.bincount(table.task, None, tasks)
+    )
     return table, table.mass / usual[table.task], table.best(table.task, tasks)
-
-
-_FEWEST_ROWS = 300
-"""With fewer, the tenth that decides when to stop is too small to tell."""
-_MOST_ROWS = 100_000
 
 
 @frozen
@@ -222,11 +202,12 @@ class BaselineBoosting(Oracle):
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         assert isinstance(problem, Regression)
-        if len(problem) < _FEWEST_ROWS or not np.ptp(problem.target):
+        if len(problem) < _FEWEST_BASELINE_ROWS or not np.ptp(problem.target):
             return SharedTrees(problem.best(problem.task, 1))
         from sklearn.ensemble import HistGradientBoostingRegressor  # Slow to import.
 
-        table = problem.take(np.random.default_rng(seed).permutation(len(problem))[:_MOST_ROWS])
+        order = np.random.default_rng(seed).permutation(len(problem))
+        table = problem.take(order[:_MOST_BASELINE_ROWS])
         model = HistGradientBoostingRegressor(
             max_iter=200,
             learning_rate=0.15,
@@ -237,5 +218,5 @@ class BaselineBoosting(Oracle):
         )
         # Stopping and splitting have absolute tolerances, so the targets' units must not show.
         unit = float(table.target.std()) or 1.0
-        fitted = fit_dense(model, table, table.target / unit)
+        fitted = _fit_dense(model, table, table.target / unit)
         return SharedTrees(unit * fitted.baseline[0], fitted.trees, unit)
