@@ -3,6 +3,7 @@ from .cross_fitting import (
     OutOfFold as OutOfFold,
     count_units as count_units,
     cross_fit as cross_fit,
+    fold_statistics as fold_statistics,
     periods as periods,
     units as units,
 )

@@ -1,9 +1,10 @@
 """The built-in learners' names. A learner's module is imported only when the learner is made."""
 
 from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
 from reductions.core import InputError, Oracle
-from reductions.plugins import learners
 from reductions.registry import hookimpl, installed
 
 
@@ -36,9 +37,15 @@ def register_portfolio() -> dict[str, Callable[[], object]]:
     }
 
 
+def _learner(class_name: str, *arguments: Any, **settings: Any) -> Oracle:
+    """An instance of one of the package's lazily imported classes."""
+    learner: Oracle = getattr(import_module(__package__), class_name)(*arguments, **settings)
+    return learner
+
+
 def _factory(class_name: str, description: str, **settings: object) -> Callable[[], object]:
     def make() -> object:
-        return getattr(learners, class_name)(**settings)
+        return _learner(class_name, **settings)
 
     make.__doc__ = description  # `reductions list` prints it.
     return make
@@ -49,7 +56,7 @@ def forest() -> Oracle:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     regressor = RandomForestRegressor(max_features=0.33)
-    return learners.Trees(RandomForestClassifier(), regressor, numbers_only=True)
+    return _learner("Trees", RandomForestClassifier(), regressor, numbers_only=True)
 
 
 def extra_trees() -> Oracle:
@@ -57,7 +64,7 @@ def extra_trees() -> Oracle:
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
     regressor = ExtraTreesRegressor(max_features=0.33)
-    return learners.Trees(ExtraTreesClassifier(), regressor, numbers_only=True)
+    return _learner("Trees", ExtraTreesClassifier(), regressor, numbers_only=True)
 
 
 def boosting() -> Oracle:
@@ -66,7 +73,8 @@ def boosting() -> Oracle:
 
     # The defaults cannot split a node of under 40 rows, and fail on a lone minority row.
     settings = {"min_samples_leaf": 5, "early_stopping": False}
-    return learners.Trees(
+    return _learner(
+        "Trees",
         HistGradientBoostingClassifier(**settings),
         HistGradientBoostingRegressor(**settings),
         numbers_only=True,
@@ -99,4 +107,4 @@ def as_oracle(learner: object) -> Oracle:
             "a learner is a registered name, an Oracle or an instance of a scikit-learn "
             f"classifier or regressor, not {learner!r}"
         )
-    return learners.ScikitLearn(learner)
+    return _learner("ScikitLearn", learner)

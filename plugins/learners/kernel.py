@@ -193,7 +193,7 @@ class KernelPredictor(GroupedPredictor):
             used = np.asarray(X.any(axis=0))
             centres, factors = self._dense_centres(self.centres[span], used)
             kernel = Gaussian(kernel.unit_rows, np.zeros(1), kernel.scale[used])
-            X, coefficients = X[:, used], coefficients * factors[:, None]
+            X, coefficients = X.compress(used, axis=1), coefficients * factors[:, None]
         else:
             from scipy import sparse
 

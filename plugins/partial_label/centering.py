@@ -128,11 +128,9 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def summarise(self, problem: PartialLabel) -> Any:
         if self.baseline is not None:
             return None
-        from reductions.plugins.learners.cross_fitting import fold_statistics
-
         X, task = _contexts(problem.X), 0 * problem.task
         rewards = problem.recast(Regression, target=problem.reward, X=X, task=task)
-        parts = fold_statistics(self._for_partitions, rewards, problem, self.folds)
+        parts = learners.fold_statistics(self._for_partitions, rewards, problem, self.folds)
         return parts, [problem.X.shape[1]]
 
     def settled_by(self, summary: Any, seed: int) -> Self:

@@ -152,9 +152,7 @@ class RewardStatistics:
 
     @classmethod
     def of(cls, learner: Oracle, log: PartialLabel, folds: int) -> Self:
-        from reductions.plugins.learners.cross_fitting import fold_statistics
-
-        parts = fold_statistics(learner, PartialRegression().encode(log, 0), log, folds)
+        parts = learners.fold_statistics(learner, PartialRegression().encode(log, 0), log, folds)
         return cls(parts, np.bincount(log.action, None, log.k), reward_range(log), log.X.shape[1])
 
     def __add__(self, other: Self) -> Self:

@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Statistics, dense, statistics_of
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, assemble
-from reductions.plugins.learners.linear.moments import is_worth_measuring, picked, solved
+from reductions.plugins.learners.linear.moments import picked, solved
 from reductions.plugins.learners.linear.newton import fit_logistic, narrow_stacks
 from reductions.plugins.learners.linear.quadratics import (
     LabelCounts,
@@ -23,7 +23,7 @@ from reductions.plugins.learners.linear.quadratics import (
     penalties,
     two_values,
 )
-from reductions.plugins.learners.linear.ridge import Ridge
+from reductions.plugins.learners.linear.ridge import Ridge, is_worth_measuring
 from reductions.plugins.learners.margins import (
     MarginOracle,
     SigmoidReadout,

@@ -11,15 +11,9 @@ from attrs import evolve, frozen
 from reductions.core import Array, Features, checks, divide, groups
 from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
-from reductions.plugins.learners.linear.lazy_rows import is_wide
-from reductions.plugins.learners.linear.least_squares import (
-    centred_moments,
-    grouped,
-    pooled_moments,
-)
 from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
-from reductions.plugins.learners.numerics import TaskStack, blocks, is_mostly_zeros, padded, stacks
-from reductions.plugins.learners.workers import one_blas_thread, run_threaded
+from reductions.plugins.learners.numerics import blocks, is_mostly_zeros, padded
+from reductions.plugins.learners.workers import one_blas_thread
 
 _CANCELLED = 1e-14
 _FEWEST_ROWS = 1e-100
@@ -267,50 +261,3 @@ def most_entries(problem: Any, X: Features, y: Array) -> float:
     )
     pairs = np.minimum(np.bincount(problem.task, lengths**2), features**2)
     return float(pairs.sum() + features.sum() * y.shape[1])
-
-
-def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> bool:
-    """Whether that many ``copies`` of the moments may be small enough for a model to keep."""
-    allowance = 1
-    if is_mostly_zeros(X):
-        allowance = 4  # Sparse rows repeat pairs of features, so their estimate is too high.
-    elif isinstance(X, np.ndarray) and copies == 1:
-        sample = X[:: 1 + len(X) // 64]
-        allowance = 16 if 3 * np.count_nonzero(sample) < sample.size else 1  # They may pack.
-    return not is_wide(X) and copies * most_entries(problem, X, y) <= allowance * MOST_KEPT
-
-
-def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
-    """The moments of ``y``, which has a column for each function that a row trains."""
-    counts, width = np.bincount(problem.task), X.shape[1]
-    firsts = np.flatnonzero(counts)
-    mass = np.bincount(problem.task, problem.mass)[firsts]
-    sizes = np.column_stack([counts[firsts], mass, mass]).astype(float)
-    group = np.full(len(problem.tasks) * per_task, -1)
-    functions = firsts[:, None] * per_task + np.arange(y.shape[1])
-    group[functions] = np.arange(len(firsts))[:, None]
-    if is_mostly_zeros(X):
-        from reductions.plugins.learners.linear.sparse_moments import measure_sparse  # Uses SciPy.
-
-        return measure_sparse(problem, X, y, per_task, group, sizes)
-    require_room(len(firsts), width)
-    mean_x, products = np.empty((len(firsts), width)), np.empty((len(firsts), width, width))
-    mean_y, cross = np.zeros(len(group)), np.zeros((len(group), width))
-    pooled = grouped(problem, X, y, per_task)
-    gram_size = width if (sizes[:, 0] < width).any() else 0
-    table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, gram_size)])
-    results = run_threaded(pooled_moments if pooled else _dense, table, jobs)
-    for stack, found in zip(jobs, results, strict=True):
-        gram, moments, centre, mean_y[stack.outputs], weight = found
-        own = group[stack.outputs[:, 0]]
-        gram /= weight
-        mean_x[own], products[own], cross[stack.outputs] = centre[:, 0], gram, moments.mT / weight
-    numerics.require_finite(np.einsum("gii->gi", products))
-    return DenseMoments(group, sizes, mean_x, products, mean_y, cross)
-
-
-def _dense(X: Features, stack: TaskStack) -> tuple[Array, ...]:
-    y, mean_y = stack.centred_targets()
-    root = np.sqrt(stack.weight)[:, :, None]
-    y *= root
-    return *centred_moments(X, stack, root, y), mean_y, root.mT @ root

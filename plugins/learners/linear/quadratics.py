@@ -16,7 +16,8 @@ from attrs import evolve, frozen
 from reductions import core
 from reductions.core import Array, Query, Regression, divide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
-from reductions.plugins.learners.linear.moments import Moments, measure, picked
+from reductions.plugins.learners.linear.moments import Moments, picked
+from reductions.plugins.learners.linear.ridge import measure
 from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows
 from reductions.plugins.learners.numerics import (
     blocks,

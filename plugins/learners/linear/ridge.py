@@ -1,4 +1,4 @@
-"""The ridge learners, and how they update from the moments of their earlier rows."""
+"""The ridge learners, and the measuring of the moments from which linear learners update."""
 
 from functools import partial
 from typing import Any, cast
@@ -8,10 +8,30 @@ from attrs import field, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Regression, statistics_of
+from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, assemble
-from reductions.plugins.learners.linear.least_squares import fit_grouped, fit_ridge
-from reductions.plugins.learners.linear.moments import is_worth_measuring, measure, solved
-from reductions.plugins.learners.margins import SummarisingOracle, Summary, TrainingRows, positive
+from reductions.plugins.learners.linear.lazy_rows import is_wide
+from reductions.plugins.learners.linear.least_squares import (
+    centred_moments,
+    fit_grouped,
+    fit_ridge,
+    grouped,
+    pooled_moments,
+)
+from reductions.plugins.learners.linear.moments import (
+    DenseMoments,
+    Moments,
+    most_entries,
+    require_room,
+    solved,
+)
+from reductions.plugins.learners.margins import (
+    MOST_KEPT,
+    SummarisingOracle,
+    Summary,
+    TrainingRows,
+    positive,
+)
 from reductions.plugins.learners.numerics import blocks, dense_rows, is_mostly_zeros, stacks
 from reductions.plugins.learners.workers import run_threaded
 
@@ -113,3 +133,50 @@ class PlainRidge(LeastSquares):
     def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
         penalty = np.full(len(total.sums.sizes), self.penalty)
         return solved(total.sums, penalty, total.margins, changed, intercept=False)
+
+
+def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> bool:
+    """Whether that many ``copies`` of the moments may be small enough for a model to keep."""
+    allowance = 1
+    if is_mostly_zeros(X):
+        allowance = 4  # Sparse rows repeat pairs of features, so their estimate is too high.
+    elif isinstance(X, np.ndarray) and copies == 1:
+        sample = X[:: 1 + len(X) // 64]
+        allowance = 16 if 3 * np.count_nonzero(sample) < sample.size else 1  # They may pack.
+    return not is_wide(X) and copies * most_entries(problem, X, y) <= allowance * MOST_KEPT
+
+
+def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
+    """The moments of ``y``, which has a column for each function that a row trains."""
+    counts, width = np.bincount(problem.task), X.shape[1]
+    firsts = np.flatnonzero(counts)
+    mass = np.bincount(problem.task, problem.mass)[firsts]
+    sizes = np.column_stack([counts[firsts], mass, mass]).astype(float)
+    group = np.full(len(problem.tasks) * per_task, -1)
+    functions = firsts[:, None] * per_task + np.arange(y.shape[1])
+    group[functions] = np.arange(len(firsts))[:, None]
+    if is_mostly_zeros(X):
+        from reductions.plugins.learners.linear.sparse_moments import measure_sparse  # Uses SciPy.
+
+        return measure_sparse(problem, X, y, per_task, group, sizes)
+    require_room(len(firsts), width)
+    mean_x, products = np.empty((len(firsts), width)), np.empty((len(firsts), width, width))
+    mean_y, cross = np.zeros(len(group)), np.zeros((len(group), width))
+    pooled = grouped(problem, X, y, per_task)
+    gram_size = width if (sizes[:, 0] < width).any() else 0
+    table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, gram_size)])
+    results = run_threaded(pooled_moments if pooled else _dense_moments, table, jobs)
+    for stack, found in zip(jobs, results, strict=True):
+        gram, moments, centre, mean_y[stack.outputs], weight = found
+        own = group[stack.outputs[:, 0]]
+        gram /= weight
+        mean_x[own], products[own], cross[stack.outputs] = centre[:, 0], gram, moments.mT / weight
+    numerics.require_finite(np.einsum("gii->gi", products))
+    return DenseMoments(group, sizes, mean_x, products, mean_y, cross)
+
+
+def _dense_moments(X: Features, stack: numerics.TaskStack) -> tuple[Array, ...]:
+    y, mean_y = stack.centred_targets()
+    root = np.sqrt(stack.weight)[:, :, None]
+    y *= root
+    return *centred_moments(X, stack, root, y), mean_y, root.mT @ root
