@@ -1,4 +1,3 @@
-from ._explaining import explain as explain
 from .adversary import (
     Report as Report,
     Witness as Witness,
@@ -90,6 +89,7 @@ from .proof import Proof as Proof, prove as prove, verify as verify
 from .registry import (
     Explanation as Explanation,
     chain as chain,
+    explain as explain,
     find_chains as find_chains,
     hookimpl as hookimpl,
 )

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from attrs import define, field, frozen
+from attrs import define, frozen
 
 from reductions.core import (
     Array,
@@ -44,7 +43,6 @@ class Explanation:
         bound: Those composed.
         subproblems: How many tasks the oracle is given.
         answers: The most answers that one prediction was seen to need.
-        prover: Says, when the explanation is printed, whether a proof beats the composed bound.
     """
 
     chain: Reduction[Any, Any]
@@ -54,7 +52,6 @@ class Explanation:
     bound: Bound
     subproblems: int
     answers: int
-    prover: Callable[[Explanation], str | None] | None = field(default=None, eq=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as plain data, ready for JSON."""
@@ -66,7 +63,6 @@ class Explanation:
             "bound": str(self.bound),
             "bound_at_k": self.bound.spell(numeric=True, keep_measured=True),
             "latex": self.bound.latex(),
-            "proof": self.prover(self) if self.prover else None,
             "bound_type": self.bound.type,
             "consistent": self.bound.consistency,
             "subproblems": self.subproblems,
@@ -91,7 +87,6 @@ class Explanation:
         sections = {
             "Bound": [facts["bound"]],
             "In numbers": [facts["bound_at_k"]] * (facts["bound_at_k"] != facts["bound"]),
-            "Proof": [facts["proof"]] * bool(facts["proof"]),
             "Where": facts["where"],
             "Assumes": facts["assumes"],
             "Conditions": facts["conditions"],
@@ -125,7 +120,8 @@ def explain(
 ) -> Explanation:
     """The bound that a chain's links compose to, and the work that it makes for the oracle.
 
-    It is ``rd.explain``, less the attempt at a proof.
+    The bound is stated for uniform logging, and for rewards, costs and targets in [0, 1].
+    ``rd.prove`` says whether the whole chain has a better constant.
 
     Args:
         chain: A chain or its text, in which a link may be ``file.py:Class``.

@@ -22,13 +22,17 @@ def chains(source: str, target: str, k: int | None, max_links: int | None, as_js
     from reductions._text import table
     from reductions.registry import find_chains
 
-    found = [each.to_dict() for each in find_chains(source, target, k, max_links=max_links)]
+    found = find_chains(source, target, k, max_links=max_links)
     if as_json:
-        print_json(found)
+        print_json([each.to_dict() for each in found])
     elif not found:
         click.echo("No chain of the installed reductions leads there.")
     else:
-        header = {"chain": "chain", "bound": "bound", "bound_at_k": f"at k = {found[0]['k']}"}
-        header |= {name: name for name in ("consistent", "subproblems")}
-        header["answers_per_prediction"] = "answers"
-        click.echo(table([*header.values()], ([each[key] for key in header] for each in found)))
+        header = ["chain", "bound", f"at k = {found[0].k}", "consistent", "subproblems", "answers"]
+        rows = []
+        for each in found:
+            bound, at_k = each.bound, each.bound.spell(numeric=True, keep_measured=True)
+            rows.append(
+                [each.chain, bound, at_k, bound.consistency, each.subproblems, each.answers]
+            )
+        click.echo(table(header, rows))

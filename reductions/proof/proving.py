@@ -111,8 +111,8 @@ def verify(path: str | PathLike[str], chain: str | Reduction[Any, Any] | None = 
     return _judged(attempt, recorder, certificate)
 
 
-def certified(subject: Subject, k: int, *, only_if_better: bool = False) -> Proof:
-    """A proof without the audit. ``only_if_better`` spares the attack on one that is no news."""
+def certified(subject: Subject, k: int) -> Proof:
+    """A proof without the audit that `prove` runs after it."""
     from reductions.proof import solving  # Only finding a certificate needs SciPy's solver.
 
     declared = explain(subject.chain, max(k, 2), source=subject.kind).bound
@@ -135,8 +135,6 @@ def certified(subject: Subject, k: int, *, only_if_better: bool = False) -> Proo
         certificate = Certificate(*about, constant, numbers, checking.fingerprint(tables))
         _check(recorder, certificate)
         proof = _judged(attempt, recorder, certificate)
-        if only_if_better and not proof.improves:
-            return attempt
         hypotheses.attack(recorder, certificate)
     except (Invalid, OutOfReach) as error:
         return evolve(attempt, reason=str(error))

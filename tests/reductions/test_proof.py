@@ -189,10 +189,11 @@ def test_conjectures(constants, formula):
     assert conjecture(constants) == formula
 
 
-def test_explain_says_where_a_proof_does_better():
-    text = str(rd.explain("InversePropensity ∘ FilterTree ∘ Costing", 10))
-    assert "at k = 4, reg ≤ 6·r is proved, which beats the composed reg ≤ 8·r" in text
-    assert rd.explain("OffsetTree ∘ Costing").to_dict()["proof"] is None
+def test_a_proof_says_where_it_beats_the_composed_bound(certificate_only):
+    text = str(rd.prove("InversePropensity ∘ FilterTree ∘ Costing", 4))
+    assert "that is reg ≤ 8·r\nCertified   reg ≤ 6·r" in text
+    assert "with a better constant than declared" in text
+    assert "better constant" not in str(rd.prove("OffsetTree ∘ Costing", 4))
 
 
 IDEA = """

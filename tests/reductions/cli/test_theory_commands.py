@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -78,3 +80,20 @@ def test_bad_input_exits_with_2(arguments, message):
     result = run(*arguments)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["explain", "OffsetTree @ Costing"],
+        ["chains", "multiclass", "regression"],
+    ],
+    ids=" ".join,
+)
+def test_explaining_imports_no_heavy_library(arguments):
+    script = (
+        "import sys; from reductions.cli import main; main(standalone_mode=False);"
+        "sys.exit(str({'scipy', 'pandas', 'pyarrow', 'sklearn'} & set(sys.modules)))"
+    )
+    run = subprocess.run([sys.executable, "-c", script, *arguments, "-k10"], capture_output=True)
+    assert run.stderr.decode().strip() == "set()"
