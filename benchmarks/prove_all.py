@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import reductions as rd
-from reductions.adversary.arena import Subject
-from reductions.adversary.search import Search
+from reductions.check.audit.arena import Subject
+from reductions.check.audit.search import Search
+from reductions.check.proof.hypotheses import between_corners
+from reductions.check.proof.recording import Recorder
 from reductions.core import Distribution
-from reductions.proof.hypotheses import between_corners
-from reductions.proof.recording import Recorder
 from reductions.registry import installed
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -27,7 +27,7 @@ K = 4
 def worst_ratio(proof, kind):
     """The audit's largest regret ÷ proved bound, on mixtures of outcomes within the hypotheses."""
     rng, worst = np.random.default_rng(1), 0.0
-    outcomes = between_corners(Recorder(proof.chain, kind, proof.k), rng)
+    outcomes = between_corners(Recorder(Subject(proof.chain, kind), proof.k), rng)
     for _ in range(8):
         picks = rng.integers(len(next(iter(outcomes.values()))), size=rng.integers(1, 5))
         columns = {name: column[picks] for name, column in outcomes.items()}

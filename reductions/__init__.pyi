@@ -1,9 +1,10 @@
-from .adversary import (
+from .check.audit import (
     Report as Report,
     Witness as Witness,
     audit as audit,
     lower_bound as lower_bound,
 )
+from .check.proof import Proof as Proof, prove as prove, verify as verify
 from .core import (
     Bound as Bound,
     Chain as Chain,
@@ -85,7 +86,6 @@ from .policy import (
     describe as describe,
     gain_curve as gain_curve,
 )
-from .proof import Proof as Proof, prove as prove, verify as verify
 from .registry import (
     Explanation as Explanation,
     chain as chain,

@@ -19,11 +19,7 @@ from reductions.core import (
 )
 from reductions.data import Candidates
 from reductions.plugins.continuous.kind import ContinuousAction
-from reductions.plugins.continuous.smoothing import (
-    Windowing,
-    among_windows,
-    window_names,
-)
+from reductions.plugins.continuous.smoothing import Windowing, among_windows, window_names
 from reductions.plugins.partial_label import CandidateLabel
 from reductions.plugins.real_values import Grid
 

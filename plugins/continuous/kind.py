@@ -50,6 +50,7 @@ class ContinuousAction(Pointwise):
     time: Array | None = None
 
     centred: ClassVar[bool] = False
+    wide_columns = ("rewards", "logging")
 
     def window(self, answers: Array) -> tuple[Array, Array]:
         """Where the window of each of ``answers`` starts and ends."""

@@ -22,6 +22,7 @@ class CandidateLabel(PartialLabel):
     """
 
     kind = "candidate-label"
+    wide_columns = ("rewards", "logging")
 
     @property
     def options(self) -> Array:

@@ -38,12 +38,12 @@ def audit(
     reductions audit "my_idea.py:MyIdea @ Costing"
     reductions audit --replay witness.json
     """
-    from reductions import adversary
+    from reductions.check.audit import Report, Witness, audit
 
     if replay:
-        result = adversary.Report.of_witness(adversary.Witness.load(replay, chain))
+        result = Report.of_witness(Witness.load(replay, chain))
     elif chain:
-        result = adversary.audit(chain, **search)
+        result = audit(chain, **search)
     else:
         raise click.UsageError("Give a CHAIN to audit, or a witness to --replay.")
     report(result, as_json)

@@ -65,8 +65,8 @@ def demo(as_json: bool) -> None:
 
 
 def _trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, Any]:
-    from reductions.adversary import audit
-    from reductions.proof import prove
+    from reductions.check.audit import audit
+    from reductions.check.proof import prove
 
     start = perf_counter()
     model.fit(X, y)

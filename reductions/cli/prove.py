@@ -91,7 +91,7 @@ def prove(
 
 def _report_range(proofs: list[Any], as_json: bool) -> None:
     from reductions._text import printable, table
-    from reductions.proof import conjecture
+    from reductions.check.proof import conjecture
 
     guess = conjecture({proof.k: proof.constant for proof in proofs})
     if as_json:

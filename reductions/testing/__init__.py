@@ -9,18 +9,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from inspect import isfunction
+from types import ModuleType
 from typing import Any
 
 from reductions.core import CodingMatrix, Explorer, InputError, Problem, Reduction
 from reductions.registry import installed
 from reductions.registry.search import default_reductions
-from reductions.testing import (
-    code_laws,
-    explorer_laws,
-    learner_laws,
-    reduction_laws,
-    streaming_laws,
-)
+from reductions.testing import code_laws, explorer_laws, learner_laws, reduction_laws
 
 __all__ = ["check", "checks_for", "parametrize_with_checks", "registered"]
 
@@ -42,13 +38,19 @@ def checks_for(subject: object) -> dict[str, Callable[[], None]]:
         return {
             f"{link}-{kind.kind}-{law.__name__}": partial(law, link, kind)
             for link in subject.links
-            for kind in reduction_laws.kinds_taken_by(link)
-            for law in (*reduction_laws.LAWS, *streaming_laws.LAWS)
+            for kind in (*link.sources, *filter(link.target_for, installed().kinds.values()))
+            for law in _laws_in(reduction_laws)
         }
-    by_type: dict[type, Any] = {CodingMatrix: code_laws.LAWS, Explorer: explorer_laws.LAWS}
-    laws = next((by_type[base] for base in by_type if isinstance(subject, base)), learner_laws.LAWS)
+    modules = {CodingMatrix: code_laws, Explorer: explorer_laws, object: learner_laws}
+    laws = next(_laws_in(modules[base]) for base in modules if isinstance(subject, base))
     name = subject if isinstance(subject, str) else type(subject).__name__
     return {f"{name}-{law.__name__}": partial(law, subject) for law in laws}
+
+
+def _laws_in(module: ModuleType) -> list[Callable[..., None]]:
+    """Every public function that a module defines is a law. They run in that order."""
+    own = (f for f in vars(module).values() if isfunction(f) and f.__module__ == module.__name__)
+    return [function for function in own if not function.__name__.startswith("_")]
 
 
 def check(subject: object) -> None:

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from reductions.adversary import audit
+from reductions.check.audit import audit
 from reductions.core import Array, CodingMatrix, InputError
 from reductions.plugins.multiclass import ECOC
 from reductions.plugins.vectors import CompressedSensing, OutputCode
-from reductions.testing.expecting import expect, expect_close
+from reductions.testing.support import expect, expect_close
 
 
 def _fitted(code: CodingMatrix, d: int, m: int | None) -> Array:
@@ -55,11 +55,3 @@ def obeys_a_bound(code: CodingMatrix) -> None:
             report = audit(reduction(code=code), k=4, effort=0.1)
             return expect(report.holds is not False, f"the bound is broken\n\n{report}")
     raise AssertionError("no built-in reduction can decode this code for 4 labels")
-
-
-LAWS = (
-    has_a_distinct_column_for_each_label,
-    has_the_length_asked_for_or_refuses,
-    is_deterministic_and_pickles,
-    obeys_a_bound,
-)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reductions.core import Array, Explorer
-from reductions.testing.expecting import expect, expect_close
+from reductions.testing.support import expect, expect_close
 
 
 def _cases() -> Iterator[tuple[Array, int]]:
@@ -59,12 +59,3 @@ def is_deterministic_and_pickles(explorer: Explorer) -> None:
         played = explorer.probabilities(given, rounds)
         expect(np.array_equal(given, scores), "it must leave the scores as they are")
         expect_close(copy.probabilities(scores, rounds), played, "two calls differ", 0)
-
-
-LAWS = (
-    gives_a_distribution_over_the_allowed_actions,
-    tries_every_allowed_action,
-    never_prefers_a_lower_score,
-    ignores_other_rows_and_padding,
-    is_deterministic_and_pickles,
-)

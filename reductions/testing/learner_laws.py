@@ -10,24 +10,12 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve
 
-from reductions.core import (
-    Array,
-    BestOracle,
-    Binary,
-    ChainError,
-    Distribution,
-    IncrementalOracle,
-    Names,
-    Oracle,
-    Pointwise,
-    Predictor,
-    Query,
-    Regression,
-    as_incremental,
-)
+from reductions import core
+from reductions.check.audit.arena import in_tasks
+from reductions.core import Array, ChainError, IncrementalOracle, Predictor, Query, as_incremental
 from reductions.plugins.learners import as_oracle
 from reductions.registry import installed
-from reductions.testing.expecting import expect, expect_close
+from reductions.testing.support import expect, expect_close, noiseless
 
 _ROWS = 120
 _CONTEXT = np.arange(_ROWS) % 2
@@ -42,10 +30,9 @@ _NEAR = 0.35
 
 def _problems(y: Array, task: Any = 0, tasks: int = 1, mass: Any = 1.0) -> Iterator[Any]:
     """These 0/1 targets, as each of the usual kinds."""
-    for kind, column in ((Binary, {"label": y}), (Regression, {"target": y.astype(float)})):
+    for kind, column in ((core.Binary, {"label": y}), (core.Regression, {"target": 1.0 * y})):
         problem: Any = kind.from_sample(_X, **column)
-        tasked = {"task": problem.task + task, "tasks": problem.tasks.split(Names(tasks))}
-        yield evolve(problem, mass=problem.mass * mass, **tasked)
+        yield evolve(in_tasks(problem, problem.task + task, tasks), mass=problem.mass * mass)
 
 
 def _trained(learner: object, *targets: Any, **options: Any) -> Iterator[Predictor]:
@@ -55,7 +42,7 @@ def _trained(learner: object, *targets: Any, **options: Any) -> Iterator[Predict
             yield as_oracle(learner).train(problem, 7)
 
 
-def _served(oracle: Oracle) -> Iterator[Any]:
+def _served(oracle: IncrementalOracle) -> Iterator[Any]:
     """Two tasks with opposite targets and a third without rows, in each kind that it learns."""
     task = np.arange(_ROWS) // 2 % 2
     for problem in _problems(_CONTEXT ^ task, task, 3):
@@ -66,16 +53,14 @@ def _served(oracle: Oracle) -> Iterator[Any]:
         yield problem
 
 
-def _taught(
-    oracle: IncrementalOracle, fitted: Any, problem: Any, answers: Any, law: str
-) -> Predictor:
+def _taught(oracle: IncrementalOracle, fitted: Any, problem: Any, answers: Any, law: str) -> Any:
     """Updated until it gives these ``answers`` in the first two tasks."""
     for seed in range(_EPOCHS):
         fitted = oracle.update(fitted, problem, seed)
         if np.allclose(_answers(fitted, 2), answers, atol=_NEAR):
             break
     expect_close(_answers(fitted, 2), answers, law, _NEAR)
-    return cast(Predictor, fitted)
+    return fitted
 
 
 def _answers(predictor: Predictor, tasks: int = 1) -> Array:
@@ -89,18 +74,16 @@ def serves_some_kind(learner: object) -> None:
     if any(True for _ in _trained(learner, _CONTEXT)):
         return
     served = []
-    for kind in (kind for kind in installed().kinds.values() if issubclass(kind, Pointwise)):
-        k, rng, context = kind.fixed_k() or 3, np.random.default_rng(0), np.arange(12)
-        exact = kind.from_distribution(Distribution(context, k=k, **kind.draw(context, k, rng)))
+    for kind in (kind for kind in installed().kinds.values() if issubclass(kind, core.Pointwise)):
+        exact = noiseless(kind, kind.fixed_k() or 3, 12, np.random.default_rng(0))
         # Two tasks, in which the contexts are the same but their targets are not.
         sample = exact.take(np.tile(np.arange(len(exact)), 20))
-        task, tasks = np.arange(len(sample)) // len(exact) % 2, exact.tasks.split(Names(2))
-        rows = (sample.rows + task) % len(context)
-        sample = evolve(sample, rows=rows, task=task, tasks=tasks, exact=False)
+        task = np.arange(len(sample)) // len(exact) % 2
+        sample = evolve(in_tasks(sample, task, 2), rows=(sample.rows + task) % 12, exact=False)
         with suppress(ChainError):
             error = sample.tally(as_oracle(learner).train(sample, 7)).error
             blind = evolve(sample, X=0 * sample.X)
-            constant = blind.tally(BestOracle().train(blind, 7)).error
+            constant = blind.tally(core.BestOracle().train(blind, 7)).error
             expect((error < constant).all(), f"it does no better than a constant on {kind.kind}")
             served.append(kind)
     expect(served, "the learner refuses every installed kind of problem")
@@ -207,16 +190,3 @@ def _passed(oracle: IncrementalOracle, parts: list[Any]) -> Predictor:
         previous = total
     expect(is_done, f"it has not converged after {_PASSES} passes")
     return cast(Predictor, current)
-
-
-LAWS = (
-    serves_some_kind,
-    learns_each_task_apart,
-    follows_mass_but_not_its_scale,
-    is_deterministic_and_pickles,
-    survives_degenerate_tasks,
-    resumable_training_is_training,
-    updates_on_a_copy,
-    tasks_move_and_rows_fade,
-    statistics_add_in_any_order,
-)

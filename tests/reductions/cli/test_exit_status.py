@@ -7,7 +7,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from reductions import adversary
+from reductions.check import audit
 from reductions.cli import main
 
 
@@ -18,7 +18,7 @@ def test_an_audit_that_is_cut_short(error, status, monkeypatch):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(adversary, "audit", fail)
+    monkeypatch.setattr(audit, "audit", fail)
     assert CliRunner().invoke(main, ["audit", "AllPairs"]).exit_code == status
 
 

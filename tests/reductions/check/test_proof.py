@@ -14,10 +14,10 @@ from new_kinds import AsCosts, CountThresholds
 from subtle_faults import FOR_THE_AUDIT, FOR_THE_KIT
 
 import reductions as rd
+from reductions.check.proof import conjecture, hypotheses, proving
+from reductions.check.proof.checking import is_semidefinite
 from reductions.cli import main
 from reductions.core import Bound
-from reductions.proof import conjecture, hypotheses, proving
-from reductions.proof.checking import is_semidefinite
 
 
 @pytest.fixture

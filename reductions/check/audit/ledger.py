@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core.arrays import Array, divide
-from reductions.core.bounds import Bound
+from reductions.core import Array, Bound, Tally, divide
 from reductions.core.pointwise import ROUNDING
-from reductions.core.problem import Tally
 from reductions.core.tasks import sum_to_ancestors
 from reductions.core.trace import Call, Trace
 
 _RELATIVE = 1e-9
-"""A limit is itself computed, so it is given this much room."""
+"""The relative rounding error that is allowed in a limit."""
 _CLEAR = 100
 """A figure counts as more than rounding from this many times the allowance for rounding."""
-_ONLY_AS_GIVEN = {"": 1.0}
+_ROWS_PER_CALL = 2_000
+"""A call's fixed overhead, in the rows that could be processed in that time."""
 _OTHER_MASSES = {"": 1.0, " at 64 times the mass": 64.0, " at 1/64 of the mass": 1 / 64}
 
 
@@ -48,18 +47,9 @@ class Totals:
         sums = np.zeros((5, copies))
         for t in tallies:
             rounding = ROUNDING * (t.mass + abs(t.loss)) if t.rounding is None else t.rounding
-            sums += sum_to_ancestors(
-                np.array([t.regret, t.error, t.mass, t.scaled_regret, rounding]), copies
-            )
+            figures = np.array([t.regret, t.error, t.mass, t.scaled_regret, rounding])
+            sums += sum_to_ancestors(figures, copies)
         return cls(calls, tallies, *sums)
-
-    @property
-    def pooled_regret(self) -> Array:
-        return divide(self.regret, self.mass)
-
-    @property
-    def pooled_error(self) -> Array:
-        return divide(self.error, self.mass)
 
 
 @frozen(eq=False)
@@ -122,6 +112,16 @@ class Ledger:
         return cls(trace, stages, bounds, claims, [*dict.fromkeys(chain(*unmet))])
 
     @property
+    def rows(self) -> int:
+        problems = [call.problem for stage in self.stages for call in stage.calls]
+        return sum(len(problem) * (1 + problem.k // 4) for problem in problems)
+
+    @property
+    def work(self) -> int:
+        """What the run cost. Counting rows rather than seconds keeps a seeded audit repeatable."""
+        return self.rows + _ROWS_PER_CALL * sum(len(stage.calls) for stage in self.stages)
+
+    @property
     def inconsistent(self) -> Array:
         """Where the oracle has no regret and the source has some, beyond any rounding."""
         source, oracle = self.stages[0], self.stages[-1]
@@ -158,16 +158,13 @@ def _whole_claims(stages: list[Totals], bounds: list[list[Bound]]) -> list[Claim
     none = np.zeros(len(source.mass))
     leeways = [np.concatenate([none, stage.rounding] * 2) for stage in stages]
     share = divide(masses[-1], np.concatenate([oracle.mass] * 4))
-    regret, error = (
-        share * (np.concatenate([f] * 4) + leeways[-1]) for f in (oracle.regret, oracle.error)
-    )
+    regret, error = (share * (np.tile(f, 4) + leeways[-1]) for f in (oracle.regret, oracle.error))
     for link in reversed(range(len(bounds))):
         regret, error = _limits(bounds[link], regret, error, masses[link]) + leeways[link]
     about = "error" if bounds[0][0].regret is None else "regret"
     forms = zip(("", ", by measured mass"), regret.reshape(2, 2, -1), strict=True)
-    return [
-        _claim(None, about + form, getattr(source, about), none, limits) for form, limits in forms
-    ]
+    value = getattr(source, about)
+    return [_claim(None, about + form, value, none, limits) for form, limits in forms]
 
 
 def _both_ways(stage: Totals, *figures: Array) -> list[Array]:
@@ -180,7 +177,7 @@ def _link_claims(link: int, bounds: list[Bound], source: Totals, target: Totals)
     R, E = _both_ways(target, target.regret, target.error)
     M, claims = np.concatenate([source.mass] * 2), []
     # Inside a chain a link meets any total mass, so a bound that forgets M is tried at others.
-    for note, c in (_ONLY_AS_GIVEN if bounds[0].scales_with_mass else _OTHER_MASSES).items():
+    for note, c in ({"": 1.0} if bounds[0].scales_with_mass else _OTHER_MASSES).items():
         limits = _limits(bounds, c * R, c * E, c * M).reshape(2, 2, -1)
         for about, limit in zip(("regret", "error"), limits, strict=True):
             if getattr(bounds[0], about) is not None:
@@ -193,10 +190,8 @@ def _link_claims(link: int, bounds: list[Bound], source: Totals, target: Totals)
     most = _growth(bounds) * source.mass
     # Weights are often differences of targets, and so are rounded as coarsely as those are.
     largest = _largest_target(source) if (target.mass > most * (1 + _RELATIVE)).any() else 1
-    return [
-        *claims,
-        Claim(link, "induced mass", target.mass, most, ROUNDING * largest * source.mass),
-    ]
+    leeway = ROUNDING * largest * source.mass
+    return [*claims, Claim(link, "induced mass", target.mass, most, leeway)]
 
 
 def _largest_target(stage: Totals) -> float:

@@ -11,13 +11,12 @@ import numpy as np
 from attrs import asdict, frozen
 
 from reductions._text import cell, printable, table
-from reductions.adversary.arena import Subject
-from reductions.adversary.ledger import Ledger
-from reductions.core import Array, Bound, Distribution, InputError, Query, Reduction
+from reductions.check.audit.arena import Subject
+from reductions.check.audit.ledger import Ledger
+from reductions.core import Array, Bound, Distribution, InputError, Oracle, Query
 from reductions.core.finite import AnswerSheet, FixedOracle, answer_sheet
+from reductions.core.incremental import Link
 from reductions.registry import chain as parse
-from reductions.registry.explanation import source_kind
-from reductions.registry.parsing import chain_with_files
 
 FORMAT = 1
 _MOST_ROWS_PRINTED = 40
@@ -53,13 +52,9 @@ class Inequality:
 
     def __str__(self) -> str:
         sign = ">" if self.broken else "≤"
-        value, limit = (
-            _in_full(np.array([self.value, self.limit]))
-            if self.broken
-            else map(cell, (self.value, self.limit))
-        )
-        figures = f"{value} {sign} bound {limit}"
-        return f"{self.link or 'whole chain'}: {self.about} {figures}"
+        figures = np.array([self.value, self.limit])
+        value, limit = _in_full(figures) if self.broken else map(cell, figures)
+        return f"{self.link or 'whole chain'}: {self.about} {value} {sign} bound {limit}"
 
 
 @frozen(eq=False, repr=False)
@@ -77,7 +72,7 @@ class Witness:
         links: The mass, regret and error of each link's problem, and then of the oracle's.
         claims: The whole chain's bound as printed, then with measured masses, then each link's.
         unmet: The bound's hypotheses that the distribution does not meet.
-        inconsistent: See `shows_inconsistency`.
+        shows_inconsistency: Whether the oracle has no regret, and the source has some.
     """
 
     subject: Subject
@@ -88,29 +83,24 @@ class Witness:
     links: tuple[LinkFigures, ...]
     claims: tuple[Inequality, ...]
     unmet: tuple[str, ...] = ()
-    _inconsistent: bool = False
+    shows_inconsistency: bool = False
+
+    @classmethod
+    def under(cls, subject: Subject, distribution: Distribution, oracle: Oracle) -> Witness:
+        """The witness of training a ``subject`` on a ``distribution`` with an ``oracle``."""
+        return cls.of(subject, distribution, subject.ledger(distribution, oracle))
 
     @classmethod
     def of(cls, subject: Subject, distribution: Distribution, ledger: Ledger) -> Witness:
         """The witness of the ``ledger`` of one run of a ``subject`` on a ``distribution``."""
         names = [*map(str, ledger.trace.links), "oracle"]
-        claims = tuple(
-            Inequality(
-                None if claim.link is None else names[claim.link],
-                claim.about,
-                float(claim.value[0]),
-                float(claim.limit[0]),
-                float(claim.ratio[0]),
-                bool(claim.broken[0]),
-            )
-            for claim in ledger.claims
-        )
-        predicted = (
-            ledger.stages[0]
-            .calls[0]
-            .predictor.predict(Query.of(ledger.stages[0].calls[0].problem.X))
-        )
-        calls = ledger.stages[-1].calls
+        claims = []
+        for claim in ledger.claims:
+            link = None if claim.link is None else names[claim.link]
+            value, limit, ratio = (float(f[0]) for f in (claim.value, claim.limit, claim.ratio))
+            claims.append(Inequality(link, claim.about, value, limit, ratio, bool(claim.broken[0])))
+        source, calls = ledger.stages[0].calls[0], ledger.stages[-1].calls
+        predicted = source.predictor.predict(Query.of(source.problem.X))
         return cls(
             subject,
             distribution,
@@ -118,7 +108,7 @@ class Witness:
             tuple(answer_sheet(call.problem, call.predictor, distribution) for call in calls),
             dict(zip(distribution.contexts, predicted.tolist(), strict=True)),
             tuple(_figures(name, position, ledger) for position, name in enumerate(names)),
-            claims,
+            tuple(claims),
             tuple(ledger.unmet),
             bool(ledger.inconsistent[0]),
         )
@@ -134,11 +124,6 @@ class Witness:
         return next((claim.link for claim in self.claims if claim.link and claim.broken), None)
 
     @property
-    def shows_inconsistency(self) -> bool:
-        """Whether the oracle has no regret, and the source has some."""
-        return self._inconsistent
-
-    @property
     def regret(self) -> float:
         """The source's regret."""
         return self.links[0].regret
@@ -149,12 +134,11 @@ class Witness:
         oracle = self.links[-1]
         return oracle.regret / oracle.mass if oracle.mass else 0.0
 
-    def replay(self, chain: str | Reduction[Any, Any] | None = None) -> Witness:
+    def replay(self, chain: str | Link | None = None) -> Witness:
         """Run the same distribution and answers again, through this chain or a mended ``chain``."""
-        subject = self.subject
-        chain = subject.chain if chain is None else chain_with_files(chain)
-        again = Subject(chain, source_kind(chain, subject.kind), subject.seed)
-        return _replayed(again, self.distribution, self.answers)
+        old, given = self.subject, self.distribution
+        subject = Subject.of(old.chain if chain is None else chain, old.kind, old.seed)
+        return self.under(subject, given, FixedOracle(self.answers, given))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. What is under ``found`` is for people; loading works it out again."""
@@ -179,19 +163,17 @@ class Witness:
         Path(path).write_text(text + "\n", encoding="utf-8")
 
     @classmethod
-    def load(
-        cls, path: str | PathLike[str], chain: str | Reduction[Any, Any] | None = None
-    ) -> Witness:
+    def load(cls, path: str | PathLike[str], chain: str | Link | None = None) -> Witness:
         """Replay the witness at ``path``. ``chain`` stands in for one that is not installed."""
         try:
             data = json.loads(Path(path).read_bytes())
-            if data["format"] != FORMAT:
-                raise InputError(
-                    f"{path} has format {data['format']!r}; this release reads {FORMAT}"
-                )
-            chain = parse(data["chain"]) if chain is None else chain_with_files(chain)
-            subject = Subject(chain, source_kind(chain, data["source"]), int(data["seed"]))
-            return _replayed(subject, Distribution(**data["distribution"]), data["answers"])
+            if (version := data["format"]) != FORMAT:
+                raise InputError(f"{path} has format {version!r}; this release reads {FORMAT}")
+            # The file's own text is parsed strictly, so that it cannot name code to run.
+            chain = parse(data["chain"]) if chain is None else chain
+            subject = Subject.of(chain, data["source"], data["seed"])
+            given = Distribution(**data["distribution"])
+            return cls.under(subject, given, FixedOracle(data["answers"], given))
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -210,12 +192,10 @@ class Witness:
             for task in next(iter(sheet.values()), {})
         ]
         figures = [(f.name, f.kind, f.mass, f.regret, f.error, f.bound) for f in self.links]
-        scaled = self.links[-1]
+        scaled, header = self.links[-1], ["oracle's answer to", *(f"in {c}" for c in contexts)]
         parts = [
             table(["context", *columns], outcomes),
-            table(
-                ["oracle's answer to", *(f"in {c}" for c in contexts)], answers[:_MOST_ROWS_PRINTED]
-            ),
+            table(header, answers[:_MOST_ROWS_PRINTED]),
             table(["context", "prediction"], self.predictions.items()),
             table(["link", "is given", "mass", "regret", "error", "bound"], figures),
         ]
@@ -228,9 +208,8 @@ class Witness:
             parts.append(table(["task", "range B_i", "scaled regret r_i"], rows))
         shown = [c for c in self.claims if c.broken or (c is self.claim and c.limit < np.inf)]
         if self.unmet:
-            parts.append(
-                printable(f"The bound claims nothing here, as it assumes: {'; '.join(self.unmet)}")
-            )
+            assumed = printable("; ".join(self.unmet))
+            parts.append(f"The bound claims nothing here, as it assumes: {assumed}")
         elif shown:
             stated = f"For this distribution the bound is {self.bound.spell(numeric=True)}"
             parts.append("\n".join(map(printable, [stated, *shown])))
@@ -250,13 +229,6 @@ def _in_full(column: Array) -> list[str]:
     digits = next(d for d in range(4, 18) if len({f"{x:.{d}g}" for x in distinct}) == len(distinct))
     spelled = np.vectorize(f"{{:.{digits}g}}".format)(column + 0.0)
     return [cell(entry) for entry in spelled]
-
-
-def _replayed(subject: Subject, distribution: Distribution, answers: Any) -> Witness:
-    problem = subject.kind.from_distribution(distribution)
-    return Witness.of(
-        subject, distribution, subject.ledger(problem, FixedOracle(answers, distribution))
-    )
 
 
 def _figures(name: str, position: int, ledger: Ledger) -> LinkFigures:

@@ -1,30 +1,20 @@
 """Finds certificates, and the cases that show them to be the best. Nothing here is trusted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import combinations, islice, permutations
-from typing import Any, NamedTuple
+from itertools import combinations, permutations
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from reductions.check.proof.checking import is_semidefinite, rational
+from reductions.check.proof.recording import Case, Linear, OutOfReach, Quadratic, Recorder
 from reductions.core import Array
-from reductions.proof.checking import is_semidefinite, rational
-from reductions.proof.recording import Linear, OutOfReach, Quadratic, Recorder
 
 _ROWS_PER_PROGRAMME = 4000
 _MOST_CASES = 40
-
-
-class Case(NamedTuple):
-    """One context, and what the oracle answers in it."""
-
-    mixture: Array
-    """A probability for each outcome."""
-    answers: Array
 
 
 class Inconsistent(Exception):
@@ -32,7 +22,7 @@ class Inconsistent(Exception):
 
 
 def multipliers(tables: Linear) -> tuple[Array, Fraction]:
-    """For each oracle and rival, those with the least sum in any task; and the constant."""
+    """For each oracle and rival, the multipliers of least sum in any task; and the constant."""
     gain, mass, need = tables
     y = np.zeros((*need.shape[:2], *gain.shape[1:3]))
     pairs = np.argwhere((need > 0).any(axis=2))
@@ -52,29 +42,24 @@ def _least(tables: Linear, pairs: Array) -> Array | None:
     caps = np.hstack([np.kron(np.eye(tasks), np.ones(others)), -np.ones((tasks, 1))])
     blocks, limits = [], []
     for b, rival in pairs:
-        rows = np.unique(
-            np.vstack([tables.gain[b].reshape(tasks * others, -1), tables.need[b, rival]]), axis=1
-        ).T
-        blocks.append(
-            sparse.csr_array(np.vstack([np.column_stack([-rows[:, :-1], 0 * rows[:, 0]]), caps]))
-        )
+        gain = tables.gain[b].reshape(tasks * others, -1)
+        rows = np.unique(np.vstack([gain, tables.need[b, rival]]), axis=1).T
+        covers = np.column_stack([-rows[:, :-1], np.zeros(len(rows))])
+        blocks.append(sparse.csr_array(np.vstack([covers, caps])))
         limits += [-rows[:, -1], np.zeros(tasks)]
     cost = np.tile(np.arange(caps.shape[1]) == tasks * others, len(pairs)) * 1.0
     matrix: Any = sparse.block_diag(blocks)
     found: Any = linprog(cost, matrix, np.concatenate(limits), method="highs-ds")
-    return (
-        found.x.reshape(len(pairs), -1)[:, :-1].reshape(len(pairs), tasks, others)
-        if found.success
-        else None
-    )
+    if not found.success:
+        return None
+    return np.reshape(found.x.reshape(len(pairs), -1)[:, :-1], (len(pairs), tasks, others))
 
 
 def worst_mixture(tables: Linear, b: int, rival: int, slope: float | None) -> Array:
     """The mixture whose regret most exceeds ``slope·R``; with no slope, subject to ``R = 0``."""
     tasks, others, outcomes = tables.gain.shape[1:]
-    rows = np.hstack(
-        [tables.gain[b].reshape(-1, outcomes), -np.repeat(np.eye(tasks), others, axis=0)]
-    )
+    regrets = np.repeat(np.eye(tasks), others, axis=0)
+    rows = np.hstack([tables.gain[b].reshape(-1, outcomes), -regrets])
     cost = np.append(-tables.need[b, rival], np.full(tasks, slope or 0))
     bounds = [(0, None)] * outcomes + [(0, 0 if slope is None else None)] * tasks
     total = np.append(np.ones(outcomes), np.zeros(tasks))[None]
@@ -83,7 +68,7 @@ def worst_mixture(tables: Linear, b: int, rival: int, slope: float | None) -> Ar
 
 
 def linear_cases(recorder: Recorder, tables: Linear, y: Array) -> Iterator[Case]:
-    """Those at which the largest multipliers are needed."""
+    """The cases in which the largest multipliers are needed."""
     assert recorder.options is not None
     slopes = y.astype(float).sum(axis=3).max(axis=2, initial=0)
     for b, rival in np.argwhere(slopes == slopes.max())[:8]:
@@ -101,7 +86,7 @@ def decoder(recorder: Recorder, tables: Quadratic) -> tuple[Array, Fraction]:
         exact = _rationals(_affine(answers.reshape(len(probes), -1)))
         return exact, _largest_gain(exact[:, :-1], share)
     gaps = tables.truth - tables.truth[0]
-    if scores is None:  # Only the encoder says what the scores must be. The attack tests them.
+    if scores is None:  # Infer the scores from the encoding. The attack then tests the decoder.
         matrix = np.linalg.lstsq(best.T, gaps.T)[0].T
     else:
         matrix = _affine(scores - scores[:, :1])
@@ -157,10 +142,9 @@ def quadratic_cases(tables: Quadratic, exact: Array, by_argmax: bool) -> Iterato
     if not by_argmax:
         yield case(0, _weakest_direction(D, share)[1])
         return
-    pairs = sorted(
-        permutations(range(len(D)), 2), key=lambda p: -((D[p[0]] - D[p[1]]) ** 2 @ (1 / share))
-    )
-    for best, rival in islice(pairs, _MOST_CASES):
+    pairs = list(permutations(range(len(D)), 2))
+    pairs.sort(key=lambda pair: -((D[pair[0]] - D[pair[1]]) ** 2 @ (1 / share)))
+    for best, rival in pairs[:_MOST_CASES]:
         lead = tables.truth[best] - np.delete(tables.truth, best, axis=0).max(axis=0)
         z, v = lead.argmax(), D[rival] - D[best]
         if lead[z] > 0 and tables.mass[z] > 0:

@@ -1,32 +1,27 @@
 """The distributions that the adversary tries: random ones, nearby ones and simpler ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
-from reductions.core import (
-    Array,
-    CostSensitive,
-    Distribution,
-    PartialLabel,
-    Problem,
-    Quantile,
-    Regression,
-    VectorRegression,
-    WeightedBinary,
-    WeightedMulticlass,
-)
-from reductions.plugins.continuous import ContinuousAction
-from reductions.plugins.partial_label import CandidateLabel
+from reductions.core import Array, Distribution
+from reductions.core.problem import Kind
 
 MOST_OUTCOMES = 96
 _MOST_IN_A_CONTEXT = 16
+_WIDE_IN_CORE = {
+    "cost-sensitive": ("costs",),
+    "partial-label": ("rewards", "logging"),
+    "vector-regression": ("vector",),
+    **dict.fromkeys(["quantile", "regression"], ("target",)),
+    **dict.fromkeys(["weighted-binary", "weighted-multiclass"], ("weight",)),
+}
 
 
 def draw(
-    kind: type[Problem],
+    kind: Kind,
     k: int,
     rng: np.random.Generator,
     shape: str = "small",
@@ -51,18 +46,28 @@ def draw(
     columns: dict[str, Any] = dict(kind.draw(context, k, rng))
     names = [ascii_lowercase[c] if c < 26 else f"x{c}" for c in context]
     if wide:
-        change = _WIDENINGS.get(kind, {})
-        chosen = [name for name in change if rng.random() < 0.7]
-        columns |= {name: change[name](columns[name], context, rng) for name in chosen}
+        chosen = [name for name in _wide_columns(kind) if rng.random() < 0.7]
+        columns |= {name: _widened(name, columns[name], context, rng) for name in chosen}
         if not chosen or rng.random() < 0.2:
-            odds = _weights(odds, context, rng)
+            odds = _weights(odds, rng)
         if rng.random() < 0.3:  # Features that are no indicators, and that contexts may share.
             values = rng.integers(-1, 2, (len(counts), 2)) * [1, rng.choice([0, 0, 1000.5])]
             columns["features"] = dict(zip(names, values[context], strict=True))
     return Distribution(names, odds / odds.sum(), k=k, **columns)
 
 
-def _values(values: Array, context: Array, rng: np.random.Generator) -> Array:
+def _wide_columns(kind: Kind) -> tuple[str, ...]:
+    """The columns that may take values far from those that the kind's ``draw`` gives."""
+    return getattr(kind, "wide_columns", _WIDE_IN_CORE.get(kind.kind, ()))
+
+
+def _widened(name: str, column: Array, context: Array, rng: np.random.Generator) -> Array:
+    if name == "logging":
+        return _logging(column, context, rng)
+    return _weights(column, rng) if name == "weight" else _values(column, rng)
+
+
+def _values(values: Array, rng: np.random.Generator) -> Array:
     """Values from [0, 1], rescaled, shifted, nearly tied, or joined by a far larger one."""
     tiny = 10.0 ** -rng.integers(3, 9)
     by_row = rng.integers(-3, 4, len(values)).reshape(-1, *[1] * (values.ndim - 1))
@@ -81,7 +86,7 @@ def _values(values: Array, context: Array, rng: np.random.Generator) -> Array:
     return np.asarray(styles[rng.integers(len(styles))])
 
 
-def _weights(weights: Array, context: Array, rng: np.random.Generator) -> Array:
+def _weights(weights: Array, rng: np.random.Generator) -> Array:
     """Positive numbers, made huge or tiny, far apart, or nearly equal."""
     styles = (
         weights * 10.0 ** rng.choice([-8, -4, 1, 3, 7]),
@@ -101,24 +106,7 @@ def _logging(logging: Array, context: Array, rng: np.random.Generator) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-_LOG: dict[str, Any] = {"rewards": _values, "logging": _logging}
-# Any other kind is attacked with just the values that its own ``draw`` gives.
-_WIDENINGS: dict[type[Problem], dict[str, Callable[[Array, Array, np.random.Generator], Array]]] = {
-    CostSensitive: {"costs": _values},
-    CandidateLabel: _LOG,
-    ContinuousAction: _LOG,
-    PartialLabel: _LOG,
-    Quantile: {"target": _values},
-    Regression: {"target": _values},
-    VectorRegression: {"vector": _values},
-    WeightedBinary: {"weight": _weights},
-    WeightedMulticlass: {"weight": _weights},
-}
-
-
-def nearby(
-    near: Distribution, kind: type[Problem], k: int, rng: np.random.Generator
-) -> Distribution:
+def nearby(near: Distribution, kind: Kind, k: int, rng: np.random.Generator) -> Distribution:
     """The same outcomes with other masses, or with one column drawn again."""
     if rng.random() < 0.5:
         odds = near.mass * rng.lognormal(sigma=0.7, size=len(near))
@@ -128,20 +116,18 @@ def nearby(
     return near.replace(**{name: fresh[name]})
 
 
-def widened(
-    near: Distribution, kind: type[Problem], k: int, rng: np.random.Generator
-) -> Distribution:
+def widened(near: Distribution, kind: Kind, k: int, rng: np.random.Generator) -> Distribution:
     """The same outcomes with one column, or else the masses, taken out of the usual range."""
-    if change := _WIDENINGS.get(kind):
-        name = list(change)[rng.integers(len(change))]
+    if names := _wide_columns(kind):
+        name = names[rng.integers(len(names))]
         column = {**kind.draw(near.context, k, rng), **near.columns}[name]
-        return near.replace(**{name: change[name](column, near.context, rng)})
-    odds = _weights(near.mass, near.context, rng)
+        return near.replace(**{name: _widened(name, column, near.context, rng)})
+    odds = _weights(near.mass, rng)
     return near.replace(mass=odds / odds.sum())
 
 
 def simpler(given: Distribution) -> Iterator[Distribution]:
-    """Smaller and rounder distributions, boldest first. Not all will be valid for the kind."""
+    """Smaller and rounder distributions, the largest change first. The kind may refuse some."""
     outcomes = np.arange(len(given))
     kept = [outcomes < len(given) // 2, outcomes % 2 == 0] if len(given) > 8 else []
     kept += [given.context == context for context in range(len(given.contexts))]
@@ -162,9 +148,7 @@ def simpler(given: Distribution) -> Iterator[Distribution]:
     for name, column in given.columns.items():
         # A constant column makes logging uniform.
         rounded = [np.round(column * steps) / steps for steps in (1, 2, 4, 10, 100)]
-        rounded += [
-            np.vectorize(f"{{:.{digits}g}}".format)(column).astype(float) for digits in (1, 2)
-        ]
+        rounded += [np.vectorize(f"{{:.{n}g}}".format)(column).astype(float) for n in (1, 2)]
         for candidate in [np.full(column.shape, column.mean()), *rounded]:
             if np.allclose(candidate, column, rtol=1e-12, atol=0):
                 break

@@ -1,33 +1,31 @@
 """What a certificate takes on trust about the code, and the attack on each such point."""
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from reductions.core import Array, Distribution, InputError, PartialLabel
-from reductions.proof.certificate import Certificate
-from reductions.proof.recording import Linear, Outcomes, OutOfReach, Quadratic, Recorder, drawn
+from reductions.check.proof.recording import Linear, Outcomes, OutOfReach, Recorder, count_of, drawn
+from reductions.check.proof.result import Certificate
+from reductions.core import Array, Distribution, InputError
 from reductions.testing.reduction_laws import TABLE_LAWS
 
 _OUTCOMES = 120
 _PROBES = 2000
 _CLOSE = 1e-11
+_ARGMAX = "the best of scores that are affine in the estimates"
 
 
-def stated(recorder: Recorder, certificate: Certificate) -> tuple[str, ...]:
-    ranges = [
-        f"{name} from {column.min():g} to {column.max():g}"
-        for name, column in ((n, c * 1.0) for n, c in recorder.corners.items())
-    ]
-    logging = ", under uniform logging" * issubclass(recorder.kind, PartialLabel)
-    count = len(next(iter(recorder.corners.values())))
-    settled, method = " ∘ ".join(map(str, recorder.links)), certificate.method
+def stated(recorder: Recorder, method: str) -> tuple[str, ...]:
+    """The hypotheses of a certificate, as sentences."""
+    corners = {name: 1.0 * column for name, column in recorder.corners.items()}
+    ranges = [f"{name} from {c.min():g} to {c.max():g}" for name, c in corners.items()]
+    drawn_columns = recorder.kind.draw(np.arange(1), recorder.k, np.random.default_rng(0))
+    logging = ", under uniform logging" * ("logging" in drawn_columns.keys() - corners.keys())
+    count, settled = count_of(corners), " ∘ ".join(map(str, recorder.links))
     decoding = {
         "multipliers": "",
-        "argmax": ", and the decoder takes the best of scores that are affine in the estimates",
+        "argmax": f", and the decoder takes {_ARGMAX}",
         "linear": ", and the decoder is affine in the estimates",
     }
     return (
@@ -47,7 +45,7 @@ def attack(recorder: Recorder, certificate: Certificate) -> None:
     if certificate.method == "multipliers":
         _attack_linear(recorder.linear(outcomes, rng), numbers, float(certificate.constant))
     else:
-        _attack_quadratic(recorder, outcomes, numbers, rng)
+        _attack_quadratic(recorder, recorder.quadratic(outcomes, rng), numbers)
         _attack_decoder(recorder, numbers, rng)
     for link, calls in zip(recorder.chain.links, recorder.trace.stages, strict=False):
         for law in TABLE_LAWS:
@@ -67,10 +65,7 @@ def between_corners(recorder: Recorder, rng: np.random.Generator) -> Outcomes:
         return {name: column[picks] for name, column in outcomes.items()}
 
     parts = [some(corners, _OUTCOMES // 2), some(draws)]
-    real = [
-        name for name, column in draws.items() if (column * 1.0 != np.round(column * 1.0)).any()
-    ]
-    if real:
+    if real := [name for name, column in draws.items() if (column * 1.0 % 1).any()]:
         start, toward = some(corners), some(corners)
         for name in real:
             shape = (_OUTCOMES, *[1] * (corners[name].ndim - 1))
@@ -91,10 +86,8 @@ def _attack_linear(tables: Linear, y: Array, constant: float) -> None:
     _expect(slope * tables.mass <= constant * (1 + _CLOSE), "the induced mass is larger")
 
 
-def _attack_quadratic(
-    recorder: Recorder, outcomes: Outcomes, decoder: Array, rng: np.random.Generator
-) -> None:
-    corners, tables = cast(Quadratic, recorder.at_corners), recorder.quadratic(outcomes, rng)
+def _attack_quadratic(recorder: Recorder, tables: Any, decoder: Array) -> None:
+    corners: Any = recorder.at_corners
     most = corners.mass.max()
     share = corners.weight[:, corners.mass.argmax(), None] / most
     _expect(abs(tables.weight - share * tables.mass) <= _CLOSE, "the subproblems' masses differ")
@@ -110,9 +103,8 @@ def _attack_quadratic(
 def _attack_decoder(recorder: Recorder, decoder: Array, rng: np.random.Generator) -> None:
     D, d = decoder[:, :-1], decoder[:, -1]
     scale = 10.0 ** rng.choice([-6, -2, -0.5, -0.5, 0, 0, 1, 4], (_PROBES, 1))
-    estimates = scale * rng.normal(size=(_PROBES, D.shape[1])) + rng.choice(
-        [0, 0.5, 1], (_PROBES, 1)
-    )
+    estimates = scale * rng.normal(size=(_PROBES, D.shape[1]))
+    estimates += rng.choice([0, 0.5, 1], (_PROBES, 1))
     if recorder.answers is None:
         found, expected = recorder.decoded(estimates)[0].reshape(_PROBES, -1), estimates @ D.T + d
         if (abs(found - expected) > _CLOSE * (1 + scale)).any():
@@ -122,17 +114,14 @@ def _attack_decoder(recorder: Recorder, decoder: Array, rng: np.random.Generator
     scores = estimates @ D.T + d
     second, first = np.argsort(scores, axis=1)[:, -2:].T
     v, lead = D[first] - D[second], np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
-    step = (lead + rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])) / (v**2).sum(
-        axis=1
-    ).clip(1e-30)
+    lead += rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])
+    step = lead / (v**2).sum(axis=1).clip(1e-30)
     estimates[::2] -= (step[:, None] * v)[::2]
     scores, chosen = estimates @ D.T + d, recorder.decoded(estimates)[0]
     is_chosen = (chosen[:, None] == recorder.answers).reshape(*scores.shape, -1).all(axis=2)
     is_best = scores >= scores.max(axis=1, keepdims=True) - _CLOSE * (1 + scale)
     if not (is_chosen & is_best).any(axis=1).all():
-        raise OutOfReach(
-            "its decoder does not take the best of scores that are affine in the estimates"
-        )
+        raise OutOfReach(f"its decoder does not take {_ARGMAX}")
 
 
 def _expect(holds: Array, otherwise: str) -> None:

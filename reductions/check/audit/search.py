@@ -1,23 +1,24 @@
-"""The search, at one size, for the distribution and oracle that are worst for each claim."""
+"""Searches at one size for the worst distribution and oracle for each claim, and shrinks them."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
+from typing import Self
 
 import numpy as np
 from attrs import define, field, frozen
 
-from reductions.adversary import distributions, oracles
-from reductions.adversary.arena import ROWS_PER_BATCH, Arena, Cell, Subject, rows_in, work_in
-from reductions.adversary.ledger import Ledger
-from reductions.core import Array, Bound, ChainError, Distribution, InputError
+from reductions.check.audit import distributions
+from reductions.check.audit.arena import Arena, Cell, Subject, climb, evolve_reals, polish
+from reductions.check.audit.ledger import Ledger
+from reductions.check.audit.witness import Witness
+from reductions.core import Array, Bound, ChainError, Distribution, InputError, divide
 
 ClaimKey = tuple[int | None, str]
+Test = Callable[[Ledger], bool]
 
-_WORK = 5_000_000
+_WORK, _WORK_TO_SHRINK = 5_000_000, 3_000_000
 _POINTS_PER_BATCH = 24
 
 
@@ -26,7 +27,7 @@ class Attack:
     distribution: Distribution
     mistakes: Mapping[Cell, float]
     ledger: Ledger | None
-    """Its own run, if it had one rather than a place in a batch."""
+    """The figures of its run, if it was run alone and not in a batch."""
     claim: ClaimKey | None = None
     ratio: float = 0.0
     merit: float = 0.0
@@ -118,20 +119,20 @@ class Search:
     _rows_an_outcome: float = field(default=0.0, init=False)
     _rng: np.random.Generator = field(init=False)
 
-    def run(self) -> Search:
+    def run(self) -> Self:
         self._rng = np.random.default_rng([self.subject.seed, self.k, self.wide])
-        with suppress(_Stop):
-            if self.given is not None:
+        if self.given is not None:
+            with suppress(_Stop):
                 self._attack_given(self.given)
-                return self
+            return self
+        with suppress(_Stop):
             for _ in self._for(0.2 if self.wide else 0.35):
                 self._sweep(self._drawn("small"))
             self._refine()
-        if self.given is None:
-            with suppress(_Stop):
-                self._try_the_best_oracle()
-                if self.tight and not self.violation:
-                    self._widen(self.tight)
+        with suppress(_Stop):
+            self._try_the_best_oracle()
+            if self.tight and not self.violation:
+                self._widen(self.tight)
         return self
 
     @property
@@ -152,20 +153,18 @@ class Search:
             yield
 
     def _drawn(self, shape: str) -> Distribution:
-        """No larger than leaves the budget room for many more."""
+        """A random distribution, small enough that the budget allows for many more."""
         affordable = 0.01 * self.effort * _WORK / (self._rows_an_outcome or np.inf)
         most = int(np.clip(affordable, 2, distributions.MOST_OUTCOMES))
-        return distributions.draw(
-            self.subject.kind, self.k, self._rng, shape, wide=self.wide, most=most
-        )
+        kind = self.subject.kind
+        return distributions.draw(kind, self.k, self._rng, shape, wide=self.wide, most=most)
 
     def _try_the_best_oracle(self) -> None:
         """Cheap runs, in which any regret that is left shows inconsistency or breaks the bound."""
-        broken = self.violation  # That is the news, so report it soon.
-        # A fault that wide values bring out seldom needs the oracle's help.
-        shapes, share = (
-            (["small", "long", "noisy"], 0.7) if self.wide else (["noisy", "long", "noisy"], 0.25)
-        )
+        broken = self.violation  # If so, only look briefly for an inconsistency.
+        # Most faults that wide values cause show even under the best oracle, so spend more there.
+        shapes = ["small" if self.wide else "noisy", "long", "noisy"]
+        share = 0.7 if self.wide else 0.25
         for shape, _ in zip(cycle(shapes), self._for(0.03 if broken else share)):
             if broken and self.inconsistency:
                 return
@@ -174,12 +173,12 @@ class Search:
                 self.coverage.long += is_long
                 self.coverage.flawless_only += not is_long
                 if is_long and arena.size and self._rng.random() < 0.3:
-                    self._try(arena, oracles.scattered(arena, 4, self._rng))
+                    self._try(arena, arena.scattered(4, self._rng))
             if not broken:
                 self._stop_if_broken()
 
     def _widen(self, tight: Attack) -> None:
-        """A claim that is only slightly false shows nowhere but next to where it is tight."""
+        """Repeat a tight attack with wide values. A slightly false claim fails only near one."""
         for _ in self._for(0.5):
             near = distributions.widened(tight.distribution, self.subject.kind, self.k, self._rng)
             if arena := self._arena(near):
@@ -189,43 +188,40 @@ class Search:
             self._stop_if_broken()
 
     def _refine(self) -> None:
-        """Press on from the worst attack on each claim, giving the whole chain every other turn."""
+        """Improve the worst attack on each claim. The whole chain's gets every other turn."""
         if not self.worst:
             return
         links = [key for key in self.worst if key[0] is not None and key[1] != "induced mass"]
         turns = [key for link in links for key in (self.headline, link)] or [self.headline]
-        for turn, (key, _) in enumerate(
-            zip(cycle(turns), self._for(0.2 if self.wide else 0.4), strict=False)
-        ):
+        for turn, _ in enumerate(self._for(0.2 if self.wide else 0.4)):
+            key = turns[turn % len(turns)]
             near = self.worst[key].distribution
             if turn == 2 and not self.wide:  # Many bounds are reached on one plain outcome.
                 near = self.subject.kind.typical(self.k).take(np.arange(1))
             elif turn >= 2 and self._rng.random() < 0.7:
                 near = distributions.nearby(near, self.subject.kind, self.k, self._rng)
             if arena := self._sweep(near):
-                # Differential evolution is dear, so the cheap turns get to look around first.
+                # Differential evolution is slow, so use it only on the last two turns in eight.
                 self._optimise(arena, key, thorough=turn % 8 > 5)
 
     def _attack_given(self, distribution: Distribution) -> None:
         arena = self._sweep(distribution)
-        if arena and not oracles.can_enumerate(arena):
+        if arena and not arena.can_enumerate():
             for key, _ in zip(cycle(list(self.worst)), self._for(0.5), strict=False):
                 self._optimise(arena, key)
 
     def _arena(self, distribution: Distribution) -> Arena | None:
         """A distribution with the best oracle tried on it, unless a link refuses its values."""
-        rows = (
-            ROWS_PER_BATCH if self.given else int(ROWS_PER_BATCH * np.clip(3 * self.effort, 0.2, 1))
-        )
+        batch = 1.0 if self.given else float(np.clip(3 * self.effort, 0.2, 1))
         try:
-            arena = Arena(self.subject, distribution, rows)
+            arena = Arena(self.subject, distribution, batch)
         except Exception as error:
             if self.wide and isinstance(error, InputError) and not isinstance(error, ChainError):
                 self._spent += 0.002 * _WORK
                 return None
             error.add_note(f"The audit was trying, at k = {self.k}: {distribution!r:.600}")
             raise
-        self._rows_an_outcome = rows_in(arena.flawless) / len(distribution)
+        self._rows_an_outcome = arena.flawless.rows / len(distribution)
         self.coverage._note(self.k, distribution, bool(arena.flawless.unmet))
         self._record(arena, np.zeros((1, arena.size)), arena.flawless)
         return arena
@@ -234,26 +230,25 @@ class Search:
         """Try every oracle if there are few enough, and otherwise a spread of them."""
         if arena := self._arena(distribution):
             self.coverage.distributions += 1
-            if oracles.can_enumerate(arena):
-                for batch in oracles.every(arena):
+            if arena.can_enumerate():
+                for batch in arena.every_oracle():
                     self._try(arena, batch)
                 self.coverage.enumerated += 1
             else:
-                self._try(arena, oracles.scattered(arena, min(arena.capacity, 256), self._rng))
+                self._try(arena, arena.scattered(min(arena.capacity, 256), self._rng))
         self._stop_if_broken()
         return arena
 
     def _optimise(self, arena: Arena, key: ClaimKey, thorough: bool = True) -> None:
         """Improve the worst attack on a claim or, on another distribution, the best start there."""
-        if oracles.can_enumerate(arena):
+        if arena.can_enumerate():
             return
-        score, real = partial(self._score, arena, key), [oracles.polish, oracles.evolve]
-        for optimiser in [oracles.climb] if arena.choices else real[: 1 + thorough]:
+        score, real = partial(self._score, arena, key), [polish, evolve_reals]
+        for optimiser in [climb] if arena.choices else real[: 1 + thorough]:
             start = arena.vector(self.worst[key].mistakes)
             if self.worst[key].distribution is not arena.distribution:
-                starts = np.vstack(
-                    [start, oracles.scattered(arena, min(arena.capacity, 128), self._rng)]
-                )
+                others = arena.scattered(min(arena.capacity, 128), self._rng)
+                starts = np.vstack([start, others])
                 start = starts[score(starts).argmax()]
             optimiser(arena, start, score, self._rng)
 
@@ -276,10 +271,10 @@ class Search:
         return ledger
 
     def _record(self, arena: Arena, mistakes: Array, ledger: Ledger) -> None:
-        self._spent += work_in(ledger)
+        self._spent += ledger.work
         own = ledger if len(mistakes) == 1 else None
-        # Whatever is estimated from data sees all the copies of a batch at once. So a batch only
-        # nominates an attack that would be reported, which is then run alone.
+        # A link settles on all the copies in a batch together, so a batch's figures can differ from
+        # a single run's. An attack that would be reported is therefore run again alone.
         nominees = set()
         for claim in ledger.claims:
             key, ratio = (claim.link, claim.about), claim.ratio
@@ -289,10 +284,8 @@ class Search:
             if key in self.worst and merit[top] <= self.worst[key].merit + 1e-9:
                 continue
             if own or not (claim.broken[top] or claim is ledger.claims[0]):
-                named = arena.named(mistakes[top])
-                self.worst[key] = Attack(
-                    arena.distribution, named, own, key, ratio[top], merit[top]
-                )
+                given, named = arena.distribution, arena.named(mistakes[top])
+                self.worst[key] = Attack(given, named, own, key, ratio[top], merit[top])
             else:
                 nominees.add(top)
         if self.inconsistency is None and ledger.inconsistent.any():
@@ -310,9 +303,55 @@ class Search:
         whole, last = ledger.claims[0], ledger.stages[-1]
         bounds = [link_bounds[0] for link_bounds in ledger.bounds]
         by_error = any(bound.type == "error" for bound in bounds)
-        oracle = last.pooled_error if by_error else last.pooled_regret
+        oracle = divide(last.error if by_error else last.regret, last.mass)
         slopes = ledger.stages[0].regret[oracle > 1e-9] / oracle[oracle > 1e-9]
         self.steepest = max(self.steepest, float(slopes.max(initial=0)))
         step = max(1, len(oracle) // _POINTS_PER_BATCH)
         kept = np.append(np.arange(0, len(oracle), step), whole.ratio.argmax())
         self.points.append(Points(bounds, oracle[kept], whole.value[kept], whole.broken[kept]))
+
+
+def shrink(
+    subject: Subject, attack: Attack, still_works: Test, keep_distribution: bool, effort: float
+) -> Witness:
+    """Make an attack small and round enough to check by hand, one step at a time."""
+    arena = Arena(subject, attack.distribution)
+    mistakes = attack.mistakes
+    ledger = attack.ledger or arena.run(arena.vector(mistakes)[None])
+    budget = effort * _WORK_TO_SHRINK
+
+    def candidates() -> Iterator[tuple[Arena, Mapping[Cell, float]]]:
+        for distribution in () if keep_distribution else distributions.simpler(arena.distribution):
+            try:
+                smaller = Arena(subject, distribution)
+            except InputError:
+                continue
+            # Rounding the outcomes can widen the gap that a real-valued mistake has to close.
+            for stretch in [1] if smaller.choices else [1, 2, 4]:
+                yield smaller, {cell: size * stretch for cell, size in mistakes.items()}
+        for fewer in _plainer(mistakes, real=arena.choices is None):
+            yield arena, fewer
+
+    trials = candidates()
+    while budget > 0 and (step := next(trials, None)):
+        trial_arena, vector = step[0], step[0].vector(step[1])
+        trial = trial_arena.run(vector[None])
+        budget -= 2 * trial.work
+        if still_works(trial):
+            arena, mistakes, ledger = trial_arena, trial_arena.named(vector), trial
+            trials = candidates()  # Start again from the simpler attack.
+    return Witness.of(subject, arena.distribution, ledger)
+
+
+def _plainer(mistakes: Mapping[Cell, float], real: bool) -> Iterator[Mapping[Cell, float]]:
+    cells = list(mistakes)
+    run = len(cells)
+    while run:
+        for start in range(0, len(cells), run):
+            yield {cell: mistakes[cell] for cell in cells[:start] + cells[start + run :]}
+        run //= 2
+    for steps in (1, 2, 4, 8, 16, 20, 100, 1000) if real else ():
+        rounded = {cell: round(size * steps) / steps for cell, size in mistakes.items()}
+        if rounded == mistakes:
+            break
+        yield rounded

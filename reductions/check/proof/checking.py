@@ -12,14 +12,22 @@ from math import lcm
 
 import numpy as np
 
+from reductions.check.proof.recording import Linear, OutOfReach, Quadratic
+from reductions.check.proof.result import Certificate
 from reductions.core import Array
-from reductions.proof.recording import Linear, OutOfReach, Quadratic
 
 _LARGEST_DENOMINATOR = 10**6
 
 
 class Invalid(Exception):
     """The certificate does not show what it claims. The message says where it fails."""
+
+
+def check(tables: Linear | Quadratic, claim: Certificate) -> None:
+    if isinstance(tables, Linear):
+        check_linear(tables, claim.multipliers, claim.constant)
+    else:
+        check_quadratic(tables, claim.multipliers, claim.constant, claim.method == "argmax")
 
 
 def check_linear(tables: Linear, multipliers: Array, constant: Fraction) -> None:
@@ -67,20 +75,16 @@ def check_quadratic(tables: Quadratic, decoder: Array, constant: Fraction, by_ar
     at_best = read @ np.vstack([moment, mass])
     if by_argmax:
         shift = at_best - scale * truth
-        require(
-            (shift == shift[0]).all(), "the best estimates do not score answers by their losses"
-        )
+        is_shifted = (shift == shift[0]).all()
+        require(is_shifted, "the best estimates do not score answers by their losses")
         spread = max(((a - b) ** 2 / share).sum() for a, b in combinations(D, 2))
         require(spread * most**2 <= constant, "two answers can be swapped more cheaply")
     else:
         require((mass == mass[0]).all(), "the induced mass depends on the outcome")
-        require(
-            (at_best * unit == scale * truth * mass[0]).all(),
-            "the best estimates do not decode to the target",
-        )
-        require(
-            is_semidefinite(constant * np.diag(share) - D.T @ D), "some error is magnified more"
-        )
+        on_target = at_best * unit == scale * truth * mass[0]
+        require(on_target.all(), "the best estimates do not decode to the target")
+        slack = constant * np.diag(share) - D.T @ D
+        require(is_semidefinite(slack), "some error is magnified more")
 
 
 def is_semidefinite(matrix: Array) -> bool:
@@ -102,10 +106,8 @@ def fingerprint(tables: Linear | Quadratic) -> str:
 
 def rational(value: float) -> Fraction:
     """The small fraction that a float was rounded from."""
-    fraction = (
-        Fraction(value).limit_denominator(_LARGEST_DENOMINATOR) if np.isfinite(value) else None
-    )
-    if fraction is None or abs(fraction - value) > 1e-13 * max(1, abs(value)):
+    fraction = Fraction(value if np.isfinite(value) else 0).limit_denominator(_LARGEST_DENOMINATOR)
+    if not np.isfinite(value) or abs(fraction - value) > 1e-13 * max(1, abs(value)):
         raise OutOfReach(f"its arithmetic gives {value!r}, which is no small fraction")
     return fraction
 

@@ -1,51 +1,33 @@
 """``rd.prove`` and ``rd.verify``."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import evolve
 
-from reductions.adversary import Witness
-from reductions.adversary.arena import Subject
-from reductions.adversary.campaign import Campaign
-from reductions.core import (
-    Array,
-    BestOracle,
-    Bound,
-    ChainError,
-    Distribution,
-    InputError,
-    Oracle,
-    Predictor,
-    Problem,
-    Reduction,
-)
-from reductions.proof import checking, hypotheses
-from reductions.proof.certificate import Certificate
-from reductions.proof.checking import Invalid
-from reductions.proof.recording import Linear, OutOfReach, Recorder
-from reductions.proof.result import Proof
+from reductions.check.audit import Witness
+from reductions.check.audit.arena import Subject
+from reductions.check.audit.campaign import Campaign
+from reductions.check.proof import checking, hypotheses
+from reductions.check.proof.checking import Invalid
+from reductions.check.proof.recording import Case, Linear, OutOfReach, Recorder
+from reductions.check.proof.result import Certificate, Proof
+from reductions.core import Array, Bound, ChainError, Distribution, InputError, Oracle, Problem
+from reductions.core.finite import BestOracle, Lookup
+from reductions.core.incremental import Link
+from reductions.core.problem import Kind
 from reductions.registry import chain as parse
-from reductions.registry.explanation import explain, size_for, source_kind
+from reductions.registry.explanation import explain, size_for
 from reductions.registry.parsing import chain_with_files
-
-if TYPE_CHECKING:
-    from reductions.proof.solving import Case
 
 _AUDIT_EFFORT = 0.2
 _LARGEST_K = 64
 
 
-def prove(
-    chain: str | Reduction[Any, Any],
-    k: int | None = None,
-    source: str | type[Problem] | None = None,
-) -> Proof:
+def prove(chain: str | Link, k: int | None = None, source: str | Kind | None = None) -> Proof:
     """Derive a chain's best constant at one size from the code that trains, and certify it.
 
     An oracle with a few answers gets linear programmes, and a regression oracle a quadratic form.
@@ -65,22 +47,19 @@ def prove(
         >>> proof.proved, proof.constant
         (True, Fraction(2, 1))
     """
-    chain = chain_with_files(chain)
-    subject = Subject(chain, source_kind(chain, source), seed=0)
-    k = size_for(chain, subject.kind, k)
+    subject = Subject.of(chain, source)
+    k = size_for(subject.chain, subject.kind, k)
     if k > _LARGEST_K:
         raise InputError(f"a proof takes k of at most {_LARGEST_K}, not {k}")
-    proof = certified(subject, k)
+    proof = _certified(subject, k)
     if proof.witness and proof.witness.claim.broken:
         return proof
-    # The certificate speaks of the whole chain on the corners. The links claim more than that.
+    # A certificate covers only the whole chain on the corners, so audit each link's claims too.
     campaign = Campaign(subject, k, _AUDIT_EFFORT).run()
-    if campaign.broken:
-        return _refuted(proof, campaign.report().witness)
-    return proof
+    return _refuted(proof, campaign.report().witness) if campaign.broken else proof
 
 
-def verify(path: str | PathLike[str], chain: str | Reduction[Any, Any] | None = None) -> Proof:
+def verify(path: str | PathLike[str], chain: str | Link | None = None) -> Proof:
     """Check a saved certificate against the installed code, exactly and with no solver.
 
     Args:
@@ -96,13 +75,14 @@ def verify(path: str | PathLike[str], chain: str | Reduction[Any, Any] | None = 
     except ChainError as error:
         hint = "if a link is not installed, give the chain too, with that link as file.py:Class"
         raise ChainError(f"{error}; {hint}") from error
-    kind = source_kind(chain, certificate.source)
-    k = size_for(chain, kind, certificate.k if certificate.k > 1 else None)
+    subject = Subject.of(chain, certificate.source)
+    k = size_for(chain, subject.kind, certificate.k if certificate.k > 1 else None)
     attempt = Proof(chain, k, Bound(), False, "invalid")
     try:
-        recorder = Recorder(chain, kind, k)
+        recorder = Recorder(subject, k)
         attempt = evolve(attempt, declared=recorder.trace.bound())
-        _check(recorder, certificate)
+        checking.require(certificate.method == recorder.method, "it is for another sort of oracle")
+        checking.check(recorder.at_corners, certificate)
         same = checking.fingerprint(recorder.at_corners) == certificate.fingerprint
         checking.require(same, "the code no longer does what it did when the certificate was made")
         hypotheses.attack(recorder, certificate)
@@ -111,14 +91,14 @@ def verify(path: str | PathLike[str], chain: str | Reduction[Any, Any] | None = 
     return _judged(attempt, recorder, certificate)
 
 
-def certified(subject: Subject, k: int) -> Proof:
+def _certified(subject: Subject, k: int) -> Proof:
     """A proof without the audit that `prove` runs after it."""
-    from reductions.proof import solving  # Only finding a certificate needs SciPy's solver.
+    from reductions.check.proof import solving  # Only finding a certificate needs SciPy's solver.
 
     declared = explain(subject.chain, max(k, 2), source=subject.kind).bound
     attempt = Proof(subject.chain, k, declared, None, "out of reach")
     try:
-        recorder = Recorder(subject.chain, subject.kind, k)
+        recorder = Recorder(subject, k)
         attempt, tables = evolve(attempt, declared=recorder.trace.bound()), recorder.at_corners
         if isinstance(tables, Linear):
             try:
@@ -126,42 +106,29 @@ def certified(subject: Subject, k: int) -> Proof:
             except solving.Inconsistent as found:
                 answers = np.asarray(recorder.options)[recorder.oracles()[found.args[0]]]
                 mixture = solving.worst_mixture(tables, found.args[0], found.args[1], None)
-                return _inconsistent(attempt, subject, recorder, solving.Case(mixture, answers))
+                return _inconsistent(attempt, recorder, Case(mixture, answers))
             cases = solving.linear_cases(recorder, tables, numbers)
         else:
             numbers, constant = solving.decoder(recorder, tables)
             cases = solving.quadratic_cases(tables, numbers, recorder.method == "argmax")
         about = str(subject.chain), subject.kind.kind, k, recorder.method
         certificate = Certificate(*about, constant, numbers, checking.fingerprint(tables))
-        _check(recorder, certificate)
+        checking.check(tables, certificate)
         proof = _judged(attempt, recorder, certificate)
         hypotheses.attack(recorder, certificate)
     except (Invalid, OutOfReach) as error:
         return evolve(attempt, reason=str(error))
-    if not proof.proved and declared.type == "regret":
-        witnesses = _witnesses(subject, recorder, cases)
-        if witness := next((each for each in witnesses if each.claim.broken), None):
-            return _refuted(proof, witness)
-    return proof
-
-
-def _check(recorder: Recorder, certificate: Certificate) -> None:
-    tables, method = recorder.at_corners, recorder.method
-    checking.require(certificate.method == method, "it is for another sort of oracle")
-    if isinstance(tables, Linear):
-        checking.check_linear(tables, certificate.multipliers, certificate.constant)
-    else:
-        checking.check_quadratic(
-            tables, certificate.multipliers, certificate.constant, method == "argmax"
-        )
+    if proof.proved or declared.type != "regret":
+        return proof
+    witness = next((each for each in _witnesses(recorder, cases) if each.claim.broken), None)
+    return _refuted(proof, witness) if witness else proof
 
 
 def _judged(attempt: Proof, recorder: Recorder, certificate: Certificate) -> Proof:
     """The declared bound is proved if it is nowhere below the certified one."""
-    stated = hypotheses.stated(recorder, certificate)
-    proof = evolve(
-        attempt, proved=True, verdict="proved", certificate=certificate, hypotheses=stated
-    )
+    stated = hypotheses.stated(recorder, certificate.method)
+    proof = evolve(attempt, proved=True, verdict="proved")
+    proof = evolve(proof, certificate=certificate, hypotheses=stated)
     if proof.declared.type == "none":
         return proof
     tables, r = recorder.at_corners, np.logspace(-20, 12, 321)
@@ -185,24 +152,21 @@ def _refuted(proof: Proof, witness: Witness | None) -> Proof:
     return evolve(proof, proved=False, verdict="refuted", reason=str(blamed), witness=witness)
 
 
-def _inconsistent(attempt: Proof, subject: Subject, recorder: Recorder, case: Case) -> Proof:
+def _inconsistent(attempt: Proof, recorder: Recorder, case: Case) -> Proof:
     """No constant exists. That refutes a bound on regret, but not one on error or with a floor."""
-    witness = next(_witnesses(subject, recorder, [case]))
+    witness = next(_witnesses(recorder, [case]))
     if witness.claim.broken:
         return _refuted(attempt, witness)
     if not (witness.shows_inconsistency or witness.unmet):
         return evolve(attempt, reason="no multipliers exist, but no counterexample was confirmed")
-    reason, declared = (
-        "an oracle without regret can leave some, so no constant exists",
-        attempt.declared,
-    )
-    if declared.type != "none":
+    reason = "an oracle without regret can leave some, so no constant exists"
+    if is_declared := attempt.declared.type != "none":
         reason += "; the declared bound allows that, and only the audit can test it"
-    proved = False if declared.type == "none" else None
+    proved = None if is_declared else False
     return evolve(attempt, proved=proved, verdict="inconsistent", reason=reason, witness=witness)
 
 
-def _witnesses(subject: Subject, recorder: Recorder, cases: Iterable[Case]) -> Iterator[Witness]:
+def _witnesses(recorder: Recorder, cases: Iterable[Case]) -> Iterator[Witness]:
     """Each case alone, and then beside a context that adds much mass and no regret."""
     mass = recorder.at_corners.mass
     heaviest = np.unravel_index(mass.argmax(), mass.shape)[-1]
@@ -212,12 +176,9 @@ def _witnesses(subject: Subject, recorder: Recorder, cases: Iterable[Case]) -> I
         for filler in (0, 0.999):
             picks, names = [*used, *[heaviest] * bool(filler)], "a" * len(used) + "b" * bool(filler)
             masses = [*odds * (1 - filler), *[filler] * bool(filler)]
-            columns: dict[str, Any] = {
-                name: column[picks] for name, column in recorder.corners.items()
-            }
+            columns: Any = {name: column[picks] for name, column in recorder.corners.items()}
             given = Distribution(names, masses, k=recorder.k, **columns)
-            ledger = subject.ledger(subject.kind.from_distribution(given), _InFirstContext(answers))
-            yield Witness.of(subject, given, ledger)
+            yield Witness.under(recorder.subject, given, _InFirstContext(answers))
 
 
 class _InFirstContext(Oracle):
@@ -226,7 +187,7 @@ class _InFirstContext(Oracle):
     def __init__(self, answers: Array) -> None:
         self._left = answers
 
-    def train(self, problem: Problem, seed: int) -> Predictor:
+    def train(self, problem: Problem, seed: int) -> Lookup:
         lookup = BestOracle().train(problem, seed)
         first = lookup.table[:, 0]
         # Settled on this one case, a link may call for other subproblems than on the corners.

@@ -1,0 +1,1 @@
+"""Tools that check a chain: `audit` tries to break its bound, and `proof` certifies it."""
