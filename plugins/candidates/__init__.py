@@ -1,8 +1,5 @@
 """Reductions for logs in which each row has its own candidates, and those have features."""
 
-from typing import Any
-
-from reductions.core import Reduction
 from reductions.plugins.candidates.pairs import CandidatePairs
 from reductions.plugins.candidates.regression import CandidateRegression
 from reductions.registry import hookimpl
@@ -11,5 +8,5 @@ __all__ = ["CandidatePairs", "CandidateRegression"]
 
 
 @hookimpl
-def register_reductions() -> list[type[Reduction[Any, Any]]]:
+def register_reductions() -> list[type]:
     return [CandidatePairs, CandidateRegression]

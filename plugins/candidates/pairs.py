@@ -1,21 +1,17 @@
 """One classifier over contexts and pairs of candidates."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from reductions.core import Answers, Array, Bound, R, WeightedBinary, checks, sum_by, symbol
-from reductions.plugins.candidates.scoring import (
-    LISTS_DO_NOT_MATTER,
-    CandidateScoring,
-    largest_mean,
-)
+from reductions.plugins.candidates.scoring import LIST_INDEPENDENT, CandidateScoring, largest_mean
 from reductions.plugins.partial_label import CandidateLabel, offsets
 
 
 @frozen
-class CandidatePairs(CandidateScoring[WeightedBinary]):
+class CandidatePairs(offsets.HasOffset, CandidateScoring[WeightedBinary]):
     """Learns which of two candidates is better with one classifier, and takes the most wins.
 
     The logged candidate meets each of the others, as in ``BinaryOffset``. Every match is played in
@@ -42,17 +38,11 @@ class CandidatePairs(CandidateScoring[WeightedBinary]):
 
     offset: float | str = field(default="mean", validator=offsets.valid_offset)
 
-    def settle(self, problem: CandidateLabel, seed: int) -> Self:
-        return evolve(self, offset=offsets.settle_offset(self.offset, problem))
-
-    def summarise(self, problem: CandidateLabel) -> Any:
-        return offsets.summarise_offset(self.offset, problem)
-
     def encode(self, problem: CandidateLabel, seed: int) -> WeightedBinary:
         X, layout = problem.X, self._layout(problem.X)
         checks.size(2.0 * problem.options.sum() * layout.cells(X), f"{self}, on lists this long,")
         row, slot, other = X.listed(problem.rows)
-        gain = ((problem.reward - float(self.offset)) / problem.propensity)[row]
+        gain = self.gain(problem)[row]
         playing = (slot != problem.action[row]) & (problem.exact | (gain != 0))
         row, other, gain = row[playing], other[playing], gain[playing]
         logged = X.item(problem.rows, problem.action)[row]
@@ -83,11 +73,11 @@ class CandidatePairs(CandidateScoring[WeightedBinary]):
 
     def bound(self, problem: CandidateLabel) -> Bound:
         pairs = largest_mean(problem, problem.options * (problem.options - 1.0))
+        meaning = "the mean number of ordered pairs of candidates"
         return Bound(
             regret=R,
-            mass=symbol("E[K(K−1)]", pairs, "the mean number of ordered pairs of candidates")
-            * offsets.largest_node_weight(self.offset, problem),
+            mass=symbol("E[K(K−1)]", pairs, meaning) * self._node_weight(problem),
             conditions=offsets.CONDITIONS,
             source="the All-Pairs argument with offset rewards; derived here",
-            assumes=LISTS_DO_NOT_MATTER,
+            assumes=LIST_INDEPENDENT,
         )

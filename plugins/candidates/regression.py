@@ -6,11 +6,7 @@ import numpy as np
 from attrs import field, frozen
 
 from reductions.core import Answers, Array, Bound, M, R, Regression, checks, sqrt, symbol
-from reductions.plugins.candidates.scoring import (
-    LISTS_DO_NOT_MATTER,
-    CandidateScoring,
-    largest_mean,
-)
+from reductions.plugins.candidates.scoring import LIST_INDEPENDENT, CandidateScoring, largest_mean
 from reductions.plugins.partial_label import UNCONFOUNDED, CandidateLabel
 
 
@@ -71,7 +67,7 @@ class CandidateRegression(CandidateScoring[Regression]):
                 mass=symbol("E[K]", size, "the mean number of candidates"),
                 conditions="every candidate has a positive logging probability",
                 source=source,
-                assumes=LISTS_DO_NOT_MATTER,
+                assumes=LIST_INDEPENDENT,
             )
         cell, cells = problem.cells()
         least = np.ones(cells)
@@ -81,5 +77,5 @@ class CandidateRegression(CandidateScoring[Regression]):
         return Bound(
             regret=sqrt(2 * symbol("E[1/p_min]", rarity, meaning) * M * R),
             source=source,
-            assumes=(LISTS_DO_NOT_MATTER, UNCONFOUNDED),
+            assumes=(LIST_INDEPENDENT, UNCONFOUNDED),
         )

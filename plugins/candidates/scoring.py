@@ -1,37 +1,139 @@
-"""What the reductions for candidates share: one model for all actions, and a score for each."""
+"""What the reductions for candidates share: one model over the features of context and action."""
 
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from reductions.core import (
-    Answers,
-    Array,
-    Hypothesis,
-    InputError,
-    InverseReduction,
-    Oracle,
-    Problem,
-    Reduction,
-    ReductionsWarning,
-    checks,
-    dense,
-    divide,
-    settled,
-    sum_by,
-)
+from reductions import core
+from reductions.core import Answers, Array, Features, Reduction, checks, dense, gather, settled
 from reductions.data import Candidates
-from reductions.plugins.candidates.features import Layout, holds_numbers
 from reductions.plugins.partial_label import CandidateLabel
 
-T = TypeVar("T", bound=Problem)
+_NARROW = 64
+"""A sparse table of up to this many columns is quicker as an array."""
+
+
+@frozen
+class Layout:
+    """How a context ``x`` and an action ``z`` become one row: ``[x, z]``, or ``[x, z, x⊗z]``."""
+
+    crossed: bool
+    widths: tuple[tuple[int, int], ...]
+    """The widths of ``x`` and ``z`` at first, and after each growth. New columns go last."""
+
+    @classmethod
+    def of(cls, X: Candidates, crossed: bool) -> "Layout":
+        return cls(crossed, (_widths(X),))
+
+    def widened(self, X: Candidates) -> "Layout":
+        if _widths(X) == self.widths[-1]:
+            return self
+        return evolve(self, widths=(*self.widths, _widths(X)))
+
+    def cells(self, X: Candidates) -> int:
+        """About how many numbers it holds for each row."""
+        x, z = (t.nnz // t.shape[0] + 1 if core.is_sparse(t) else t.shape[1] for t in X.tables)
+        return int(x + z + x * z * (self.crossed and not self._is_lazy(X)))
+
+    def features(self, X: Candidates, rows: Array, item: Array, rival: Array | None = None) -> Any:
+        """A row for each of ``rows`` with its ``item``, or with that set against a ``rival``."""
+        if (found := _widths(X)) != (known := self.widths[-1]):
+            raise core.InputError(
+                f"contexts and actions have {found} columns, not training's {known}"
+            )
+        if not self.crossed:
+            return self._plain(X, rows, item, rival)
+        if self._is_lazy(X):
+            contexts, rows = _factor(X.contexts, rows)
+            actions, both = _factor(X.actions, item if rival is None else np.append(item, rival))
+            return core.Interactions(
+                contexts, actions, rows, *np.split(both, 1 if rival is None else 2)
+            )
+        from scipy import sparse
+
+        z = sparse.csr_matrix(gather(X.actions, item))
+        if rival is not None:
+            z = z - sparse.csr_matrix(gather(X.actions, rival))
+        return self._products(sparse.csr_matrix(gather(X.contexts, rows)), z)
+
+    def _is_lazy(self, X: Candidates) -> bool:
+        is_wide = any(core.is_sparse(table) and table.shape[1] > _NARROW for table in X.tables)
+        return len(self.widths) == 1 and not is_wide
+
+    def _plain(self, X: Candidates, rows: Array, item: Array, rival: Array | None) -> Features:
+        from reductions.data import beside
+
+        parts = {"context": gather(X.contexts, rows), "action": gather(X.actions, item)}
+        if rival is not None:
+            parts["rival"] = gather(X.actions, rival)
+            if (
+                not core.is_frame(X.actions) and X.actions.dtype.kind == "f"
+            ):  # Trees cannot subtract.
+                parts["difference"] = parts["action"] - parts["rival"]
+        if len(self.widths) == 1:
+            return beside(parts)
+        blocks, ends = {}, np.array([(0, 0), *self.widths])
+        for stage, (start, stop) in enumerate(pairwise(ends)):
+            for name, part in parts.items():
+                table = int(name != "context")
+                blocks[f"{name} {stage}"] = part[:, start[table] : stop[table]]
+        return beside(blocks)
+
+    def _products(self, x: Any, z: Any) -> Features:
+        """``(1, x)⊗(1, z)`` for each row, less the constant, as a sparse matrix."""
+        from scipy import sparse
+
+        ones = sparse.csr_matrix(np.ones((x.shape[0], 1)))
+        x, z = (sparse.hstack([ones, t], format="csr") for t in (x, z))
+        entries = np.diff(x.indptr) @ np.diff(z.indptr).astype(float)
+        checks.size(entries, "context × action features")
+        each = z[np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))]  # For each entry of x.
+        counts = np.diff(each.indptr)
+        column = self._column(np.repeat(x.indices, counts).astype(np.int64), each.indices)
+        parts = np.repeat(x.data, counts) * each.data, column, each.indptr[x.indptr]
+        products = sparse.csr_matrix(parts, shape=(x.shape[0], x.shape[1] * z.shape[1]))[:, 1:]
+        products.sort_indices()
+        return products
+
+    def _column(self, i: Array, j: Array) -> Array:
+        """The place of ``x[i]·z[j]``, where index 0 of each is the constant 1."""
+        A, B = np.array(self.widths).T + 1
+        first = np.where(j == 0, i, np.where(i == 0, A[0] - 1 + j, A[0] + i * (B[0] - 1) + j - 1))
+        if len(A) == 1:
+            return first
+        stage = np.maximum(A.searchsorted(i, "right"), B.searchsorted(j, "right"))
+        a, b, width = A[stage - 1], B[stage - 1], B[stage]
+        later = np.where(i < a, a * b + i * (width - b) + j - b, i * width + j)
+        return np.where(stage == 0, first, later)
+
+
+def holds_numbers(X: Candidates) -> bool:
+    return all(
+        d.kind in "biuf" for t in X.tables for d in (t.dtypes if core.is_frame(t) else [t.dtype])
+    )
+
+
+def _widths(X: Candidates) -> tuple[int, int]:
+    return X.contexts.shape[1], X.actions.shape[1]
+
+
+def _factor(table: Features, rows: Array) -> tuple[Array, Array]:
+    """An array of floats, and the places of ``rows`` in it. Only rows in use are converted."""
+    if type(table) is np.ndarray and table.dtype.kind == "f":
+        return table, rows
+    used, places = np.unique(rows, return_inverse=True)
+    return dense(gather(table, used)).astype(float), places
+
+
+T = TypeVar("T", bound=core.Problem)
 
 _CELLS_A_CANDIDATE = 8
-"""What `Candidates.blocks` allows for. Wider rows get shorter blocks."""
+"""The features a candidate for which `Candidates.blocks` is sized. More give shorter blocks."""
 
 
 @frozen(kw_only=True)
@@ -46,7 +148,9 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
     interactions: bool | None = field(default=None, validator=validators.optional(checks.flag))
     layout: Any = settled()
 
-    def train(self, problem: CandidateLabel, oracle: Oracle, seed: int) -> InverseReduction:
+    def train(
+        self, problem: CandidateLabel, oracle: core.Oracle, seed: int
+    ) -> core.InverseReduction:
         if self.layout is not None:
             return super().train(problem, oracle, seed)
         crossed = oracle.needs_interactions if self.interactions is None else self.interactions
@@ -54,9 +158,9 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
             cause = f"{self} cannot multiply out features that are not numbers"
             advice = 'encode them first, or use a built-in learner such as "ridge"'
             if self.interactions:
-                raise InputError(f"{cause}; {advice}")
+                raise core.InputError(f"{cause}; {advice}")
             message = f"{cause}, so a linear model ranks the actions alike in every context"
-            warnings.warn(f"{message}; {advice}", ReductionsWarning, stacklevel=2)
+            warnings.warn(f"{message}; {advice}", core.ReductionsWarning, stacklevel=2)
             crossed = False
         return evolve(self, layout=Layout.of(problem.X, crossed)).train(problem, oracle, seed)
 
@@ -99,7 +203,7 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
 
 def largest_mean(problem: CandidateLabel, values: Array) -> float:
     """The mean of a figure of each row, in the task where that is largest."""
-    return float(divide(problem.per_task(values), problem.per_task(1.0)).max(initial=1))
+    return float(core.divide(problem.per_task(values), problem.per_task(1.0)).max(initial=1))
 
 
 def _rewards_follow_features(problem: CandidateLabel) -> bool:
@@ -107,9 +211,8 @@ def _rewards_follow_features(problem: CandidateLabel) -> bool:
     cell = problem.cells()[0] * problem.k + problem.action
     _, first, cell = np.unique(cell, return_index=True, return_inverse=True)
     weight = problem.mass / problem.propensity
-    mean = divide(
-        sum_by(cell, weight * problem.reward, len(first)), sum_by(cell, weight, len(first))
-    )
+    total = core.sum_by(cell, weight * problem.reward, len(first))
+    mean = core.divide(total, core.sum_by(cell, weight, len(first)))
     rows = problem.rows[first]
     seen = dense(X.contexts)[rows], dense(X.actions)[X.item(rows, problem.action[first])]
     keys = np.column_stack([problem.task[first], *seen])
@@ -117,7 +220,7 @@ def _rewards_follow_features(problem: CandidateLabel) -> bool:
     return bool(np.allclose(mean, mean[one][alike.ravel()], rtol=1e-13, atol=0))
 
 
-LISTS_DO_NOT_MATTER = Hypothesis(
+LIST_INDEPENDENT = core.Hypothesis(
     "a reward follows the features of context and action, whatever else is offered",
     _rewards_follow_features,
 )

@@ -1,8 +1,5 @@
 """Reductions for logs whose action is a number, such as a price or a dose."""
 
-from typing import Any
-
-from reductions.core import Reduction
 from reductions.plugins.continuous.binning import Binning
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.continuous.smoothing import SmoothedOffsetTree, Smoothing
@@ -12,5 +9,5 @@ __all__ = ["Binning", "ContinuousAction", "SmoothedOffsetTree", "Smoothing"]
 
 
 @hookimpl
-def register_reductions() -> list[type[Reduction[Any, Any]]]:
+def register_reductions() -> list[type]:
     return [Binning, SmoothedOffsetTree, Smoothing]

@@ -12,7 +12,6 @@ from reductions.core import (
     Features,
     InverseReduction,
     Oracle,
-    Problem,
     R,
     checks,
     settled,
@@ -57,10 +56,6 @@ class Binning(Windowing[CandidateLabel]):
 
     def _centres(self, problem: ContinuousAction) -> Array:
         return Grid(problem.low, problem.high, self.cells).midpoints
-
-    def accept(self, problem: Problem) -> ContinuousAction:
-        log = super().accept(problem)
-        return evolve(log, centres=tuple(self._centres(log)))
 
     def train(self, problem: ContinuousAction, oracle: Oracle, seed: int) -> InverseReduction:
         if self.bumps is None:

@@ -9,7 +9,7 @@ from attrs import field, frozen
 from reductions.core import SETTING, Array, Distribution, PartialLabel, Pointwise, sum_by
 
 _POINTS = 129
-"""The answers among which a sample's best is sought."""
+"""How many evenly spaced window edges are tried to find a sample's best answer."""
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -55,9 +55,8 @@ class ContinuousAction(Pointwise):
     def window(self, answers: Array) -> tuple[Array, Array]:
         """Where the window of each of ``answers`` starts and ends."""
         centre = np.clip(answers, self.low, self.high)
-        return (centre - self.bandwidth).clip(self.low), (centre + self.bandwidth).clip(
-            max=self.high
-        )
+        start, end = centre - self.bandwidth, centre + self.bandwidth
+        return start.clip(min=self.low), end.clip(max=self.high)
 
     def within(self, answers: Array) -> Array:
         """The share of each row that is in a window.
@@ -65,10 +64,8 @@ class ContinuousAction(Pointwise):
         Args:
             answers: One for each row or, in two dimensions, several.
         """
-        (start, end), action = (
-            self.window(answers),
-            self.action.reshape(-1, *[1] * (answers.ndim - 1)),
-        )
+        start, end = self.window(answers)
+        action = self.action.reshape(-1, *[1] * (answers.ndim - 1))
         if not self.spread:
             slack = 1e-12 * max(abs(self.low), abs(self.high))  # Windows that touch leave no gap.
             return np.asarray((start - slack <= action) & (action <= end + slack), dtype=float)

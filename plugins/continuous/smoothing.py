@@ -1,41 +1,23 @@
 """A continuous action as a choice among windows."""
 
+from abc import abstractmethod
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from reductions.core import (
-    Answers,
-    Array,
-    Bound,
-    CostSensitive,
-    Decoded,
-    InputError,
-    M,
-    Names,
-    Oracle,
-    PartialLabel,
-    Problem,
-    R,
-    Reduction,
-    Term,
-    WeightedBinary,
-    checks,
-    minimum,
-    settled,
-    symbol,
-    unless_one,
-)
+from reductions import core
+from reductions.core import Answers, Array, Bound, M, R, Reduction, checks, settled, symbol
 from reductions.plugins.continuous.kind import ContinuousAction
 from reductions.plugins.costs import FilterTree
 from reductions.plugins.partial_label import offsets
 from reductions.plugins.real_values import Grid
 
-T = TypeVar("T", bound=Problem)
+T = TypeVar("T", bound=core.Problem)
 
 _USUAL_SHARE = 0.1
+_power_of_two = checks.argument("a power of two", lambda n: not n & (n - 1))
 _positive = validators.optional(checks.argument("above 0", lambda h: checks.is_finite(h) and h > 0))
 
 
@@ -51,15 +33,19 @@ class Windowing(Reduction[ContinuousAction, T]):
     is_near: Any = settled(False)
     """For each centre, whether it is the nearest to any action so far."""
 
-    def _bandwidth(self, extent: float) -> float:
-        raise NotImplementedError
+    _competes_anywhere: ClassVar[bool] = False
+    """Whether its regret is against the best window anywhere, and not only against its own."""
 
-    def _centres(self, problem: ContinuousAction) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _bandwidth(self, extent: float) -> float: ...
 
-    def accept(self, problem: Problem) -> ContinuousAction:
+    @abstractmethod
+    def _centres(self, problem: ContinuousAction) -> Array: ...
+
+    def accept(self, problem: core.Problem) -> ContinuousAction:
         log = super().accept(problem)
-        return evolve(log, bandwidth=self._bandwidth(log.high - log.low))
+        log = evolve(log, bandwidth=self._bandwidth(log.high - log.low))
+        return log if self._competes_anywhere else evolve(log, centres=tuple(self._centres(log)))
 
     def settle(self, problem: ContinuousAction, seed: int) -> Self:
         link = evolve(self, centres=self._centres(problem), reach=problem.bandwidth)
@@ -82,33 +68,33 @@ class Windowing(Reduction[ContinuousAction, T]):
 
     @property
     def _tried(self) -> Array:
-        """Whether each centre is among the logged actions, or as near to them as any."""
+        """For each centre, whether the log covers it. If it covers none, the nearest counts."""
         beyond = np.maximum(self.logged[0] - self.centres, self.centres - self.logged[1]).clip(0)
         beyond = np.where(self.is_near, beyond, np.inf)
         return np.asarray(beyond <= beyond.min())
 
-    def _symbols(self, problem: ContinuousAction) -> tuple[Term, Term]:
-        share = problem.bandwidth / (problem.high - problem.low)
-        K = symbol("K", len(self._centres(problem)), "the number of windows")
-        return K, symbol("h", share, "the bandwidth, as a share of the range")
+
+def _bandwidth_symbol(problem: ContinuousAction) -> core.Term:
+    share = problem.bandwidth / (problem.high - problem.low)
+    return symbol("h", share, "the bandwidth, as a share of the range")
 
 
 def _nearest(centres: Array, actions: Array) -> Array:
     return np.asarray(np.searchsorted((centres[1:] + centres[:-1]) / 2, actions, "right"))
 
 
-def window_names(centres: Array) -> Names:
-    return Names(len(centres), lambda i: f"{centres[i]:.4g}")
+def window_names(centres: Array) -> core.Names:
+    return core.Names(len(centres), lambda i: f"{centres[i]:.4g}")
 
 
-def among_windows(problem: ContinuousAction, centres: Array) -> PartialLabel:
+def among_windows(problem: ContinuousAction, centres: Array) -> core.PartialLabel:
     """The log in which a row took one of the windows that hold its action, drawn at random."""
     checks.size(len(problem) * len(centres), f"{len(centres):,} windows")
     within, (start, end) = problem.within(centres[None]), problem.window(centres)
     row, window = np.nonzero(within)
     log, count = problem.take(row), within.sum(axis=1)[row]
     return log.recast(
-        PartialLabel,
+        core.PartialLabel,
         k=len(centres),
         names=window_names(centres),
         mass=log.mass * within[row, window] / count,
@@ -121,7 +107,7 @@ def among_windows(problem: ContinuousAction, centres: Array) -> PartialLabel:
 
 
 @frozen
-class Smoothing(Windowing[PartialLabel]):
+class Smoothing(Windowing[core.PartialLabel]):
     """Turns a continuous action into a choice among windows, for any chain for logs.
 
     A logged row counts for each window that holds its action, which makes every window's estimated
@@ -144,7 +130,8 @@ class Smoothing(Windowing[PartialLabel]):
         [3.0]
     """
 
-    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: PartialLabel}
+    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: core.PartialLabel}
+    _competes_anywhere = True
 
     windows: int = field(default=16, validator=checks.several)
     bandwidth: float | None = field(default=None, validator=_positive)
@@ -152,7 +139,7 @@ class Smoothing(Windowing[PartialLabel]):
     def _bandwidth(self, extent: float) -> float:
         least = extent / (2 * self.windows)
         if (self.bandwidth or least) < least * (1 - 1e-12):
-            raise InputError(
+            raise core.InputError(
                 f"{self} leaves gaps between its windows on a range of {extent:g}; use more "
                 f"windows, or a bandwidth of at least {least:g}"
             )
@@ -161,7 +148,7 @@ class Smoothing(Windowing[PartialLabel]):
     def _centres(self, problem: ContinuousAction) -> Array:
         return Grid(problem.low, problem.high, self.windows).midpoints
 
-    def encode(self, problem: ContinuousAction, seed: int) -> PartialLabel:
+    def encode(self, problem: ContinuousAction, seed: int) -> core.PartialLabel:
         return among_windows(problem, self._centres(problem))
 
     def decode(self, answers: Answers) -> Array:
@@ -173,17 +160,17 @@ class Smoothing(Windowing[PartialLabel]):
         return np.asarray(self.centres[window])
 
     def bound(self, problem: ContinuousAction) -> Bound:
-        K, h = self._symbols(problem)
+        K, h = symbol("K", self.windows, "the number of windows"), _bandwidth_symbol(problem)
         extent = problem.reward.max(initial=1) - problem.reward.min(initial=0)
         return Bound(
-            regret=R + unless_one("Δ", extent, "the range of the rewards") * M / (2 * K * h),
+            regret=R + core.unless_one("Δ", extent, "the range of the rewards") * M / (2 * K * h),
             conditions="the density is positive on the whole range",
             source="a window's mean reward has a slope of at most 1/h; derived here",
         )
 
 
 @frozen
-class SmoothedOffsetTree(Windowing[WeightedBinary]):
+class SmoothedOffsetTree(Windowing[core.WeightedBinary], offsets.HasOffset):
     """A tree of weighted classifiers over windows of a continuous action.
 
     It is ``Smoothing ∘ OffsetTree``, except that a row in both of two rival windows sits that match
@@ -198,61 +185,48 @@ class SmoothedOffsetTree(Windowing[WeightedBinary]):
         offset: The reward that votes for neither side: a number, or ``"mean"``.
     """
 
-    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: WeightedBinary}
+    kinds: ClassVar[dict[Any, Any]] = {ContinuousAction: core.WeightedBinary}
 
-    windows: int = field(
-        default=16,
-        validator=[checks.several, checks.argument("a power of two", lambda n: not n & (n - 1))],
-    )
+    windows: int = field(default=16, validator=[checks.several, _power_of_two])
     bandwidth: float | None = field(default=None, validator=_positive)
     offset: float | str = field(default=0.5, validator=offsets.valid_offset)
 
     def _bandwidth(self, extent: float) -> float:
         if (self.bandwidth or 0) >= extent / 2:
-            raise InputError(f"{self} has windows as wide as the whole range, {extent:g}")
+            raise core.InputError(f"{self} has windows as wide as the whole range, {extent:g}")
         return self.bandwidth or _USUAL_SHARE * extent
 
     def _centres(self, problem: ContinuousAction) -> Array:
         h = problem.bandwidth
         return np.linspace(problem.low + h, problem.high - h, self.windows)
 
-    def accept(self, problem: Problem) -> ContinuousAction:
-        log = super().accept(problem)
-        return evolve(log, centres=tuple(self._centres(log)))
-
-    def settle(self, problem: ContinuousAction, seed: int) -> Self:
-        offset = offsets.settle_offset(self.offset, problem)
-        return evolve(super().settle(problem, seed), offset=offset)
+    def settle(self, problem: ContinuousAction, seed: int) -> Any:
+        return offsets.HasOffset.settle(super().settle(problem, seed), problem, seed)
 
     def summarise(self, problem: ContinuousAction) -> Any:
-        mean = offsets.summarise_offset("mean", problem)
-        ends = super().summarise(problem)
-        reward, mass = mean.reward.sum(), mean.mass.sum() / max(len(ends), 1)
-        return evolve(ends, reward=0 * ends.reward + reward, mass=0 * ends.mass + mass)
+        return self._with_totals(super().summarise(problem), problem)
 
-    def train(self, problem: ContinuousAction, oracle: Oracle, seed: int) -> Decoded:
+    def train(self, problem: ContinuousAction, oracle: core.Oracle, seed: int) -> core.Decoded:
         checks.size(2 * len(problem) * self.windows, str(self))
         costs = (float(self.offset) - problem.reward)[:, None] * problem.weights(self.centres[None])
         names = window_names(self.centres)
-        table = problem.recast(CostSensitive, k=self.windows, names=names, costs=costs)
-        return Decoded(self, problem.k, FilterTree().train(table, oracle, seed).solutions)
+        table = problem.recast(core.CostSensitive, k=self.windows, names=names, costs=costs)
+        return core.Decoded(self, problem.k, FilterTree().train(table, oracle, seed).solutions)
 
     def decode(self, answers: Answers) -> Array:
         tree, answers = FilterTree(), evolve(answers, k=self.windows)
         if self._tried.all():
             return np.asarray(self.centres[tree.decode(answers)])
-        return np.asarray(
-            self.centres[np.where(self._tried, tree.scores(answers), -np.inf).argmax(1)]
-        )
+        scores = np.where(self._tried, tree.scores(answers), -np.inf)
+        return np.asarray(self.centres[scores.argmax(axis=1)])
 
     def bound(self, problem: ContinuousAction) -> Bound:
-        h, K = self._symbols(problem)[1], self.windows
+        h, K = _bandwidth_symbol(problem), self.windows
         nodes = symbol("(K−1)", K - 1, "one less than the number of windows")
         levels = symbol("(2·log₂K−1)", 2 * np.log2(K) - 1, "from the depth of the tree")
         return Bound(
             regret=R,
-            mass=minimum(nodes, levels / (4 * h))
-            * offsets.largest_node_weight(self.offset, problem),
+            mass=core.minimum(nodes, levels / (4 * h)) * self._node_weight(problem),
             conditions=("regret is against the best of its windows", *offsets.CONDITIONS[1:]),
             source="the Filter Tree's argument, weighing only where windows differ; derived here",
         )

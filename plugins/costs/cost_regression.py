@@ -35,8 +35,5 @@ class CostRegression(Reduction[CostSensitive, Regression]):
         return -answers.all()
 
     def bound(self, problem: CostSensitive) -> Bound:
-        return Bound(
-            regret=sqrt(2 * M * R),
-            mass=k_of(problem.k),
-            source="the argument of the Offset Tree appendix, Theorem 3.1, with every cost known",
-        )
+        source = "the argument of the Offset Tree appendix, Theorem 3.1, with every cost known"
+        return Bound(regret=sqrt(2 * M * R), mass=k_of(problem.k), source=source)

@@ -45,18 +45,13 @@ class FilterTree(TreeReduction[CostSensitive, WeightedBinary]):
         solutions = []
         for level, nodes in enumerate(tree.levels):
             left, right = (winner_cost[:, child] for child in tree.children[nodes].T)
-            matters = left != right
-            matches = problem.branch(
-                WeightedBinary,
-                tree.names(nodes, problem.name),
-                where=matters,
-                label=(right < left).astype(np.int8),
-                weight=abs(left - right),
-            )
+            names, differ = tree.names(nodes, problem.name), left != right
+            label, gap = (right < left).astype(np.int8), abs(left - right)
+            matches = problem.branch(WeightedBinary, names, where=differ, label=label, weight=gap)
             solutions.append(solve(problem, matches, oracle, derive_seed(seed, 1, level)))
             if nodes.stop <= tree.root:
-                right_won = np.zeros_like(matters)
-                right_won[matters] = solutions[-1].predictor.predict(matches.query)
+                right_won = np.zeros_like(differ)
+                right_won[differ] = solutions[-1].predictor.predict(matches.query)
                 winner_cost[:, nodes.start : nodes.stop] = np.where(right_won, right, left)
         return Decoded(self, problem.k, tuple(solutions))
 

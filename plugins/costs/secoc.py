@@ -53,26 +53,23 @@ class SECOC(Reduction[CostSensitive, WeightedBinary]):
         return evolve(self, grids=tuple(Grid.over(share, self.thresholds) for share in shares.T))
 
     def summarise(self, problem: CostSensitive) -> CostSensitive:
-        telling = problem.take(np.ptp(problem.costs, axis=1) > 0)
-        return telling.extremes(_shares(telling))
+        unequal = problem.take(np.ptp(problem.costs, axis=1) > 0)
+        return unequal.extremes(_shares(unequal))
 
     def resettle(self, problem: CostSensitive, seed: int) -> Self:
         low, high = np.array([(grid.low, grid.high) for grid in self.grids]).T
         room, shares = (high - low) / 4 + 1e-9, _shares(problem)
         if ((shares < low - room) | (shares > high + room)).any():
-            message = (
-                f"{self} set its thresholds on the first rows, and these lie well outside them"
-            )
-            warnings.warn(f"{message}; start with more rows", ReductionsWarning, stacklevel=2)
+            cause = f"{self} set its thresholds on the first rows, and these lie well outside them"
+            warnings.warn(f"{cause}; start with more rows", ReductionsWarning, stacklevel=2)
         return self
 
     def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:
         in_subset, total = _subset_costs(problem)
         levels = np.concatenate([grid.midpoints for grid in self.grids])
         excess = np.repeat(in_subset, self.thresholds, axis=1) - levels * total[:, None]
-        names = Names(
-            len(levels), lambda i: f"subset {i // self.thresholds + 1} below|above {levels[i]:.4g}"
-        )
+        T = self.thresholds
+        names = Names(len(levels), lambda i: f"subset {i // T + 1} below|above {levels[i]:.4g}")
         label = (excess > 0).astype(np.int8)
         return problem.branch(WeightedBinary, names, label=label, weight=abs(excess))
 
@@ -82,15 +79,12 @@ class SECOC(Reduction[CostSensitive, WeightedBinary]):
             grid.read(answers.of(subset * self.thresholds + steps))
             for subset, grid in enumerate(self.grids)
         ]
-        return np.asarray(
-            (1 - 2 * np.stack(shares, axis=1)) @ Hadamard().matrix(answers.k, None, 0)[1:]
-        )
+        return np.asarray((1 - 2 * np.stack(shares, axis=1)) @ _subsets(answers.k))
 
     def bound(self, problem: CostSensitive) -> Bound:
         total = divide(problem.mass @ _subset_costs(problem)[1], problem.mass.sum())
-        Z = symbol(
-            "Z", float(total), "the mean sum of a row's costs above its least", measured=True
-        )
+        meaning = "the mean sum of a row's costs above its least"
+        Z = symbol("Z", float(total), meaning, measured=True)
         m = symbol("m", len(self.grids) + 1, "the order of the Hadamard matrix")
         T = symbol("T", self.thresholds, "the number of thresholds")
         return Bound(
@@ -106,6 +100,11 @@ def _shares(problem: CostSensitive) -> Array:
 
 
 def _subset_costs(problem: CostSensitive) -> tuple[Array, Array]:
-    """The cost within each subset but the one that holds everything, and the total."""
+    """Each row's cost within each of the `_subsets`, and its total cost."""
     costs = problem.costs - problem.costs.min(axis=1, keepdims=True)
-    return costs @ (Hadamard().matrix(problem.k, None, 0)[1:] > 0).T, costs.sum(axis=1)
+    return costs @ (_subsets(problem.k) > 0).T, costs.sum(axis=1)
+
+
+def _subsets(k: int) -> Array:
+    """A row of ±1 for each subset. Hadamard's first row holds every choice, so it is left out."""
+    return Hadamard().matrix(k, None, 0)[1:]

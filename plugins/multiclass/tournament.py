@@ -1,28 +1,88 @@
-"""The error-correcting tournament."""
+"""The error-correcting tournament, and its schedule as arrays."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import (
-    Answers,
-    Array,
-    Bound,
-    Decoded,
-    Multiclass,
-    Oracle,
-    R,
-    Reduction,
-    Solution,
-    WeightedBinary,
-    checks,
-    derive_seed,
-    solve,
-    symbol,
-    unless_one,
-)
-from reductions.plugins.multiclass.brackets import Round, schedule_of
+from reductions import core
+from reductions.core import Answers, Array, Bound, Multiclass, R, Reduction, checks, symbol
+
+_ENTRIES_A_GAME = 32
+
+
+@frozen(eq=False)
+class Round:
+    """Games that are played at once. Each winner takes its game's first seat, and each loser the
+    second, so the seats are fixed whatever the results."""
+
+    number: int
+    seats: Array
+    """Indexed ``[game, side]``."""
+    bracket: Array
+    """Each game's bracket, counted from 1, or 0 in the finals."""
+    places: Array
+    """For each seat, ``2·game + side``, or −1 if it sits the round out."""
+    champion: tuple[int, int] | None
+    """If a bracket ends here, its winner's seat and the seat in the finals that it also takes."""
+
+    @property
+    def names(self) -> core.Names:
+        def name(game: int) -> str:
+            part = f"bracket {self.bracket[game]}" if self.bracket[game] else "finals"
+            return f"round {self.number + 1}, game {game + 1} ({part})"
+
+        return core.Names(len(self.seats), name)
+
+
+@frozen(eq=False)
+class Schedule:
+    """Class ``i`` starts in seat ``i``. Seat ``k + b`` is for the champion of bracket ``b``."""
+
+    brackets: tuple[Round, ...]
+    finals: tuple[Round, ...]
+
+    @property
+    def rounds(self) -> tuple[Round, ...]:
+        return self.brackets + self.finals
+
+
+@lru_cache(maxsize=8)
+def schedule_of(k: int, m: int) -> Schedule:
+    """``m`` knockouts, each of all ``k`` classes, which play as soon as they have a pair."""
+    checks.size(_ENTRIES_A_GAME * m * k, f"the models of {m} brackets of {k:,} classes")
+    rounds: list[Round] = []
+
+    def add(seats: list[int], bracket: list[int], champion: tuple[int, int] | None = None) -> None:
+        places = np.full(k + m, -1)
+        places[seats] = np.arange(len(seats))
+        games = np.reshape(seats, (-1, 2))
+        rounds.append(Round(len(rounds), games, np.array(bracket), places, champion))
+
+    waiting = [list(range(k))] + [[] for _ in range(m)]
+    games_left = [k - 1] * m
+    while games_left[-1]:
+        seats: list[int] = []
+        bracket: list[int] = []
+        champion = None
+        for b in reversed(range(m)):  # From the last, so that no loser plays twice in a round.
+            games = len(waiting[b]) // 2
+            paired, bye = waiting[b][: 2 * games], waiting[b][2 * games :]
+            seats, bracket = paired + seats, [b + 1] * games + bracket
+            waiting[b] = paired[::2] + bye
+            waiting[b + 1] += paired[1::2]
+            games_left[b] -= games
+            if games and not games_left[b]:
+                champion = waiting[b].pop(), k + b
+                waiting[b + 1].append(champion[0])
+        add(seats, bracket, champion)
+    depth, finalists = len(rounds), list(range(k, k + m))
+    while len(finalists) > 1:
+        add(finalists, [0] * (len(finalists) // 2))
+        finalists = finalists[::2]
+    return Schedule(tuple(rounds[:depth]), tuple(rounds[depth:]))
+
 
 _MOST_BRACKETS = 256
 
@@ -35,7 +95,7 @@ _brackets = checks.argument(f"a power of two from 1 to {_MOST_BRACKETS}", _is_po
 
 
 @frozen
-class Tournament(Reduction[Multiclass, WeightedBinary]):
+class Tournament(Reduction[Multiclass, core.WeightedBinary]):
     """A tournament in which a class must lose ``m`` times to be out. ``reg ≤ games·r/m``.
 
     Each of ``m`` brackets is a knockout of all the classes: a bracket's losers, and at last its
@@ -62,20 +122,22 @@ class Tournament(Reduction[Multiclass, WeightedBinary]):
 
     m: int = field(default=2, validator=_brackets)
 
-    def train(self, problem: Multiclass, oracle: Oracle, seed: int) -> Decoded:
+    def train(self, problem: Multiclass, oracle: core.Oracle, seed: int) -> core.Decoded:
         schedule = schedule_of(problem.k, int(self.m))
-        solutions: list[Solution] = []
+        solutions: list[core.Solution] = []
 
         def play(turn: Round, rows: Array, game: Array, side: Array, weight: int) -> Array:
-            """Teach a round's games the side of each row's label, and say where that side lost."""
+            """Train a round's games on the side that holds each label. Returns where it lost."""
             columns: dict[str, Any] = {"label": side, "weight": np.full(len(rows), float(weight))}
-            games = problem.take(rows).branch(WeightedBinary, turn.names, into=game, **columns)
-            solutions.append(solve(problem, games, oracle, derive_seed(seed, 1, turn.number)))
+            games = problem.take(rows).branch(core.WeightedBinary, turn.names, into=game, **columns)
+            solutions.append(
+                core.solve(problem, games, oracle, core.derive_seed(seed, 1, turn.number))
+            )
             if turn is schedule.rounds[-1] and turn.champion is None:
                 return np.zeros(len(rows), dtype=bool)  # Nothing depends on the last final.
             return np.asarray(solutions[-1].predictor.predict(games.query) != side)
 
-        # Only a row's label needs following, since the row has no say in other classes' games.
+        # A row trains only the games that its label plays, so track only that label's seat.
         seat = problem.label.astype(np.intp)
         is_finalist = np.zeros((len(problem), self.m), dtype=bool)
         for turn in schedule.brackets:
@@ -90,7 +152,7 @@ class Tournament(Reduction[Multiclass, WeightedBinary]):
             is_finalist = left & right
             side = right[rows, game].astype(np.intp)
             is_finalist[rows, game] = ~play(turn, rows, game, side, 2**level)
-        return Decoded(self, problem.k, tuple(solutions))
+        return core.Decoded(self, problem.k, tuple(solutions))
 
     def decode(self, answers: Answers) -> Array:
         """Follow ``answers`` back from the last game to the seat that the winner started in."""
@@ -130,7 +192,7 @@ class Tournament(Reduction[Multiclass, WeightedBinary]):
         games = len(schedule.brackets) + self.m // 2 * len(schedule.finals)
         meaning = "the most weight that one class plays: the brackets' rounds, plus (m/2)·log₂m"
         return Bound(
-            regret=R / unless_one("m", self.m, "the number of brackets"),
+            regret=R / core.unless_one("m", self.m, "the number of brackets"),
             mass=symbol("games", games, meaning),
             source="after Beygelzimer, Langford and Ravikumar (2009); constant derived here",
         )

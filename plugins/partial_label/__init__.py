@@ -1,17 +1,15 @@
 """Reductions that learn a policy from logged decisions."""
 
-from typing import Any
-
-from reductions.core import Reduction
 from reductions.plugins.partial_label import offsets
-from reductions.plugins.partial_label.binary_offset import BinaryOffset
 from reductions.plugins.partial_label.candidate_label import CandidateLabel
 from reductions.plugins.partial_label.centering import Centering
 from reductions.plugins.partial_label.doubly_robust import DoublyRobust
-from reductions.plugins.partial_label.importance_weighting import ImportanceWeighting
-from reductions.plugins.partial_label.inverse_propensity import InversePropensity
+from reductions.plugins.partial_label.inverse_propensity import (
+    ImportanceWeighting,
+    InversePropensity,
+)
 from reductions.plugins.partial_label.masking import Masking
-from reductions.plugins.partial_label.offset_tree import OffsetTree
+from reductions.plugins.partial_label.offset_tree import BinaryOffset, OffsetTree
 from reductions.plugins.partial_label.partial_regression import UNCONFOUNDED, PartialRegression
 from reductions.registry import hookimpl
 
@@ -31,7 +29,7 @@ __all__ = [
 
 
 @hookimpl
-def register_reductions() -> list[type[Reduction[Any, Any]]]:
+def register_reductions() -> list[type]:
     return [
         BinaryOffset,
         Centering,

@@ -13,7 +13,6 @@ from reductions.core import (
     CostSensitive,
     Features,
     PartialLabel,
-    Predictor,
     Query,
     R,
     Reduction,
@@ -49,7 +48,8 @@ class Masking(Reduction[Any, Any]):
 
     def settle(self, problem: Any, seed: int) -> Self:
         rewards = np.unique(problem.reward) if isinstance(problem, PartialLabel) else np.zeros(1)
-        lowest = rewards[0] if len(rewards) > 1 else rewards.min(initial=0)  # One shows no range.
+        # If all the rewards are equal, a lower one may yet come, so take at most 0.
+        lowest = rewards[0] if len(rewards) > 1 else rewards.min(initial=0)
         return evolve(self, masked=problem.allowed is not None, lowest=float(lowest))
 
     def summarise(self, problem: Any) -> Any:
@@ -71,7 +71,7 @@ class Masking(Reduction[Any, Any]):
         if isinstance(problem, CostSensitive):
             dearest = problem.costs.max(axis=1, where=allowed, initial=-np.inf, keepdims=True)
             return evolve(problem, costs=np.where(allowed, problem.costs, dearest))
-        # A barred action is as if it had been taken as well, for certain, and had earned the least.
+        # Add a row for each barred action, with propensity 1 and the lowest reward.
         row, barred = np.nonzero(~allowed)
         return evolve(
             problem.take(np.append(np.arange(len(problem)), row)),
@@ -80,19 +80,15 @@ class Masking(Reduction[Any, Any]):
             propensity=np.append(problem.propensity, np.ones(len(row))),
         )
 
-    def _asked(self, answers: Answers) -> tuple[Predictor, Query]:
+    def _query(self, answers: Answers) -> Query:
         query = answers.query
-        if self.masked:
-            query = Query(*_with_mask(query, answers.k), query.task)
-        return answers.solutions[0].predictor, query
+        return Query(*_with_mask(query, answers.k), query.task) if self.masked else query
 
     def decode(self, answers: Answers) -> Array:
-        predictor, query = self._asked(answers)
-        return predictor.predict(query)
+        return answers.solutions[0].predictor.predict(self._query(answers))
 
     def scores(self, answers: Answers) -> Array:
-        predictor, query = self._asked(answers)
-        return predictor.scores(query)
+        return answers.solutions[0].predictor.scores(self._query(answers))
 
     def bound(self, problem: Any) -> Bound:
         if problem.allowed is None or isinstance(problem, CostSensitive):
@@ -110,7 +106,7 @@ def _with_mask(query: Query, k: int) -> tuple[Features, Array]:
     from reductions.data import beside
 
     allowed = np.ones((len(query), k), dtype=bool) if query.allowed is None else query.allowed
-    # Questions about one row share it again, as folds need, since a row has one mask.
+    # A row has one mask, so questions about it keep sharing one row of features. Folds need that.
     rows, first, place = np.unique(query.rows, return_index=True, return_inverse=True)
     flags = allowed[first].astype(np.float32)
     return beside({"allows": flags, "context": take_rows(query.X, rows)}), place

@@ -1,17 +1,19 @@
-"""The Offset Tree."""
+"""Binary Offset, and the Offset Tree that runs it at each node."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from reductions.core import (
     Array,
     Bound,
     Decoded,
+    InputError,
     Oracle,
     PartialLabel,
     R,
+    Reduction,
     WeightedBinary,
     derive_seed,
     k_minus_one,
@@ -22,7 +24,44 @@ from reductions.plugins.trees import TreeReduction
 
 
 @frozen
-class OffsetTree(TreeReduction[PartialLabel, WeightedBinary]):
+class BinaryOffset(offsets.HasOffset, Reduction[PartialLabel, WeightedBinary]):
+    """Learns from logged decisions between two actions, as one weighted binary problem.
+
+    A reward above the offset votes for the action taken, and one below it for the other action,
+    with weight ``|reward − offset| / propensity``.
+
+    For rewards in [0, 1] and offset ½, ``reg ≤ r`` (Beygelzimer and Langford, *The Offset Tree for
+    Learning with Partial Labels*, appendix, Theorem 2.1).
+
+    Args:
+        offset: The reward that votes for neither action: a number, or ``"mean"`` for the mean
+            logged reward.
+    """
+
+    offset: float | str = field(default=offsets.HALF, validator=offsets.valid_offset)
+    keeps_answers = True
+    only_k = 2
+
+    def settle(self, problem: PartialLabel, seed: int) -> Any:
+        if problem.k != 2:
+            raise InputError(f"BinaryOffset takes 2 actions, not {problem.k}; use OffsetTree")
+        return super().settle(problem, seed)
+
+    def encode(self, problem: PartialLabel, seed: int) -> WeightedBinary:
+        gain = self.gain(problem)
+        return problem.recast(WeightedBinary, label=problem.action ^ (gain < 0), weight=abs(gain))
+
+    def bound(self, problem: PartialLabel) -> Bound:
+        return Bound(
+            regret=R,
+            mass=self._node_weight(problem),
+            conditions=offsets.CONDITIONS,
+            source="Beygelzimer and Langford, Offset Tree appendix, Theorem 2.1",
+        )
+
+
+@frozen
+class OffsetTree(offsets.HasOffset, TreeReduction[PartialLabel, WeightedBinary]):
     """Learns from logged decisions by a knockout tournament of weighted binary classifiers.
 
     Each node runs ``BinaryOffset`` between the winners of its two subtrees. A logged row reaches a
@@ -49,12 +88,6 @@ class OffsetTree(TreeReduction[PartialLabel, WeightedBinary]):
 
     offset: float | str = field(default=offsets.HALF, validator=offsets.valid_offset, kw_only=True)
 
-    def settle(self, problem: PartialLabel, seed: int) -> Self:
-        return evolve(self, offset=offsets.settle_offset(self.offset, problem))
-
-    def summarise(self, problem: PartialLabel) -> Any:
-        return offsets.summarise_offset(self.offset, problem)
-
     def train(self, problem: PartialLabel, oracle: Oracle, seed: int) -> Decoded:
         tree = self.shape(problem.k)
         gain = self.gain(problem)
@@ -80,13 +113,6 @@ class OffsetTree(TreeReduction[PartialLabel, WeightedBinary]):
                 won = np.concatenate([node[through], won[bye]])
         return Decoded(self, problem.k, tuple(solutions))
 
-    def gain(self, problem: PartialLabel) -> Array:
-        """``(reward − offset) / propensity`` for each row of ``problem``.
-
-        A positive gain is a vote for the logged action, and a negative one for its opponent.
-        """
-        return np.asarray((problem.reward - float(self.offset)) / problem.propensity)
-
     def advances(self, winner: Array, side: Array) -> Array:
         """Whether each row goes on to the next level of the tree.
 
@@ -99,7 +125,7 @@ class OffsetTree(TreeReduction[PartialLabel, WeightedBinary]):
     def bound(self, problem: PartialLabel) -> Bound:
         return Bound(
             regret=R,
-            mass=k_minus_one(problem.k) * offsets.largest_node_weight(self.offset, problem),
+            mass=k_minus_one(problem.k) * self._node_weight(problem),
             conditions=offsets.CONDITIONS,
             source="Beygelzimer and Langford, Offset Tree appendix, Theorem 2.2",
         )

@@ -3,11 +3,12 @@
 import warnings
 from typing import Any
 
+import numpy as np
 from attrs import evolve
 
-from reductions.core import ReductionsWarning, Term, checks, divide, unless_one
+from reductions.core import Array, ReductionsWarning, Term, checks, divide, unless_one
 
-__all__ = ["CONDITIONS", "largest_node_weight", "settle_offset", "summarise_offset", "valid_offset"]
+__all__ = ["CONDITIONS", "HasOffset", "valid_offset"]
 
 HALF = 0.5
 
@@ -17,30 +18,53 @@ valid_offset = checks.argument(
 """An attrs validator for an ``offset``."""
 
 
-def settle_offset(offset: float | str, problem: Any) -> float:
-    """The number that ``offset`` stands for on ``problem``, which is a log."""
-    if offset == "mean":
-        return float(divide(problem.mass @ problem.reward, problem.mass.sum()))
-    if offset == HALF and problem.centred:
-        return 0.0
-    low, high = reward_range(problem)
-    if offset == HALF and (low, high) != (0, 1) and not problem.exact:
-        warnings.warn(
-            f"rewards run from {problem.reward.min():g} to {problem.reward.max():g}, but the "
-            "offset ½ suits rewards in [0, 1]; offset='mean' usually learns better",
-            ReductionsWarning,
-            stacklevel=2,
-        )
-    return float(offset)
+class HasOffset:
+    """The methods of a reduction for logs that has the field ``offset``."""
+
+    __slots__ = ()
+
+    def settle(self: Any, problem: Any, seed: int) -> Any:
+        """A copy whose offset is the number that it stands for on ``problem``, for any ``seed``."""
+        if self.offset == "mean":
+            return evolve(self, offset=mean_reward(problem))
+        if self.offset == HALF and problem.centred:
+            return evolve(self, offset=0.0)
+        if self.offset == HALF and reward_range(problem) != (0, 1) and not problem.exact:
+            warnings.warn(
+                f"rewards run from {problem.reward.min():g} to {problem.reward.max():g}, but the "
+                "offset ½ suits rewards in [0, 1]; offset='mean' usually learns better",
+                ReductionsWarning,
+                stacklevel=2,
+            )
+        return evolve(self, offset=float(self.offset))
+
+    def summarise(self: Any, problem: Any) -> Any:
+        """For an offset of ``"mean"``, one row with the mass and mean reward of ``problem``."""
+        if self.offset != "mean":
+            return None
+        return self._with_totals(problem.extremes(0 * problem.reward), problem)
+
+    def gain(self: Any, problem: Any) -> Array:
+        """``(reward − offset) / propensity`` for each row of ``problem``.
+
+        A positive gain is a vote for the logged action, and a negative one for its opponent.
+        """
+        return np.asarray((problem.reward - float(self.offset)) / problem.propensity)
+
+    @staticmethod
+    def _with_totals(few: Any, log: Any) -> Any:
+        """A ``few`` rows, changed to have the total mass and the mean reward of the ``log``."""
+        mass = np.full(len(few), log.mass.sum() / max(len(few), 1))
+        return evolve(few, reward=np.full(len(few), mean_reward(log)), mass=mass)
+
+    def _node_weight(self: Any, problem: Any) -> Term:
+        """The most weight that a match can expect: usually 1."""
+        reach = max(abs(end - float(self.offset)) for end in reward_range(problem))
+        return unless_one("Δ", 2 * reach, "twice the farthest that a reward can be from the offset")
 
 
-def summarise_offset(offset: float | str, problem: Any) -> Any:
-    """For an ``offset`` of ``"mean"``, one row with the mass and mean reward of ``problem``."""
-    if offset != "mean":
-        return None
-    one = problem.extremes(0 * problem.reward)
-    mean, mass = settle_offset(offset, problem), problem.mass.sum()
-    return evolve(one, reward=0 * one.reward + mean, mass=0 * one.mass + mass)
+def mean_reward(problem: Any) -> float:
+    return float(divide(problem.mass @ problem.reward, problem.mass.sum()))
 
 
 def reward_range(problem: Any) -> tuple[float, float]:
@@ -49,15 +73,8 @@ def reward_range(problem: Any) -> tuple[float, float]:
     return float(problem.reward.min(initial=low)), float(problem.reward.max(initial=high))
 
 
-def largest_node_weight(offset: float | str, problem: Any) -> Term:
-    """The most weight that a match can expect with this ``offset`` on ``problem``: usually 1."""
-    low, high = reward_range(problem)
-    reach = max(abs(high - float(offset)), abs(float(offset) - low))
-    return unless_one("Δ", 2 * reach, "twice the farthest that a reward can be from the offset")
-
-
 CONDITIONS = (
     "every action has a positive logging probability",
     "rewards in [0, 1] and offset ½; otherwise times 2·max|reward − offset|",
 )
-"""Those of a bound that uses `largest_node_weight`."""
+"""The conditions of a bound whose mass depends on the offset."""

@@ -1,8 +1,5 @@
 """Reductions for vectors and label sets."""
 
-from typing import Any
-
-from reductions.core import Reduction
 from reductions.plugins.vectors.compressed_sensing import CompressedSensing
 from reductions.plugins.vectors.output_code import OutputCode
 from reductions.registry import hookimpl
@@ -11,5 +8,5 @@ __all__ = ["CompressedSensing", "OutputCode"]
 
 
 @hookimpl
-def register_reductions() -> list[type[Reduction[Any, Any]]]:
+def register_reductions() -> list[type]:
     return [CompressedSensing, OutputCode]

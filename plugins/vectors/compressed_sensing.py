@@ -21,7 +21,7 @@ from reductions.core import (
     symbol,
 )
 from reductions.plugins.codes import code_argument, code_for, columns_of
-from reductions.plugins.vectors.output_code import follows_the_data
+from reductions.plugins.vectors.output_code import is_learned
 from reductions.registry import installed
 
 
@@ -78,9 +78,8 @@ class CompressedSensing(Reduction[VectorRegression, Regression]):
         return columns_of(self.code)
 
     def settle(self, problem: VectorRegression, seed: int) -> Self:
-        matrix = code_for(self.code, problem, self.m).fit(
-            problem.vector, problem.mass, self.m and int(self.m), seed
-        )
+        code = code_for(self.code, problem, self.m)
+        matrix = code.fit(problem.vector, problem.mass, self.m and int(self.m), seed)
         if not matrix.any():
             raise InputError(f"{self} has a code of zeros, which measures nothing")
         fullest = np.asarray((problem.vector != 0).sum(axis=1)).max(initial=0)
@@ -94,7 +93,7 @@ class CompressedSensing(Reduction[VectorRegression, Regression]):
         return evolve(self, settled=Sensing(matrix, sparsity, decoder))
 
     def summarise(self, problem: VectorRegression) -> VectorRegression:
-        if follows_the_data(code_for(self.code, problem, self.m)):
+        if is_learned(code_for(self.code, problem, self.m)):
             return problem.without_features()
         return problem.extremes(np.ravel((problem.vector != 0).sum(axis=1)))
 

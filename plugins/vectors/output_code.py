@@ -26,7 +26,7 @@ from reductions.plugins.codes import code_argument, code_for, columns_of
 _FIRST_FEW = 256
 
 
-def follows_the_data(code: CodingMatrix) -> bool:
+def is_learned(code: CodingMatrix) -> bool:
     return type(code).fit is not CodingMatrix.fit
 
 
@@ -106,8 +106,8 @@ class OutputCode(Reduction[VectorRegression, Regression]):
         return evolve(self, fix_constant=False)  # A target that has not varied yet still may.
 
     def summarise(self, problem: VectorRegression) -> VectorRegression | None:
-        looks = self.fix_constant or follows_the_data(code_for(self.code, problem))
-        return problem.without_features() if looks else None
+        needs_rows = self.fix_constant or is_learned(code_for(self.code, problem))
+        return problem.without_features() if needs_rows else None
 
     def resettle(self, problem: VectorRegression, seed: int) -> Self:
         fixed = np.flatnonzero(~np.isnan(self.settled.constants))
@@ -120,9 +120,8 @@ class OutputCode(Reduction[VectorRegression, Regression]):
     def encode(self, problem: VectorRegression, seed: int) -> Regression:
         rows = self.settled.learned
         targets = problem.vector @ self.settled.matrix[rows].T
-        return problem.branch(
-            Regression, Names(len(rows), lambda i: f"row {rows[i]}"), target=targets
-        )
+        names = Names(len(rows), lambda i: f"row {rows[i]}")
+        return problem.branch(Regression, names, target=targets)
 
     def decode(self, answers: Answers) -> Array:
         coded = np.tile(self.settled.constants, (len(answers), 1))
@@ -135,12 +134,11 @@ class OutputCode(Reduction[VectorRegression, Regression]):
         m = symbol("d" if rows == problem.k else "m", rows, "the number of rows of the code")
         gain = unless_one("σ²", code.weakest_gain, "the code's least singular value, squared")
         widest = np.ptp(problem.vector @ code.matrix.T, axis=0).max() if len(problem) else 0
+        span = symbol("B", widest, "the widest range of a row's target", measured=True)
         return Bound(
             regret=R / (m if np.isclose(code.weakest_gain, rows, rtol=1e-12) else gain),
             mass=m if learned == rows else symbol("m′", learned, "the rows that are learned"),
-            span=symbol("B", widest, "the widest range of a row's target", measured=True)
-            if self.fix_constant
-            else None,
+            span=span if self.fix_constant else None,
             conditions="the code has full column rank",
             source="General PECOC analysis (2008), sections 2.1 to 2.3",
         )

@@ -10,7 +10,7 @@ import reductions as rd
 from reductions.core import VectorRegression
 from reductions.plugins.codes import Exhaustive, Hadamard, RandomBinary
 from reductions.plugins.learners import PlainRidge
-from reductions.plugins.multiclass.one_hot import onto_simplex
+from reductions.plugins.multiclass.one_against_all import onto_simplex
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(40, 3))

@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 
 import reductions as rd
 from reductions.core import Answers, Predictor, Query, Solution
-from reductions.plugins.trees.shape import tree_of
+from reductions.plugins.trees import tree_of
 
 
 def node_names(shape, k):

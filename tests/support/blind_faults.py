@@ -15,9 +15,9 @@ from reductions.core import (
     settled,
     symbol,
 )
-from reductions.plugins.costs.cost_gap_all_pairs import compare_pairs
-from reductions.plugins.multiclass.brackets import schedule_of
-from reductions.plugins.multiclass.pairs import pair_index, pair_names
+from reductions.plugins.costs.all_pairs import compare_pairs
+from reductions.plugins.multiclass.all_pairs import pair_index, pair_names
+from reductions.plugins.multiclass.tournament import schedule_of
 
 
 @frozen

@@ -17,7 +17,7 @@ from reductions.core import (
     sqrt,
     symbol,
 )
-from reductions.plugins.codes.hadamard import hadamard
+from reductions.plugins.codes import hadamard
 
 
 @frozen

@@ -1,4 +1,4 @@
-"""The Conditional Probability Tree."""
+"""Trees whose nodes learn which side holds the label: by classifiers, or by regressors."""
 
 from typing import Any, ClassVar, Self
 
@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from reductions.core import (
     Answers,
     Array,
+    Binary,
     Bound,
     ClassProbability,
     M,
@@ -19,6 +20,26 @@ from reductions.core import (
     sqrt,
 )
 from reductions.plugins.trees import TreeReduction
+
+
+@frozen
+class PlainTree(TreeReduction[Multiclass, Binary]):
+    """Solves multiclass classification by a tree whose nodes learn which side holds the label.
+
+    It has no regret bound, and is inconsistent: two unlikely classes on one side can outvote the
+    likeliest on the other. ``FilterTree`` is the consistent version.
+
+    Args:
+        tree: ``"balanced"``, ``"ladder"``, or nested pairs such as ``((0, 1), 2)``, which number
+            the sorted classes from 0.
+    """
+
+    def encode(self, problem: Multiclass, seed: int) -> Binary:
+        return self.on_path(problem, problem.label, Binary, "label")
+
+    def bound(self, problem: Multiclass) -> Bound:
+        return Bound(mass=self.depth(problem.k))
+
 
 _FEW_CLASSES = 16
 """Up to here, asking every node at once is quicker than searching."""

@@ -1,4 +1,4 @@
-"""All-Pairs, weighted by the gap in cost."""
+"""All-Pairs for costs, with two ways to weight a pair."""
 
 import numpy as np
 from attrs import frozen
@@ -8,6 +8,7 @@ from reductions.core import (
     Array,
     Bound,
     CostSensitive,
+    E,
     R,
     Reduction,
     WeightedBinary,
@@ -54,10 +55,37 @@ def compare_pairs(problem: CostSensitive, values: Array) -> WeightedBinary:
     checks.size(len(problem) * len(names), f"all pairs of {problem.k:,} choices")
     low, high = np.triu_indices(problem.k, 1)
     saving = values[:, low] - values[:, high]
-    return problem.branch(
-        WeightedBinary,
-        names,
-        where=saving != 0,
-        label=(saving > 0).astype(np.int8),
-        weight=abs(saving),
-    )
+    label, weight = (saving > 0).astype(np.int8), abs(saving)
+    return problem.branch(WeightedBinary, names, where=saving != 0, label=label, weight=weight)
+
+
+@frozen
+class WeightedAllPairs(Reduction[CostSensitive, WeightedBinary]):
+    """Solves cost-sensitive classification by All-Pairs, with weights from the ranking of costs.
+
+    In a row's sorted costs, each step up is divided by the number of choices below it. A pair's
+    weight is the sum of the divided steps between its two choices.
+
+    For costs in [0, 1], ``error ≤ 2(k−1)·err`` (Beygelzimer, Dani, Hayes, Langford and Zadrozny,
+    2005). The weights are not linear in the costs, so under noise it is inconsistent.
+    ``CostGapAllPairs`` is the consistent version.
+    """
+
+    def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:
+        order = problem.costs.argsort(axis=1)
+        ascending = np.take_along_axis(problem.costs, order, axis=1)
+        shared_steps = np.diff(ascending, axis=1) / np.arange(1, problem.k)
+        values = np.zeros(problem.costs.shape)
+        np.put_along_axis(values, order[:, 1:], shared_steps.cumsum(axis=1), axis=1)
+        return compare_pairs(problem, values)
+
+    def scores(self, answers: Answers) -> Array:
+        return count_wins(answers)
+
+    def bound(self, problem: CostSensitive) -> Bound:
+        return Bound(
+            error=2 * E,
+            mass=k_minus_one(problem.k) * spread.largest_gap(problem),
+            conditions=spread.conditions(problem),
+            source="Beygelzimer, Dani, Hayes, Langford and Zadrozny (2005), for pooled error",
+        )
