@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -140,15 +141,15 @@ def explain(
     trace = Trace.of_training(chain, problem, counter, seed=0)
     counter.answers = 0
     trace.stages[0][0].predictor.predict(problem.query.take(slice(1)))
-    kinds = [kind]
+    kinds, bounds = [kind], tuple(trace.link_bounds())
     for link in chain.links:
         kinds.append(link.target_for(kinds[-1]) or kind)
     return Explanation(
         chain=chain,
         k=k,
         kinds=tuple(kind.kind for kind in kinds),
-        link_bounds=tuple(trace.link_bounds()),
-        bound=trace.bound(),
+        link_bounds=bounds,
+        bound=reduce(Bound.then, bounds),
         subproblems=sum(len(call.problem.tasks) for call in trace.stages[-1]),
         answers=counter.answers,
     )
