@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 import griffe
+import map_tables
 from mkdocs.plugins import get_plugin_logger
 from mkdocs.structure.files import File
 
@@ -34,14 +35,18 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, page, config, files):
-    """Fill in the top-level names, and unlink files of the repository that the site lacks."""
+    """Fill in the generated tables, and unlink files of the repository that the site lacks."""
 
     def unlinked(link):
         target = ((DOCS / page.file.src_uri).parent / link[2]).resolve()
         return link[1] if target.exists() and not target.is_relative_to(DOCS) else link[0]
 
     markdown = re.sub(r"\[([^]]+)\]\(([^)#]+)\)", unlinked, markdown)
-    return markdown.replace("<!-- top-level names -->", top_level_names())
+    parts = {"<!-- top-level names -->": top_level_names, **map_tables.PARTS}
+    for marker, generate in parts.items():
+        if marker in markdown:
+            markdown = markdown.replace(marker, generate())
+    return markdown
 
 
 def top_level_names():

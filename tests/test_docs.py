@@ -16,6 +16,8 @@ from hillstrom_sample import write_sample
 from pages import ROOT, blocks
 
 from reductions.cli import main
+from reductions.core import Reduction
+from reductions.testing import registered
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LONG = {"audit", "command-line", "hillstrom", "plugins", "policies", "proofs"}
@@ -62,5 +64,11 @@ def test_the_readme_lists_every_page():
 
 def test_the_map_is_what_the_registry_says():
     page = (ROOT / "docs/map.md").read_text(encoding="utf-8")
-    regenerated = runpy.run_path(str(ROOT / "docs/make_map.py"))["regenerated"]
-    assert page == regenerated(page), "run python docs/make_map.py"
+    parts = runpy.run_path(str(ROOT / "docs/map_tables.py"))["PARTS"]
+    assert re.findall("<!-- .* -->", page) == list(parts)
+    diagram, table = parts["<!-- diagram -->"](), parts["<!-- reductions -->"]()
+    for link in registered("learning-reductions"):
+        if isinstance(link, Reduction):
+            assert str(link) in diagram
+            assert f"| `{link}` | {link.sources[0].kind} |" in table
+    assert "| weighted-binary | reg ≤ (k−1)·r | yes | 15 | 4 |" in table

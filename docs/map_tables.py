@@ -1,14 +1,13 @@
-"""Rewrites the generated parts of docs/map.md from the registry: python docs/make_map.py"""
+"""The parts of map.md that come from the registry. hooks.py puts them into the built site."""
 
 import re
-from pathlib import Path
 
 import reductions as rd
 from reductions.registry import installed
 from reductions.registry.search import default_reductions
 
-PAGE = Path(__file__).with_name("map.md")
 K = 16
+PROVED_FROM = ("partial-label", "cost-sensitive", "multiclass")
 
 
 def built_in():
@@ -42,12 +41,17 @@ def table():
     return "\n".join(rows)
 
 
-def regenerated(page):
-    for name, text in {"diagram": diagram(), "table": table()}.items():
-        start, end = f"<!-- {name} -->\n", f"\n<!-- end of {name} -->"
-        page = page[: page.index(start) + len(start)] + text + page[page.index(end) :]
-    return page
+def proofs():
+    rows = ["| Chain | From | Composed | Proved |", "|---" * 4 + "|"]
+    for source in PROVED_FROM:
+        for found in rd.find_chains(source, "binary", 4, max_links=4):
+            if found.bound.consistency == "yes":
+                proof = rd.prove(found.chain, 4, source)
+                result = proof.bound if proof.proved else f"{proof.verdict}: {proof.reason}"
+                result = f"**{result}**" if proof.improves else result
+                composed = proof.declared.spell(numeric=True)
+                rows.append(f"| `{found.chain}` | {source} | {composed} | {result} |")
+    return "\n".join(rows)
 
 
-if __name__ == "__main__":
-    PAGE.write_text(regenerated(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+PARTS = {"<!-- diagram -->": diagram, "<!-- reductions -->": table, "<!-- proofs -->": proofs}
