@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from reductions.core.arrays import Array, dense, divide, sum_by
 from reductions.core.errors import ChainError
 from reductions.core.notation import subscript
 from reductions.core.pointwise import answers_of
-from reductions.core.terms import Symbol, Term, symbol, term
+from reductions.core.terms import Term, symbol, term
 
 
 @frozen
@@ -200,11 +200,12 @@ class Bound:
 
     def __call__(self, r: Any) -> Any:
         """The most that the source can lose when the oracle's pooled regret (or error) is ``r``."""
-        pooled = self.pooled()
+        pooled = self._forms[0] if self._forms else None
         return np.inf + 0 * r if pooled is None else pooled.evaluate(r=r, err=r) + 0 * r
 
+    @cached_property
     def _forms(self) -> list[Term]:
-        forms = [self.pooled(), self.pooled(scaled=True)]
+        forms = [self.pooled(), self.span and self.pooled(scaled=True)]
         return [form for form in dict.fromkeys(forms) if form is not None]
 
     def spell(self, numeric: bool = False, *, keep_measured: bool = False) -> str:
@@ -216,19 +217,19 @@ class Bound:
         """
         if self.formula is None:
             return "no bound"
-        forms = [str(form.numeric(keep_measured) if numeric else form) for form in self._forms()]
+        forms = [str(form.numeric(keep_measured) if numeric else form) for form in self._forms]
         return " ≤ ".join([self._subject, *forms])
 
     def latex(self) -> str:
         """The bound as LaTeX, for math mode. A notebook shows it so."""
         if self.formula is None:
             return r"\text{no bound}"
-        forms = [form.latex() for form in self._forms()]
+        forms = [form.latex() for form in self._forms]
         return r" \le ".join([rf"\mathrm{{{self._subject}}}", *forms])
 
     def legend(self) -> list[str]:
         """A line for each symbol in the printed bound."""
-        symbols = dict.fromkeys(s for form in self._forms() for s in form.symbols() if s.meaning)
+        symbols = dict.fromkeys(s for form in self._forms for s in form.symbols() if s.meaning)
         return [
             f"{s.name}{'' if s.value is None or s.measured else f' = {s.value:.4g}'}: {s.meaning}"
             for s in symbols
@@ -252,21 +253,22 @@ def named_apart(bounds: Sequence[Bound], sizes: Sequence[int]) -> list[Bound]:
     """The bounds with the link's number on any ``k``, or other symbol, that has changed value."""
     values: dict[str, float | None] = {}
 
-    def renamed(each: Symbol, link: int) -> Term:
-        name, meaning, mark = each.name, each.meaning, subscript(link + 1)
-        if sizes[link] != sizes[0] and _K.search(name):
-            name = _K.sub(f"k{mark}", name)
-            meaning += f" at link {link + 1}" + f", where k{mark} = {sizes[link]}" * (len(name) > 2)
-        elif values.setdefault(name, each.value) != each.value:
-            name, meaning = name + mark, f"{meaning} at link {link + 1}"
-        return symbol(name, each.value, meaning, measured=each.measured)
+    def renamed(formula: Term, link: int) -> Term:
+        new, mark = {}, subscript(link + 1)
+        for each in formula.symbols():
+            name, meaning = each.name, f"{each.meaning} at link {link + 1}"
+            if sizes[link] != sizes[0] and _K.search(name):
+                name = _K.sub(f"k{mark}", name)
+                meaning += f", where k{mark} = {sizes[link]}" * (len(name) > 2)
+            elif values.setdefault(name, each.value) != each.value:
+                name += mark
+            if name != each.name:
+                new[each.name] = symbol(name, each.value, meaning, measured=each.measured)
+        return formula.substitute(new)
 
     def apart(bound: Bound, link: int) -> Bound:
-        terms: dict[str, Any] = {
-            part: formula.substitute({s.name: renamed(s, link) for s in formula.symbols()})
-            for part in ("regret", "error", "mass", "span")
-            if (formula := getattr(bound, part)) is not None
-        }
+        parts = {name: getattr(bound, name) for name in ("regret", "error", "mass", "span")}
+        terms: dict[str, Any] = {n: renamed(f, link) for n, f in parts.items() if f is not None}
         return evolve(bound, **terms)
 
     return [apart(bound, link) for link, bound in enumerate(bounds)]

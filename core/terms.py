@@ -85,6 +85,8 @@ class Term:
         return term(other) - self
 
     def __pow__(self, exponent: float | Fraction) -> Term:
+        if exponent == 1:
+            return self
         power = Fraction(float(exponent)).limit_denominator(10**6)
         whole = int(power)
         if power == whole >= 0:
@@ -132,6 +134,8 @@ class Term:
 
     def substitute(self, terms: Mapping[str, Term | float]) -> Term:
         """The term with symbols replaced, all at once, by what ``terms`` gives for their names."""
+        if not any(each.name in terms for each in self.symbols()):
+            return self
         return self._mapped(lambda each: terms.get(each.name, _alone(each)))
 
     def numeric(self, keep_measured: bool = False) -> Term:

@@ -69,6 +69,11 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         if checks.is_finite(self.model) or self.rewards is not None:
             return self
+        if problem.exact:  # Regrets are equal under any model, and a poor one tests the correction.
+            limits = reward_range(problem)
+            middle = PredictedRewards(problem.k, sum(limits) / 2)
+            rewards = learners.OutOfFold(np.zeros(1, np.intp), (middle,))
+            return evolve(self, rewards=rewards, limits=limits)
         model = _RewardModel(
             learners.as_oracle(self.model), np.bincount(problem.action, None, problem.k) > 0
         )
@@ -178,5 +183,5 @@ class PredictedRewards(Predictor):
 
     def scores(self, query: Query) -> Array:
         if self.rest is None or not len(query):
-            return np.zeros((len(query), self.k))
+            return np.zeros((len(query), self.k)) + self.mean
         return self.mean + self.rest.scores(query)

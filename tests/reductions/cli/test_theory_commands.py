@@ -87,6 +87,7 @@ def test_bad_input_exits_with_2(arguments, message):
     [
         ["explain", "OffsetTree @ Costing"],
         ["chains", "multiclass", "regression"],
+        ["chains", "partial-label", "binary"],
     ],
     ids=" ".join,
 )
