@@ -8,6 +8,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reductions.core.errors import InputError
+
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any type."""
 Features: TypeAlias = Any
@@ -30,6 +32,10 @@ class Composite(ABC):
     @abstractmethod
     def longest(self) -> int:
         """The most choices that any row has."""
+
+    @abstractmethod
+    def trimmed(self) -> Self:
+        """The same examples, with only the rows of the catalogues that they refer to."""
 
     @abstractmethod
     def references(self) -> list[list[tuple[int, int]]]:
@@ -145,3 +151,13 @@ def derive_seed(seed: int, *path: int) -> int:
         An integer below ``2**32``.
     """
     return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0])
+
+
+def random_seed(random_state: Any) -> int:
+    """A seed from ``random_state``: an integer, a ``RandomState``, or ``None`` for NumPy's own."""
+    if isinstance(random_state, int | np.integer):
+        random_state = np.random.RandomState(random_state)
+    source = np.random if random_state is None else random_state
+    if not hasattr(source, "randint"):
+        raise InputError(f"random_state is an integer or a RandomState, not {random_state!r}")
+    return int(source.randint(2**31 - 1))

@@ -22,16 +22,22 @@ from .core import (
     ReductionsWarning as ReductionsWarning,
     RowError as RowError,
 )
-from .data.logs import feedback as feedback
+from .data.dask_partitions import sample_rows as sample_rows
 from .data.reading import read as read, read_chunks as read_chunks
-from .data.survey import sample_rows as sample_rows
 from .estimators import (
     CostSensitiveClassifier as CostSensitiveClassifier,
     MultilabelClassifier as MultilabelClassifier,
+    PolicyLearner as PolicyLearner,
     ReductionClassifier as ReductionClassifier,
     ReductionRegressor as ReductionRegressor,
 )
-from .evaluation import diagnose as diagnose, evaluate as evaluate, policy_scorer as policy_scorer
+from .evaluation import (
+    compare as compare,
+    diagnose as diagnose,
+    evaluate as evaluate,
+    policy_scorer as policy_scorer,
+)
+from .model.model import Model as Model
 from .plugins.candidates import (
     CandidatePairs as CandidatePairs,
     CandidateRegression as CandidateRegression,
@@ -64,6 +70,7 @@ from .plugins.multiclass import (
     ProbabilityTree as ProbabilityTree,
     Tournament as Tournament,
 )
+from .plugins.outcomes.feedback import feedback as feedback
 from .plugins.partial_label import (
     BinaryOffset as BinaryOffset,
     Centering as Centering,
@@ -80,9 +87,7 @@ from .plugins.vectors import CompressedSensing as CompressedSensing, OutputCode 
 from .plugins.weighting import Costing as Costing
 from .policy import (
     Bandit as Bandit,
-    PolicyLearner as PolicyLearner,
     allocate as allocate,
-    compare as compare,
     describe as describe,
     gain_curve as gain_curve,
 )

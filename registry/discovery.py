@@ -33,6 +33,7 @@ class Registry:
     Attributes:
         reductions: Reduction classes.
         kinds: The problem kinds that they take and make.
+        outcomes: Functions that make what reads a kind's data and names its answers.
         codes: Coding matrices.
         decoders: Sparse decoders.
         explorers: What turns scores into probabilities.
@@ -43,6 +44,7 @@ class Registry:
     def __init__(self) -> None:
         self.reductions: Catalogue[type[Reduction[Any, Any]]] = Catalogue("reduction")
         self.kinds: Catalogue[type[Problem]] = Catalogue("problem kind")
+        self.outcomes: Catalogue[Callable[[], object]] = Catalogue("outcomes")
         self.codes: Catalogue[CodingMatrix] = Catalogue("code")
         self.decoders: Catalogue[Decoder] = Catalogue("decoder")
         self.explorers: Catalogue[Explorer] = Catalogue("explorer")
@@ -97,6 +99,7 @@ class Registry:
                 for kind in [*cls.kinds, *cls.kinds.values()]:
                     yield self.kinds, kind.kind, kind
         named: list[tuple[Catalogue[Any], list[Mapping[str, Any]], Any]] = [
+            (self.outcomes, manager.hook.register_outcomes(), Callable),
             (self.codes, manager.hook.register_codes(), CodingMatrix),
             (self.decoders, manager.hook.register_decoders(), Decoder),
             (self.explorers, manager.hook.register_explorers(), Explorer),

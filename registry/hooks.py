@@ -27,6 +27,15 @@ def register_reductions() -> Iterable[type[Reduction[Any, Any]]]:
 
 
 @_hookspec
+def register_outcomes() -> Mapping[str, Callable[[], object]]:
+    """Functions that make the `Outcomes` of a kind, by the kind's name.
+
+    A model without a chain, and the shell, find a kind by its data only if it is registered here.
+    """
+    return {}
+
+
+@_hookspec
 def register_codes() -> Mapping[str, CodingMatrix]:
     """Coding matrices, by the name that ``code=`` takes."""
     return {}

@@ -16,6 +16,9 @@ from reductions.core import ChainError, InputError, Reduction
 from reductions.registry.catalogue import suggestion
 from reductions.registry.discovery import installed
 
+FILE_MODULE = "_reductions_file_"
+"""How the name of a module starts, if `module_at` made it."""
+
 _COMPOSE_OUTSIDE_QUOTES = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|∘""")
 _IN_A_FILE = re.compile(r"""((?:^|[@∘])\s*+)([^@∘'"]+?\.py):(\w+)""")
 
@@ -54,12 +57,13 @@ def chain_with_files(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
     return _read(_IN_A_FILE.sub(load, text) if isinstance(text, str) else text, classes)
 
 
-def _class_in(path: Path, name: str) -> Any:
+def module_at(path: Path) -> ModuleType:
+    """The Python file at ``path``, which is run."""
     if not path.is_file():
         raise ChainError(f"there is no file {str(path)!r}")
     source = path.read_bytes()
     # Links from one file must share its kinds, so it is run again only if it has changed.
-    key = f"_reductions_file_{crc32(bytes(path.resolve()) + source):x}"
+    key = f"{FILE_MODULE}{crc32(bytes(path.resolve()) + source):x}"
     if key not in sys.modules:
         module = sys.modules[key] = ModuleType(key)
         module.__file__ = str(path)
@@ -73,7 +77,11 @@ def _class_in(path: Path, name: str) -> Any:
             raise ChainError(f"{where}: {type(error).__name__}: {error}") from error
         finally:
             sys.path.remove(folder)
-    names = vars(sys.modules[key]).items()
+    return sys.modules[key]
+
+
+def _class_in(path: Path, name: str) -> Any:
+    names = vars(module_at(path)).items()
     found = {n: c for n, c in names if isinstance(c, type) and issubclass(c, Reduction) and c.kinds}
     if name not in found:
         raise ChainError(f"{path} has no reduction named {name!r}; {suggestion(name, found)}")

@@ -8,8 +8,7 @@ import click
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option, report
 from reductions.cli.running import cluster
-from reductions.cli.train import check_names
-from reductions.cli.training import read_training
+from reductions.cli.train import checked_chains
 
 
 @click.command()
@@ -17,6 +16,8 @@ from reductions.cli.training import read_training
 @options.outcomes
 @click.option("--chain", "chains", multiple=True, help="A chain to try. Repeat it for more.")
 @click.option("--learner", "learners", metavar="NAME", multiple=True, help="A learner, likewise.")
+@options.source
+@options.settings
 @click.option("--plot", metavar="FILE", help="Draw the values of policies, and their intervals.")
 @options.features
 @options.file_layout
@@ -27,6 +28,8 @@ def compare(
     file: tuple[str, ...],
     chains: tuple[str, ...],
     learners: tuple[str, ...],
+    source: str | None,
+    settings: dict[str, Any],
     plot: str | None,
     seed: int,
     jobs: int | None,
@@ -43,24 +46,29 @@ def compare(
     reductions compare glass.csv --label type --learner linear --learner forest
     """
     import reductions as rd
-    from reductions.data.outcomes import rows_of
-    from reductions.policy.comparison import ESTIMATORS
-    from reductions.policy.learner import usual_chains
+    from reductions.cli.rows import Holding, Reader, layout_in
 
-    check_names(chains, learners)
-    with cluster(scheduler):
-        data, targets = read_training(file, reading)
-        if plot and targets.kind != "feedback":
+    links = checked_chains(chains, learners)
+    reader, asked = Reader.for_training(reading, rd.chain(links[0]) if links else None, source)
+    how = {"source": source, "random_state": seed, **settings}
+    with (
+        cluster(scheduler),
+        Holding().rows(file, layout_in(reading), asked, reader.batch, "Comparing") as rows,
+    ):
+        batch = rows.pieces[0]
+        outcomes = rd.Model(next(iter(links), None), **how).outcomes_for(batch.X, batch.y)
+        if plot and not outcomes.automatic():
             raise BadInput("--plot is for logged feedback.")
-        estimator, candidates = ESTIMATORS[type(targets)], {}
-        is_log = targets.kind == "feedback"
-        usual = usual_chains(data.X, targets.y) if is_log else estimator._usual_chains
-        for chain, learner in product(chains or usual, learners or [None]):
-            name = str(rd.chain(chain)) + (f", {learner}" if learner else "")
-            candidates[name] = estimator(chain, learner, random_state=seed)
-        with rows_of(data):
-            named = candidates if chains or learners else None
-            result = rd.compare(named, data.X, targets, n_jobs=jobs, random_state=seed)
+        candidates = {
+            str(rd.chain(chain)) + (f", {learner}" if learner else ""): rd.Model(
+                chain, learner, **how
+            )
+            for chain, learner in product(links or outcomes.chains, learners or [None])
+        }
+        is_open = outcomes.automatic() and not (chains or learners)
+        result = rd.compare(
+            None if is_open else candidates, rows, None, n_jobs=jobs, random_state=seed
+        )
     report(result, as_json)
     if plot:
         result.plot(plot)

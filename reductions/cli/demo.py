@@ -24,9 +24,8 @@ def demo(as_json: bool) -> None:
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 
+    from reductions import Model, feedback
     from reductions._text import table
-    from reductions.estimators import ReductionClassifier
-    from reductions.policy import PolicyLearner, feedback
 
     pixels, digits = load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split(pixels / 16, digits, test_size=0.3, random_state=0)
@@ -34,18 +33,18 @@ def demo(as_json: bool) -> None:
     parts: dict[str, tuple[str, list[Any]]] = {
         "bandit_log": (
             f"From a bandit log: {len(y):,} random guesses at a digit, each marked right or wrong",
-            [(PolicyLearner, chain, feedback(guess, guess == y, 0.1)) for chain in _FROM_A_LOG],
+            [(chain, feedback(guess, guess == y, 0.1)) for chain in _FROM_A_LOG],
         ),
         "full_labels": (
             "From full labels: the identity and Hadamard codes, which ridge makes equivalent",
-            [(ReductionClassifier, chain, y) for chain in _FROM_LABELS],
+            [(chain, y) for chain in _FROM_LABELS],
         ),
     }
     results = {}
     for name, (title, runs) in parts.items():
         results[name] = [
-            _trial(estimator(chain, "linear", random_state=0), X, targets, X_test, y_test)
-            for estimator, chain, targets in runs
+            _trial(Model(chain, "linear", random_state=0), X, targets, X_test, y_test)
+            for chain, targets in runs
         ]
         if not as_json:
             header = ["chain", "bound", "audit", "proof", "test error", "fit"]

@@ -41,24 +41,19 @@ def describe(
     reductions describe policy.model customers.csv --action-costs mail=1,none=0 --budget 0.3
     """
     import reductions as rd
-    from reductions.data.outcomes import amounts
-    from reductions.estimators.chooser import Chooser
-    from reductions.estimators.nested import transformed
-    from reductions.evaluation.warnings import warn
-    from reductions.policy import closest_rules
-    from reductions.storage.saved import SavedModel
+    from reductions.cli.saved import Saved
+    from reductions.data.messages import amounts, warn
+    from reductions.model.nested import transformed
+    from reductions.policy.rules import closest_rules, rules_of
 
-    saved = SavedModel.load(model, trust)
-    if not isinstance(saved.model, Chooser):
-        raise BadInput(f"A {type(saved.model).__name__} does not make one choice for each row.")
-    if saved.schema.actions or hasattr(saved.model, "action_range_"):
-        raise BadInput("describe takes a policy over fixed actions, not candidates or numbers.")
+    saved = Saved.load(model, trust, {})
+    saved.model.outcomes_.require_choices("describe")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
     costs, names = amounts(action_costs, "--action-costs"), saved.schema.features
 
     def act(X: Any) -> Any:
-        X = transformed(saved.preparation, X)
+        X = transformed([*saved.reader.steps], X)
         return (
             saved.model.predict(X) if budget is None else rd.allocate(saved.model, X, costs, budget)
         )
@@ -66,16 +61,16 @@ def describe(
     agreement = None
     with progress("Describing"):
         data = rd.read(file, schema=saved.schema, **layout)
-        if saved.outcomes.get("allowed") or data.allowed is not None:
+        if "allowed" in saved.reader.options or data.allowed is not None:
             warn(["this describes the choice among all actions, whichever a row allows."])
-        with saved.asked_about(data):
+        with data.located(), saved.refusals(is_located=True):
             parts: list[Any] = [rd.describe(act, data.X, names=names, random_state=seed)]
             if budget is not None:
                 rules, agreement = closest_rules(act(data.X), data.X, depth, names=names)
                 parts.append(rules)
-    if budget is None and isinstance(saved.model, rd.PolicyLearner) and not saved.preparation:
+    if budget is None and not saved.reader.steps:
         with suppress(rd.ChainError):  # It has none.
-            parts.append(saved.model.rules(names))
+            parts.append(rules_of(saved.model, names))
     if as_json:
         found = {name: value for part in parts for name, value in part.to_dict().items()}
         print_json(found | ({} if agreement is None else {"agreement": agreement}))

@@ -6,8 +6,6 @@ import click
 
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option, report
-from reductions.cli.evaluate import read_held_out
-from reductions.cli.running import progress
 
 
 @click.command()
@@ -41,19 +39,31 @@ def gain(
     reductions gain policy.model next-week.csv --action-costs mail=1,none=0 --budget 0.3
     """
     import reductions as rd
-    from reductions.data.outcomes import amounts
-    from reductions.storage.saved import SavedModel
+    from reductions.cli.rows import Holding, layout_in
+    from reductions.cli.saved import Saved
+    from reductions.data.messages import amounts
 
     if not action_costs:
         raise BadInput("Say what each action costs, as in --action-costs mail=1,none=0.")
-    costs, saved = amounts(action_costs, "--action-costs"), SavedModel.load(model, trust)
-    if reading.pop("actions") or saved.schema.actions or hasattr(saved.model, "action_range_"):
-        raise BadInput("A gain curve takes a policy over fixed actions, not candidates or numbers.")
-    data, targets = read_held_out(saved, file, reading, forgetting=["charge"])
-    if targets.kind != "feedback":
-        raise BadInput(f"A gain curve is for logged feedback, not for {targets.about}.")
-    with saved.asked_about(data) as X, progress(f"Evaluating on {len(data):,} rows"):
-        curve = rd.gain_curve(saved.model, X, targets, costs, budget=budget, random_state=seed)
+    costs = amounts(action_costs, "--action-costs")
+    saved = Saved.load(model, trust, reading, without=["charge"])
+    saved.model.outcomes_.require_choices("a gain curve")
+    asked = saved.reader.request(schema=saved.schema)
+    with (
+        Holding().rows(file, layout_in(reading), asked, saved.batch, "Evaluating") as rows,
+        saved.refusals(),
+    ):
+        curve = rows.total(
+            lambda log: rd.gain_curve(
+                saved.model,
+                log.X,
+                log.y,
+                costs,
+                budget=budget,
+                sample_weight=log.weight,
+                random_state=seed,
+            )
+        )
     report(curve, as_json)
     if plot:
         curve.plot(plot)

@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import csv
+import json
 import math
 from collections.abc import Callable
 from typing import Any
@@ -91,6 +92,8 @@ outcomes = _together(
     _columns("--costs", "Costs: a column for each choice."),
     _column("--label", "Classes: the true class."),
     _columns("--indicators", "Multilabel data: a column of 0 and 1 for each label."),
+    _columns("--target", "Regression: a column for each number to predict."),
+    _columns("--outcome", "Any other kind: the columns for each of its fields.", "FIELD=COL,..."),
     _column("--weight", "How much each row counts. Not for logged feedback."),
     click.option(
         "--unknown-cost",
@@ -98,6 +101,28 @@ outcomes = _together(
         metavar="NUMBER",
         help="The cost of a choice for which a row gives none. Without it, that is an error.",
     ),
+)
+
+
+def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, is_given, text in (item.partition("=") for item in given):
+        if not (name and is_given and text):
+            raise click.BadParameter("give a name and a value, such as k=5.")
+        try:
+            found[name] = json.loads(text)
+        except ValueError:
+            found[name] = [*_split(_, __, (text,))] if "," in text else text
+    return found
+
+
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_settings,
+    help="What the data do not show: k=5, classes=low,mid,high, or a parameter of the kind.",
 )
 
 budget = _together(
@@ -154,7 +179,10 @@ bandwidth = click.option(
 )
 
 trust = click.option(
-    "--trust", metavar="NAME", multiple=True, help="Let the model file use this class or function."
+    "--trust",
+    metavar="NAME",
+    multiple=True,
+    help="Let the model file use this class, function or Python file.",
 )
 
 scheduler = click.option(

@@ -7,8 +7,8 @@ import secrets
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -17,9 +17,7 @@ from reductions.cli.conventions import BadInput, json_option
 from reductions.cli.running import progress
 
 if TYPE_CHECKING:
-    from reductions.cli.answers import Question
-    from reductions.data.outcomes import Outcomes
-    from reductions.storage.saved import SavedModel
+    from reductions.cli.saved import Saved
 
 _Columns = dict[str, list[Any]]
 # A short row of text may be encoded as hundreds of numbers, so a chunk can still be too much.
@@ -84,57 +82,77 @@ def predict(
     reductions predict items.model new.csv --actions new-items.csv --allowed in_stock --top 3
     reductions predict tags.model articles.svm --top 5 --json
     """
-    from reductions.cli.answers import Question
+    from reductions.cli.saved import Saved
     from reductions.core import InputError
-    from reductions.data.outcomes import Outcomes
-    from reductions.estimators.chooser import Chooser
-    from reductions.storage.saved import SavedModel
 
-    saved = SavedModel.load(model, trust).offering(actions, action_id, layout)
-    offers = Outcomes.taken_from(
-        {"allowed": allowed}, {"allowed": saved.outcomes.get("allowed", ())}
+    saved = Saved.load(
+        model, trust, {"allowed": allowed, "actions": actions, "action_id": action_id, **layout}
     )
-    estimator, is_continuous = saved.model, hasattr(saved.model, "action_range_")
-    if is_continuous and (top or scores or allowed or action_costs):
-        raise BadInput("A continuous action has no --top, --scores, --allowed or --budget.")
-    if bandwidth is not None and not (is_continuous and epsilon is not None):
+    outcomes = saved.model.outcomes_
+    if allowed and not saved.reader.table:
+        outcomes.require_choices("--allowed")
+    if bandwidth is not None and epsilon is None:
         raise BadInput("--bandwidth is for exploring a continuous action with --epsilon.")
-    if saved.schema.actions and action_costs:
-        raise BadInput("A budget needs fixed actions, but this policy chooses among candidates.")
-    if allowed and not (saved.schema.layout == "table" and isinstance(estimator, Chooser)):
-        raise BadInput("--allowed needs a table, and a model that makes one choice for each row.")
     if explorer is not None and epsilon is not None:
         raise BadInput("Give --epsilon or --explorer, not both.")
     exploring = "--epsilon" if epsilon is not None else explorer is not None and "--explorer"
     if top and exploring:
         raise BadInput(f"Give --top or {exploring}, not both.")
-    if exploring and not hasattr(estimator, "decide"):
-        raise BadInput(f"{exploring} needs a policy that was trained on logged feedback.")
-    if top and not hasattr(estimator, "predict_top"):
-        raise BadInput(f"--top needs choices to rank, which a {type(estimator).__name__} lacks.")
-    if top and not saved.schema.actions and top > len(estimator.classes_):
-        raise BadInput(f"--top is {top}, but there are {len(estimator.classes_)} to rank.")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
     if budget is not None and (top or exploring):
         raise BadInput(f"--budget goes with neither --top nor {exploring or '--epsilon'}.")
-    if (scores or action_costs) and not hasattr(estimator, "decision_function"):
-        raise BadInput(f"A {type(estimator).__name__} gives no scores.")
+    if budget is not None:
+        outcomes.require_choices("a budget")
 
-    given = {"epsilon": epsilon, "explorer": explorer, "bandwidth": bandwidth}
-    how = {name: value for name, value in given.items() if value is not None}
-    question = Question(estimator, top, how, scores or bool(action_costs))
+    how = {"epsilon": epsilon or 0.0, "explorer": explorer, "bandwidth": bandwidth}
+    question = _Question(saved.model, top, how if exploring else {}, scores or bool(action_costs))
+    offers = [item.rpartition("=")[2].strip() for item in saved.reader.options.get("allowed", ())]
     seed = secrets.randbits(64) if seed is None else seed
     chunks = _answers(saved, file, layout, id_, offers, question, seed)
     if budget is not None:
-        chunks = _within_budget(chunks, estimator, action_costs, budget, scores)
+        chunks = _within_budget(chunks, saved.model, action_costs, budget, scores)
     try:
         (_print_json if as_json else _print_csv)(chunks)
     except InputError as error:
-        if not allowed and any(f"no column {name!r}" in str(error) for name in offers.columns):
+        if not allowed and any(f"no column {name!r}" in str(error) for name in offers):
             hint = "Training had it as --allowed. Name another, or give --allowed all."
             raise BadInput(f"{error} {hint}") from error
         raise
+
+
+class _Question(NamedTuple):
+    """A model, and the options that say what it is asked."""
+
+    model: Any
+    top: int | None
+    exploring: dict[str, Any]
+    """The arguments for ``decide``. Without any, the model's best is given."""
+    scores: bool
+
+    def columns(self, X: Any, allowed: Any, tags: Any, seed: int) -> _Columns:
+        """The answers. ``tags`` are those of the candidates, if they are from a VW file."""
+        import numpy as np
+
+        outcomes, predictor, others = self.model.outcomes_, self.model.predictor_, {}
+        query = outcomes.query(self.model.encoder_.transform(X), allowed)
+        if not (self.exploring or self.top):
+            ranked = outcomes.printed(X, outcomes.predict(predictor, query), tags)
+        else:
+            if self.top:
+                rows = outcomes.top(predictor, query, self.top).tolist()
+                ranked = [column for _, *column in zip_longest(range(self.top), *rows)]
+            else:
+                drawn = outcomes.explore(predictor, query, random_state=seed, **self.exploring)
+                others = {name: column.tolist() for name, column in drawn.items()}
+                ranked = [others.pop("prediction")]
+            if tags is not None:
+                ranked = [outcomes.printed(X, np.array(each, object), tags)[0] for each in ranked]
+        if self.scores:
+            others |= outcomes.printed_scores(X, outcomes.scores(predictor, query), tags)
+        return {
+            f"prediction_{i + 1}" if i else "prediction": c for i, c in enumerate(ranked)
+        } | others
 
 
 def _within_budget(
@@ -143,53 +161,58 @@ def _within_budget(
     """All rows compete for one budget, so none can be printed until the last has been read."""
     import numpy as np
 
-    from reductions.cli.answers import score_names
-    from reductions.data.outcomes import amounts
-    from reductions.evaluation.warnings import warn
+    from reductions.data.messages import amounts, warn
     from reductions.policy.budgets import about_scores, allocate, as_costs
 
-    costs = as_costs(amounts(items, "--action-costs"), model.classes_, 0)
+    choices = model.outcomes_.choices
+    costs = as_costs(amounts(items, "--action-costs"), choices, 0)
     warn(about_scores(model))
-    names, held = score_names(model.classes_), list(chunks)
+    names, held = [f"score_{label}" for label in choices], list(chunks)
     table = np.hstack([np.array([each[name] for name in names], float) for each in held]).T
     allowed = ~np.isnan(table) if np.isnan(table).any() else None  # What is barred has no score.
     chosen = allocate(np.nan_to_num(table), None, costs, budget, allowed=allowed)
-    actions = iter(model.classes_[chosen].tolist())
+    actions = iter(choices[chosen].tolist())
     for columns in held:
         columns["prediction"] = list(islice(actions, len(columns["prediction"])))
         yield {name: column for name, column in columns.items() if scores or name not in names}
 
 
 def _answers(
-    saved: SavedModel,
+    saved: Saved,
     file: Any,
     layout: dict[str, Any],
     id_: str | None,
-    offers: Outcomes,
-    question: Question,
+    offers: list[str],
+    question: _Question,
     seed: int,
 ) -> Iterator[_Columns]:
     import numpy as np
 
-    from reductions.core import derive_seed
+    from reductions.cli.saved import about_unseen
+    from reductions.core import derive_seed, take_rows
+    from reductions.core.arrays import choices_in
     from reductions.data import listed, read_chunks
-    from reductions.evaluation.warnings import about_unseen, warn
+    from reductions.data.features import as_features
+    from reductions.data.messages import warn
 
     is_tag = id_ == "tag" and saved.schema.layout != "table"
-    wanted = offers.columns + ([] if id_ is None or is_tag else [id_])
+    wanted = offers + ([] if id_ is None or is_tag else [id_])
     unseen, done, strangers = Counter[str](), 0, set[str]()
     with progress("Predicting", shown=not sys.stdout.isatty()) as show:
         for chunk in read_chunks(file, saved.schema, outcomes=wanted, **layout):
-            data = saved.joined(chunk, offers)
-            mask, others = saved.allowed(data, offers)
+            mask, others = saved.allowed_in(data := saved.reader.joined(chunk))
             ids = data.tags if is_tag else data.text(id_) if id_ is not None else None
-            batch = min(_BATCH_ROWS, 1 + _BATCH_SCORES // getattr(data.X, "longest", 1))
+            with data.located(), saved.refusals(is_located=True):
+                features = saved.reader.features(data)
+            batch = min(_BATCH_ROWS, 1 + _BATCH_SCORES // choices_in(features, 1))
             for rows in np.split(np.arange(len(data)), range(batch, len(data), batch)):
-                with saved.asked_about(data, rows) as X:
-                    allowed = None if mask is None else mask[rows]
-                    in_lists = bool(saved.schema.actions and (offers.allowed or not saved.table))
+                with data.located(rows), saved.refusals(is_located=True):
+                    X, allowed = (
+                        as_features(take_rows(features, rows)),
+                        None if mask is None else mask[rows],
+                    )
                     columns = question.columns(
-                        X, allowed, data.action_tags, in_lists, derive_seed(seed, done)
+                        X, allowed, data.action_tags, derive_seed(seed, done)
                     )
                 if ids is not None:
                     columns["id" if id_ in columns else str(id_)] = ids[rows].tolist()

@@ -3,14 +3,12 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 from reductions.cli.conventions import BadInput
 
-__all__ = ["cluster", "importing", "progress"]
+__all__ = ["cluster", "progress"]
 
 
 @contextmanager
@@ -25,7 +23,13 @@ def cluster(address: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise ImportError("--scheduler needs Dask: install the extra [dask]") from error
+    import cloudpickle
     from joblib import parallel_config
+
+    from reductions.registry.parsing import FILE_MODULE
+
+    for name in [name for name in sys.modules if name.startswith(FILE_MODULE)]:
+        cloudpickle.register_pickle_by_value(sys.modules[name])  # Workers cannot import it.
 
     try:
         client = Client(address)  # type: ignore[no-untyped-call]
@@ -33,20 +37,6 @@ def cluster(address: str | None) -> Iterator[Any]:
         raise BadInput(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client, parallel_config(backend="dask", n_jobs=-1):
         yield client
-
-
-@contextmanager
-def importing(module: str) -> Iterator[None]:
-    """Import a module meanwhile. With scikit-learn, that takes as long as reading a large file."""
-    interval = sys.getswitchinterval()
-    # A parser gives up the GIL often, and must not wait 5 ms each time to have it back.
-    sys.setswitchinterval(1e-4)
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(import_module, module)  # If it fails, it will again where it is needed.
-            yield
-    finally:
-        sys.setswitchinterval(interval)
 
 
 @contextmanager

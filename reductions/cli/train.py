@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option, print_json
 from reductions.cli.running import cluster
-from reductions.cli.streaming import Holding
-from reductions.cli.training import Trained, trained, updated
 
 if TYPE_CHECKING:
-    from reductions.data import Schema, Targets
+    from reductions.cli.rows import Reader
+    from reductions.data import Schema
 
 _MOST_SPARSE_NAMES = 10
 _NOT_FOR_UPDATES = (
-    "chain learner depth features ignore text labels action_features action_text sample scheduler"
+    "chain source settings learner depth features text labels action_features action_text sample "
+    "scheduler"
 )
+
+
+class _Trained(NamedTuple):
+    stored: Any
+    """The model, or what its file holds it in."""
+    schema: Schema
+    notes: dict[str, Any]
+    rows: int
 
 
 @click.command()
@@ -33,7 +42,9 @@ _NOT_FOR_UPDATES = (
     help="With --update: a row's weight halves with every so many rows after it.",
 )
 @options.outcomes
-@click.option("--chain", help="The reductions, such as 'OffsetTree @ Costing'.")
+@click.option("--chain", help="The reductions, such as 'OffsetTree @ Costing' or 'mine.py:Link'.")
+@options.source
+@options.settings
 @click.option("--learner", metavar="NAME", help="The base learner; see `reductions list`.")
 @click.option("--depth", type=int, help="With --learner rules: the most conditions in a rule [2].")
 @options.features
@@ -49,6 +60,8 @@ def train(
     update: str | None,
     half_life: float | None,
     chain: str | None,
+    source: str | None,
+    settings: dict[str, Any],
     learner: str | None,
     depth: int | None,
     seed: int,
@@ -74,13 +87,15 @@ def train(
     reductions train log.csv --action price --reward profit --density 1/20 -o prices.model
     reductions train routes.csv --costs air,rail,road --ignore id -o routes.model
     reductions train glass.csv --label type --learner forest -o glass.model
+    reductions train dogs.csv --chain mine.py:Abstain --outcome label=breed --set d=0.2 -o m
     reductions train today.csv --update policy.model --half-life 1000000
     """
-    import reductions as rd
     from reductions import storage
-    from reductions._text import printable
+    from reductions.cli.rows import Holding
+    from reductions.model.model import Model
+    from reductions.plugins.learners import Rules
 
-    check_names([chain], [learner])
+    [links] = checked_chains([chain], [learner])
     if depth is not None and learner != "rules":
         raise BadInput("--depth goes with --learner rules.")
     _check_update(click.get_current_context().params)
@@ -88,65 +103,106 @@ def train(
     inputs = filter(None, (*file, reading["actions"]))
     if os.path.exists(output) and any(_is_in(output, each) for each in inputs):
         raise BadInput("The output would replace the data file. Choose another name.")
-
-    def make(sort: type[Targets]) -> Any:
-        from reductions.policy.comparison import ESTIMATORS
-
-        estimator = learner if depth is None else rd.Rules(depth)
-        return ESTIMATORS[sort](chain, estimator, n_jobs=jobs, random_state=seed)
-
-    if update is None:
-        with cluster(scheduler) as client:
-            done = trained(file, reading, make, Holding(stream, sample, seed), client)
-    else:
-        done = updated(file, reading, update, half_life, trust)
-    storage.save(done.model, output, schema=done.schema, notes=done.notes)
-
-    from reductions.estimators.nested import unwrap
-
-    model, schema = unwrap(done.model)[1], done.schema
-    board = getattr(model, "leaderboard_", None)
-    rules = None
-    if (
-        learner == "rules"
-        and isinstance(model, rd.PolicyLearner)
-        and not (schema.actions or hasattr(model, "action_range_"))
-        and all(link.keeps_answers for link in model.chain_.links)
-    ):
-        rules = model.rules(schema.features)
-    learner = learner or str(model.estimator or ("chosen automatically" if board else "default"))
-    result = {"chain": str(model.chain_), "learner": learner, "model": output}
-    if as_json:
-        read: dict[str, Any] = {"rows": done.rows, "kind": done.sort.kind}
-        read |= {"sampled_from": done.sampled_from} if sample else {}
-        read |= {"outcomes": done.notes["outcomes"], "names": [*done.names]}
-        read |= {"features": schema.types}
-        read |= {"action_features": schema.actions.types} if schema.actions else {}
-        read |= rules.to_dict() if rules else {}
-        print_json(read | result | ({"leaderboard": board.to_dict()} if board else {}))
-        return
-    facts = _facts(done) | result
-    for name, fact in facts.items():
-        click.echo(f"{name:<{max(16, *map(len, facts))}} {printable(fact)}")
-    if board or rules:
-        click.echo(f"\n{board or rules}")
+    with cluster(scheduler) as client:
+        holding = Holding(stream, sample, seed, client)
+        if update is None:
+            estimator = learner if depth is None else Rules(depth)
+            how = {"source": source, "n_jobs": jobs, "random_state": seed}
+            done = _trained(Model(links, estimator, **how, **settings), file, reading, holding)
+        else:
+            done = _updated(update, trust, half_life, file, reading, holding)
+    storage.save(done.stored, output, schema=done.schema, notes=done.notes)
+    _report(done, learner, output, next(iter(holding.totals), None), as_json)
 
 
-def check_names(chains: Any, learners: Any) -> None:
-    """A slip of the pen should not wait for a large file to be read."""
-    import reductions as rd
+def checked_chains(chains: Any, learners: Any) -> list[Any]:
+    """The chains, as text unless they name files. A slip of the pen must not wait for the data."""
+    from reductions.plugins.learners import as_oracle
+    from reductions.registry.parsing import chain_with_files
 
-    for check, names in ((rd.chain, chains), (rd.as_oracle, learners)):
-        for name in names:
-            if name is not None:
-                check(name)
+    parsed = [None if text is None else chain_with_files(text) for text in chains]
+    for name in learners:
+        if name is not None:
+            as_oracle(name)
+    return [
+        own if ".py:" in (text or "") else text for text, own in zip(chains, parsed, strict=True)
+    ]
+
+
+def _trained(model: Any, file: Any, reading: dict[str, Any], holding: Any) -> _Trained:
+    import attrs
+
+    from reductions.cli.rows import Reader, layout_in, too_wide
+    from reductions.registry import chain
+    from reductions.storage.graph import StoredEstimator
+
+    def obstacle(start: Any, size: int) -> Any:
+        return model.obstacle(start.X, start.y) or (
+            None if holding.stream else too_wide(start, size)
+        )
+
+    links = None if model.chain is None else chain(model.chain)
+    reader, asked = Reader.for_training(reading, links, model.source)
+    with holding.rows(file, layout_in(reading), asked, reader.batch, "Training", obstacle) as rows:
+        model.fit(attrs.evolve(rows, schema=(schema := reader.schema(rows))), None)
+    stored, outcomes = model, model.outcomes_
+    if outcomes.estimator:
+        names = "chain", "estimator", "n_jobs", "random_state"
+        fields = {name: getattr(model, name) for name in names} | {"model_": model}
+        stored = StoredEstimator(outcomes.estimator, fields)
+    return _Trained(stored, schema, _notes(reading, reader), outcomes.rows)
+
+
+def _updated(
+    path: str, trust: Any, half_life: float | None, file: Any, reading: Any, holding: Any
+) -> _Trained:
+    import attrs
+
+    from reductions.cli.rows import layout_in
+    from reductions.cli.saved import Saved
+    from reductions.storage import read_manifest
+
+    saved = Saved.load(path, trust, reading)
+    model, schema, reader, notes = saved.model, saved.schema, saved.reader, saved.notes
+    if read_manifest(path).estimator == "Bandit":
+        raise BadInput("A Bandit cannot be updated from a file, since it learns as it plays.")
+    model.require_updatable(model.outcomes_)
+    # What was an outcome in training never becomes a feature.
+    earlier = attrs.evolve(reader, options=notes.get("outcomes", {}))
+    ignore = [*dict.fromkeys([*notes.get("ignore", ()), *reading["ignore"]])]
+    is_table = schema.layout == "table"
+    asked = reader.request(
+        schema=schema,
+        features=notes.get(
+            "features", schema.features if is_table and not earlier.options else None
+        ),
+        ignore=[*ignore, *(earlier.columns if is_table else ())],
+        grows=not reader.steps and not (is_table and model.encoder_.columns is None),
+    )
+    if "-" in file and holding.stream is None:  # It may be of any length.
+        holding = attrs.evolve(holding, stream=True)
+    before = model.outcomes_.rows
+    with holding.rows(file, layout_in(reading), asked, saved.own_batch, "Updating") as rows:
+        rows = attrs.evolve(rows, schema=None if reader.steps else (schema := reader.schema(rows)))
+        with saved.refusals():
+            model.partial_fit(rows, None, half_life=half_life)
+    notes = notes | _notes({"ignore": ignore}, reader)
+    return _Trained(saved.whole, schema, notes, model.outcomes_.rows - before)
+
+
+def _notes(reading: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    """What later commands need to know of training, besides the schema."""
+    chosen = {name: [*reading[name]] for name in ("features", "ignore") if reading.get(name)}
+    table = {"actions": reader.table.to_text()} if reader.table else {}
+    return {"outcomes": dict(reader.options), **chosen, **table}
 
 
 def _check_update(given: dict[str, Any]) -> None:
     if given["update"] is not None:
         for name in filter(given.get, _NOT_FOR_UPDATES.split()):
+            flag = "--set" if name == "settings" else f"--{name.replace('_', '-')}"
             raise BadInput(
-                f"--{name.replace('_', '-')} does not go with --update, which teaches every row, "
+                f"{flag} does not go with --update, which teaches every row, "
                 "here, to the model's own chain, learner and features."
             )
     elif given["output"] is None:
@@ -164,19 +220,43 @@ def _is_in(output: str, source: str) -> bool:
     return any(os.path.exists(path) and os.path.samefile(path, output) for path, _ in found)
 
 
-def _facts(done: Trained) -> dict[str, str]:
-    """What was read, for a person to check."""
-    drawn = f", drawn at random from {done.sampled_from:,}" if done.sampled_from else ""
-    facts, schema = {"rows": f"{done.rows:,}{drawn}"}, done.schema
-    for role, value in done.notes["outcomes"].items():
-        facts[role.replace("_", " ")] = (
-            ", ".join(map(str, value)) if isinstance(value, tuple | list) else value
-        )
-    if done.choices or done.names:
-        noun = "candidates" if schema.actions else done.sort.noun
-        facts[noun] = done.choices or _counted(done.names, _MOST_SPARSE_NAMES)
-    facts |= _feature_facts(schema, "features")
-    return facts | (_feature_facts(schema.actions, "action features") if schema.actions else {})
+def _report(done: _Trained, learner: Any, output: str, total: int | None, as_json: bool) -> None:
+    """Print what was read, for a person to check, and what was learned."""
+    from reductions._text import printable
+    from reductions.core import ChainError
+    from reductions.model.nested import unwrap
+
+    model, schema, options = unwrap(done.stored)[1], done.schema, done.notes["outcomes"]
+    outcomes, board, rules = model.outcomes_, model.leaderboard_, None
+    if learner == "rules" and len(outcomes.choices) and outcomes.automatic():
+        from reductions.policy.rules import rules_of
+
+        with suppress(ChainError):  # The chain has several trees.
+            rules = rules_of(model, schema.features)
+    learner = learner or str(model.estimator or ("chosen automatically" if board else "default"))
+    result = {"chain": str(model.chain_), "learner": learner, "model": output}
+    if as_json:
+        read: dict[str, Any] = {
+            "rows": done.rows,
+            "kind": outcomes.label_kind or outcomes.kind.kind,
+        }
+        read |= {"sampled_from": total} if total else {}
+        read |= {"outcomes": options, "names": [*map(str, outcomes.classes)]}
+        read |= {"features": schema.types}
+        read |= {"action_features": schema.actions.types} if schema.actions else {}
+        read |= rules.to_dict() if rules else {}
+        print_json(read | result | ({"leaderboard": board.to_dict()} if board else {}))
+        return
+    facts = {"rows": f"{done.rows:,}" + (f", drawn at random from {total:,}" if total else "")}
+    for role, value in options.items():
+        is_several = isinstance(value, tuple | list)
+        facts[role.replace("_", " ")] = ", ".join(map(str, value)) if is_several else value
+    facts |= outcomes.describe() | _feature_facts(schema, "features")
+    facts |= (_feature_facts(schema.actions, "action features") if schema.actions else {}) | result
+    for name, fact in facts.items():
+        click.echo(f"{name:<{max(16, *map(len, facts))}} {printable(fact)}")
+    if board or rules:
+        click.echo(f"\n{board or rules}")
 
 
 def _feature_facts(schema: Schema, noun: str) -> dict[str, str]:

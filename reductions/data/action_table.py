@@ -6,23 +6,20 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import attrs
 import numpy as np
-import pandas as pd
 
-from reductions.core import InputError, RowError
+from reductions.core import Array, InputError, RowError
+from reductions.data import frames, tabular
 from reductions.data.candidates import Candidates
 from reductions.data.dataset import Dataset
-from reductions.data.labels import respelled
-from reductions.data.messages import quoted
-from reductions.data.names import folded
-from reductions.data.outcomes import rows_of
-from reductions.data.reading import read
-from reductions.data.schema import Schema
-
-__all__ = ["ActionTable"]
+from reductions.data.labels import factorized, places_of
+from reductions.data.messages import folded, quoted
+from reductions.data.reading import blocks_by_file, whole
+from reductions.data.schema import Request, Schema
+from reductions.data.table import TypedTable
 
 # A delimiter, a header's line or a sheet is particular to one file.
 _SHARED_OPTIONS = "encoding", "decimal", "date_order"
@@ -30,28 +27,30 @@ _SHARED_OPTIONS = "encoding", "decimal", "date_order"
 
 @attrs.frozen(eq=False)
 class ActionTable:
-    frame: pd.DataFrame
-    """The features, indexed by the identifiers as they are spelled."""
-    schema: Schema
+    features: TypedTable
+    ids: Array
+    """What each row is called, as that is spelled."""
 
     @classmethod
-    def read(cls, path: str, key: str, layout: Mapping[str, Any], **choices: Any) -> ActionTable:
-        """The table whose column ``key`` names its rows. ``choices`` go to `read`."""
+    def read(cls, path: str, key: str, layout: Mapping[str, Any], asked: Request) -> ActionTable:
+        """The table whose column ``key`` names its rows."""
         options: Any = {name: layout.get(name) for name in _SHARED_OPTIONS}
-        is_feature = folded(key) in map(folded, choices.get("features") or ())
-        if is_feature:  # A category, even if it is made of digits.
-            choices["text"] = [*choices.get("text", ()), key]
+        if folded(key) in map(folded, asked.features or ()):  # A category, even if it is digits.
+            asked = attrs.evolve(asked, text=[*asked.text, key])
+        else:
+            asked = attrs.evolve(asked, outcomes=[key])
         try:
-            data = read(path, outcomes=[] if is_feature else [key], **choices, **options)
+            data = whole(blocks_by_file(path, asked, options), asked, options)
         except InputError as error:
             if f"has no column {quoted(key)}" not in str(error):
                 raise
             raise InputError(f"{error} Name the actions' column with --action-id.") from error
-        ids = pd.Index(data.text(key), dtype=object)
-        for row in np.flatnonzero(ids.duplicated() | (ids == ""))[:1]:
+        codes = factorized(ids := data.text(key))[0]
+        is_repeat = codes <= np.maximum.accumulate(np.append(-1, codes[:-1]))
+        for row in np.flatnonzero(is_repeat | (ids == ""))[:1]:
             problem = f"has {quoted(ids[row])} twice" if ids[row] else "is empty"
             raise InputError(f"{data.where(row)}: column {quoted(key)} {problem}.")
-        return cls(cast(pd.DataFrame, data.X).set_axis(ids), data.schema)
+        return cls(data.features, ids)
 
     def joined(self, data: Dataset, allowed: Sequence[str]) -> Dataset:
         """The rows with candidates: those that the column ``allowed`` lists, or else all."""
@@ -59,27 +58,35 @@ class ActionTable:
             raise InputError("--actions goes with a table. A VW file describes its own candidates.")
         if len(allowed) > 1:
             raise InputError("With --actions, --allowed is one column that lists the candidates.")
-        with rows_of(data):
-            X = self._listed(data, allowed[0]) if allowed else Candidates(data.X, self.frame)
-        return attrs.evolve(data, X=X, schema=attrs.evolve(data.schema, actions=self.schema))
+        with data.located():
+            X = (
+                self._listed(data, allowed[0])
+                if allowed
+                else Candidates(data.features, self.features)
+            )
+        X.labels, schema = self.ids, attrs.evolve(data.schema, actions=self.features.schema)
+        return attrs.evolve(data, features=X, schema=schema)
 
     def _listed(self, data: Dataset, column: str) -> Candidates:
-        ids = self.frame.index.to_numpy()
-        lists = data.lists(column, ids.tolist())
-        codes, names = pd.factorize(np.fromiter(chain.from_iterable(lists), dtype=object))
-        rows = self.frame.index.get_indexer(pd.Index(respelled(names, ids), dtype=object))
-        for name in names[rows < 0][:1]:
-            row = next(row for row, each in enumerate(lists) if name in each)
-            raise RowError(f"{quoted(name)} is offered, but the table of actions lacks it.", row)
-        return Candidates.from_flat(data.X, self.frame, np.array([*map(len, lists)]), rows[codes])
+        lists = data.lists(column, self.ids.tolist())
+        names, sizes = np.fromiter(chain.from_iterable(lists), object), np.array([*map(len, lists)])
+        items = places_of(names, self.ids)
+        for bad in np.flatnonzero(items < 0)[:1]:
+            cause = f"{quoted(names[bad])} is offered, but the table of actions lacks it."
+            raise RowError(cause, int(sizes.cumsum().searchsorted(bad, "right")))
+        return Candidates.from_flat(data.features, self.features, sizes, items)
 
     def to_text(self) -> str:
-        """The frame as Parquet in Base64, for the notes of a model file."""
-        return base64.b64encode(self.frame.to_parquet()).decode()
+        """The table as Parquet in Base64, for the notes of a model file."""
+        frame = tabular.to_pandas(self.features).set_axis(self.ids)
+        return base64.b64encode(frame.to_parquet()).decode()
 
     @classmethod
     def from_text(cls, text: str, schema: Schema) -> ActionTable:
+        import pandas as pd
+
         try:
-            return cls(pd.read_parquet(io.BytesIO(base64.b64decode(text))), schema)
+            frame = pd.read_parquet(io.BytesIO(base64.b64decode(text)))
+            return cls(frames.typed(frame, schema), frame.index.to_numpy(object))
         except (ValueError, TypeError, OSError) as error:
             raise InputError("The saved table of actions is damaged. Give --actions.") from error

@@ -12,6 +12,7 @@ import numpy as np
 
 from reductions.core.arrays import Array, Composite, Features, gather, is_frame, is_sparse
 from reductions.core.errors import InputError, RowError
+from reductions.data.labels import is_missing
 
 _CANDIDATES_PER_BLOCK = 1 << 20
 
@@ -110,6 +111,11 @@ class Candidates(Composite):
     def longest(self) -> int:
         """The most candidates that any row has."""
         return int(self.sizes.max(initial=1))
+
+    @property
+    def offers_all(self) -> bool:
+        """Whether it was made without lists, so that every row has every action."""
+        return self._starts is None
 
     @property
     def offered(self) -> list[list[Any]]:
@@ -256,7 +262,7 @@ def with_flags_read(lists: Any) -> list[Any] | None:
         return None  # These series go by position.
     read = list(lists)
     for row, each in flags.items():
-        if any(_is_gap(flag) or flag not in (0, 1) for _, flag in each.items()):
+        if any(is_missing(flag) or flag not in (0, 1) for _, flag in each.items()):
             raise RowError(f"{dict(each)!r} must give True or False for each name", row)
         read[row] = [name for name, flag in each.items() if flag]
     return read
@@ -322,10 +328,4 @@ def _holds_flags(entries: Array, count: int) -> bool:
 def _is_padding(entries: Array) -> Array:
     if entries.dtype != object:
         return np.asarray((entries == _PADDING) | (entries != entries))
-    return np.array([_is_gap(each) or each == _PADDING for each in entries], dtype=bool)
-
-
-def _is_gap(value: Any) -> bool:
-    """``None``, NaN or pandas' ``NA``, which answers a comparison with itself."""
-    is_itself = value == value
-    return value is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)
+    return np.array([is_missing(each) or each == _PADDING for each in entries], dtype=bool)

@@ -8,36 +8,21 @@ import unicodedata
 import warnings
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import pandas as pd
 from attrs import evolve, field, frozen
-from scipy import sparse
 
 from reductions.core import Array, InputError, ReductionsWarning
-from reductions.data import frames
-from reductions.data.column_types import ColumnType
-from reductions.data.labels import by_likeness, likeness, spelling
+from reductions.data.column_types import ColumnType, is_free_text
+from reductions.data.labels import by_likeness, is_missing, likeness, spelling
 from reductions.data.messages import listed
 from reductions.data.summaries import Span
+from reductions.data.table import Text
 from reductions.data.times import to_date
-
-__all__ = [
-    "FEW_VALUES",
-    "Categorical",
-    "Census",
-    "ColumnEncoder",
-    "Dates",
-    "Meaning",
-    "Numeric",
-    "Terms",
-    "Words",
-    "encoders_for",
-]
 
 FEW_VALUES = 256
 """Up to this many categories, a column's flags are dense."""
@@ -78,46 +63,35 @@ class Meaning(NamedTuple):
 class Numeric:
     """A number, or a duration in days. A gap becomes the mean, and is flagged if training had any.
 
-    Without a ``type``, it takes whatever comes, and dates as days since 1970. If the column
-    ``is_blank``, it has had no number yet, so it may turn out to hold text. That counts as 0.
+    If the column ``is_blank``, it has had no value yet, and all that it holds counts as a gap.
     """
 
-    mean: float
-    flags_gaps: bool
+    mean: float = 0.0
+    flags_gaps: bool = False
     type: ColumnType | None = None
     is_blank: bool = False
 
-    @classmethod
-    def of(cls, column: Census) -> Numeric:
-        return cls(column.mean, column.has_gaps, column.type, not column.filled)
+    def grown(self, column: Census) -> Numeric:
+        return evolve(self, flags_gaps=True) if column.has_gaps and not self.flags_gaps else self
 
     def meanings(self, column: int) -> list[Meaning]:
         unit, fill = "days" * (self.type == "duration"), self.mean if self.flags_gaps else None
         return [Meaning(column, None, unit, fill), *[Meaning(column, "missing")] * self.flags_gaps]
 
-    def encode(self, column: pd.Series[Any]) -> list[Array]:
-        values = self._values(column)
-        gap = np.isnan(values)
+    def encode(self, column: Any) -> list[Array]:
+        rows = len(column.codes if isinstance(column, Text) else column)
+        values = np.full(rows, np.nan) if self.is_blank else _numbers(column)
+        if not (gap := np.isnan(values)).any() and not self.flags_gaps:
+            return [values]
         return [np.where(gap, self.mean, values), *[gap] * self.flags_gaps]
 
-    def encode_one(self, value: Any) -> Iterable[Any] | None:
-        if self.type == "text":
-            return None
+    def entries(self, value: Any) -> Mapping[int, float] | None:
+        """The features of one value, by position. ``None`` if it needs to be read as a column."""
+        if self.is_blank or value is None or (isinstance(value, float) and value != value):
+            return {0: self.mean, 1: 1.0} if self.flags_gaps else {0: self.mean}
         if self.type == "duration":
-            if not isinstance(value, timedelta):
-                return None
-            value = value / _DAY
-        if value is None or (isinstance(value, float) and value != value):
-            return (self.mean, 1.0) if self.flags_gaps else (self.mean,)
-        if isinstance(value, _NUMBERS) and -math.inf < value < math.inf:
-            return (value, 0.0) if self.flags_gaps else (value,)
-        return None
-
-    def _values(self, column: pd.Series[Any]) -> Array:
-        if self.is_blank and (self.type == "text" or frames.type_of(column) != self.type):
-            return np.array([np.nan if _is_gap(value, True) else 0 for value in column], float)
-        kind = self.type or {"M": "date", "m": "duration"}.get(column.dtype.kind, "number")
-        return frames.numbers(column) if kind == "number" else frames.days(column, kind)
+            return {0: value / _DAY} if isinstance(value, timedelta) else None
+        return {0: value} if isinstance(value, _NUMBERS) and abs(value) < math.inf else None
 
 
 @frozen
@@ -131,13 +105,25 @@ class Dates:
     has_hours: bool
     has_weekdays: bool
     has_months: bool
-    day_first: bool | None
+    day_first: bool | None = None
+    """Model format 2 kept here what a schema keeps."""
 
     @classmethod
-    def of(cls, column: Census) -> Dates:
-        span = column.days.width
-        has_hours = span > 1 and column.times_of_day.width > 1e-6
-        return cls(column.mean, column.has_gaps, has_hours, span >= 7, span > 366, column.day_first)
+    def of(cls, column: Census, is_open: bool) -> Dates:
+        """If later rows may follow, it ``is_open``, and has every part from the start."""
+        span = np.inf if is_open else column.days.width
+        has_hours = is_open or (span > 1 and column.times_of_day.width > 1e-6)
+        return cls(column.mean, column.has_gaps, has_hours, span >= 7, span > 366)
+
+    def grown(self, column: Census) -> Dates:
+        grown = Dates(
+            self.mean,
+            self.flags_gaps or column.has_gaps,
+            self.has_hours or column.times_of_day.high > 1e-6,
+            True,
+            self.has_months or bool(column.filled and abs(column.mean - self.mean) > 366),
+        )
+        return self if grown == evolve(self, day_first=None) else grown
 
     def meanings(self, column: int) -> list[Meaning]:
         mean, zero = (self.mean, 0.0) if self.flags_gaps else (None, None)
@@ -150,25 +136,26 @@ class Dates:
             *[Meaning(column, "missing")] * self.flags_gaps,
         ]
 
-    def encode(self, column: pd.Series[Any]) -> list[Array]:
-        days = frames.days(column, "date", self.day_first)
-        gap = np.isnan(days)
+    def encode(self, column: Array) -> list[Array]:
+        gap = np.isnan(days := _numbers(column))
         days = np.where(gap, self.mean, days)
         month = np.floor(days).astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
         parts = [part * ~gap for part in self._parts(days, month % 12, np)]
         return [days, *parts, *[gap] * self.flags_gaps]
 
-    def encode_one(self, value: Any) -> Iterable[Any] | None:
+    def entries(self, value: Any) -> Mapping[int, float] | None:
+        if value is None:
+            return dict(enumerate(float(part[0]) for part in self.encode(np.full(1, np.nan))))
         if isinstance(value, str) and value[4:5] == "-":
             value = to_date(value, None)
-        if not isinstance(value, date) or value is pd.NaT:
+        if not isinstance(value, date) or value != value:
             return None
         if not isinstance(value, datetime):
             value = datetime(value.year, value.month, value.day)
         elif value.tzinfo:
             value = value.astimezone(UTC).replace(tzinfo=None)
         days = (value - _EPOCH) / _DAY
-        return [days, *self._parts(days, value.month - 1, math), *[0.0] * self.flags_gaps]
+        return dict(enumerate([days, *self._parts(days, value.month - 1, math)]))
 
     def _parts(self, days: Any, month: Any, maths: Any) -> list[Any]:
         parts = []
@@ -194,26 +181,26 @@ class Terms:
         """The features that are not zero, by position. ``None`` is a gap."""
         raise NotImplementedError
 
-    def matrix(self, column: pd.Series[Any]) -> Any:
-        codes, values = pd.factorize(column)
+    def matrix(self, column: Text) -> Any:
+        from scipy import sparse
+
+        shape = len(column.values), self.width
+        return sparse.csr_matrix(self._by_value(column), shape=shape)[column.codes]
+
+    def encode(self, column: Text) -> list[Array]:
+        weights, places, starts = self._by_value(column)
+        table = np.zeros((self.width, len(column.values)), bool if (weights == 1).all() else float)
+        table[places, np.repeat(np.arange(len(column.values)), np.diff(starts))] = weights
+        return list(table[:, column.codes])
+
+    def _by_value(self, column: Text) -> Any:
+        """The `entries` of the distinct values, as the parts of a CSR matrix."""
         places, weights, starts = array("i"), array("d"), array("i", [0])
-        for found in map(self.entries, [*values.tolist(), None]):
+        for found in map(self.entries, column.values):
             places.extend(found)
             weights.extend(found.values())
             starts.append(len(places))
-        parts: Any = tuple(map(np.asarray, (weights, places, starts)))
-        return sparse.csr_matrix(parts, shape=(len(values) + 1, self.width))[codes]
-
-    def encode(self, column: pd.Series[Any]) -> list[Array]:
-        matrix = self.matrix(column)
-        flags = matrix.astype(bool) if (matrix.data == 1).all() else matrix
-        return list(flags.T.toarray(order="C"))
-
-    def encode_one(self, value: Any) -> Iterable[Any] | None:
-        row = [0.0] * self.width
-        for place, weight in self.entries(value).items():
-            row[place] = weight
-        return row
+        return tuple(map(np.asarray, (weights, places, starts)))
 
 
 @frozen
@@ -225,23 +212,36 @@ class Categorical(Terms):
 
     type: ClassVar[ColumnType] = "text"
 
-    categories: tuple[str, ...]
-    flags_gaps: bool
-    tolerant: bool = False
+    categories: tuple[str, ...] = ()
+    flags_gaps: bool = False
+    tolerant: bool = True
 
-    @classmethod
-    def of(cls, column: Census, most: int | None) -> Categorical:
-        counts = column.counts
-        if column.is_catalogue and most is None and FEW_VALUES < len(counts) <= _MOST_COUNTED:
-            return cls(tuple(sorted(counts)), column.has_gaps, tolerant=True)
-        if len(counts) <= FEW_VALUES and not column.is_category:
-            alike = Counter(map(likeness, counts))
-            if twins := sorted(name for name in counts if alike[likeness(name)] > 1):
+    def grown(self, column: Census, most: int | None = None) -> Categorical | Words:
+        """With the column's new categories, or at ``most`` that many of them."""
+        counts = Counter({c: n for c, n in column.counts.items() if not self._has(c)})
+        new, every = evolve(column, counts=counts), [*self.categories, *counts]
+        if self.categories and counts and column.may_be_free_text(every):
+            return Words().grown(column.by_words())
+        if column.is_catalogue and most is None and len(counts) <= _MOST_COUNTED:
+            kept = tuple(sorted(counts))
+        else:
+            kept = _kept(new, most, column.rows // 2)
+        if len(every) <= FEW_VALUES and not column.is_category:
+            alike = Counter(map(likeness, every))
+            twins = sorted(name for name in every if alike[likeness(name)] > 1)
+            if counts.keys() & twins:
                 _warn(column, f"has {listed(twins)}, which are spelled nearly alike but differ")
-        elif len(counts) > FEW_VALUES and 2 * _singles(counts) > column.rows:
+        elif len(kept) < len(counts) and 2 * _singles(counts) > column.rows:
             many = f"{len(counts):,} distinct values, and those that occur once get no feature"
             _warn(column, f"has {many}; leave it out if it is an id")
-        return cls(_kept(column, most, column.rows // 2), column.has_gaps, tolerant=True)
+        flags_gaps = self.flags_gaps or column.has_gaps
+        if not kept and flags_gaps == self.flags_gaps:
+            return self
+        return evolve(self, categories=self.categories + kept, flags_gaps=flags_gaps)
+
+    def _has(self, category: str) -> bool:
+        """A library that reads ``00501`` as a number gives ``501``."""
+        return category in self._places or (category.isdecimal() and bool(self.entries(category)))
 
     @property
     def width(self) -> int:
@@ -256,7 +256,7 @@ class Categorical(Terms):
         if place is None and not _is_gap(value, self.tolerant):
             place = self._places.get(spelling(value))
             if place is None and self.tolerant:
-                place = self._alike.get(likeness(value))
+                place = self._places.get(_tidied(value), self._alike.get(likeness(value)))
         elif place is None and self.flags_gaps:
             place = len(self.categories)
         return {} if place is None else {place: 1.0}
@@ -276,14 +276,17 @@ class Words(Terms):
 
     type: ClassVar[ColumnType] = "free text"
 
-    words: tuple[str, ...]
-    rarity: Array
+    words: tuple[str, ...] = ()
+    rarity: Array = field(factory=lambda: np.zeros(0))
 
-    @classmethod
-    def of(cls, column: Census, most: int | None) -> Words:
-        words = _kept(column, most, _MOST_SINGLES)
-        rows = np.array([column.counts[word] for word in words])
-        return cls(words, 1 + np.log((1 + column.rows) / (1 + rows)))
+    def grown(self, column: Census, most: int | None = None) -> Words:
+        """With the column's new words, or at ``most`` that many. The others keep their rarity."""
+        counts = Counter({word: n for word, n in column.counts.items() if word not in self._places})
+        if not (new := _kept(evolve(column, counts=counts), most, _MOST_SINGLES)):
+            return self
+        rows = np.array([counts[word] for word in new])
+        rarity = 1 + np.log((1 + column.earlier + column.rows) / (1 + rows))
+        return Words(self.words + new, np.append(self.rarity, rarity))
 
     @property
     def width(self) -> int:
@@ -319,35 +322,48 @@ class Census:
     total: float = 0.0
     days: Span = field(factory=Span)
     times_of_day: Span = field(factory=Span)
-    day_first: bool | None = None
     counts: Counter[str] = field(factory=Counter)
     """How many rows have each category or word."""
     distinct: int = 0
     """At least how many different cells of text there are."""
-    is_category: bool = False
     is_cut: bool = False
     """Whether there were too many categories or words to go on counting the rarest."""
+    is_category: bool = False
+    """Whether the caller stated that it is one."""
     is_catalogue: bool = False
     """Whether the rows are actions. A log takes each many times, so no value is really rare."""
+    earlier: int = 0
+    """How many rows the encoder met before these."""
 
     @classmethod
-    def of(cls, column: pd.Series[Any], kind: ColumnType, day_first: bool | None = None) -> Census:
-        made = partial(cls, column.name, kind, len(column))
-        if "text" in kind:
-            cells = counts = _counts(column)
-            if kind == "free text":
-                counts = Counter()
-                for text, n in cells.items():
-                    counts.update(set(_words(text)) if n == 1 else dict.fromkeys(_words(text), n))
-            is_category = column.dtype == "category"
-            return made(cells.total(), counts=counts, distinct=len(cells), is_category=is_category)
+    def of(cls, name: str, values: Any, kind: ColumnType) -> Census:
+        """Of a column of a `TypedTable`."""
+        if isinstance(values, Text):
+            counts: Counter[str] = Counter()
+            for value, count in zip(
+                values.values, np.bincount(values.codes).tolist(), strict=False
+            ):
+                if count and not _is_gap(value, True):
+                    counts[_tidied(value)] += count
+            cells = cls(name, "text", len(values.codes), counts.total(), counts=counts)
+            cells = evolve(cells, distinct=len(counts))
+            return cells.by_words() if kind == "free text" else cells
+        known = _numbers(values)
+        known = known[~gap] if (gap := np.isnan(known)).any() else known
+        counted = cls(name, kind, len(values), len(known), float(known.sum()))
         if kind != "date":
-            known = _known(Numeric(0, False, kind)._values(column))
-            return made(len(known), float(known.sum()))
-        known = _known(frames.days(column, kind, day_first))
-        if day_first is None:
-            day_first = frames.as_columns(column).shown_day_first([str(column.name)])
-        return made(len(known), float(known.sum()), Span.of(known), Span.of(known % 1), day_first)
+            return counted
+        return evolve(counted, days=Span.of(known), times_of_day=Span.of(known % 1))
+
+    def by_words(self) -> Census:
+        """That of the same cells as free text."""
+        counts: Counter[str] = Counter()
+        for text, n in self.counts.items():
+            counts.update(set(_words(text)) if n == 1 else dict.fromkeys(_words(text), n))
+        return evolve(self, type="free text", counts=counts)
+
+    def may_be_free_text(self, categories: Sequence[str]) -> bool:
+        return not self.is_category and is_free_text(categories, self.earlier + self.rows)
 
     def __add__(self, other: Census) -> Census:
         added = "rows", "filled", "total", "days", "times_of_day", "counts"
@@ -366,24 +382,49 @@ class Census:
         return self.filled < self.rows
 
 
-def encoders_for(columns: Sequence[Census], takes_sparse: bool) -> tuple[ColumnEncoder, ...]:
-    """One for each column of a frame, given whether the learner ``takes_sparse`` features."""
+def grown(
+    known: Sequence[ColumnEncoder | None],
+    columns: Sequence[Census],
+    takes_sparse: bool,
+    is_open: bool,
+) -> list[ColumnEncoder]:
+    """An encoder for each column: the ``known`` one with what these rows add, or else a new one."""
     most = None
     if not takes_sparse:
         wide = sum(column.distinct > FEW_VALUES for column in columns)
         room = max(_DENSE_CELLS // columns[0].rows, FEW_VALUES)
         most = min(room, _MOST_DENSE_TERMS) // (wide or 1) or 1
 
-    def encoder(column: Census) -> ColumnEncoder:
+    def encoder(before: ColumnEncoder | None, column: Census) -> ColumnEncoder:
+        if before and not getattr(before, "is_blank", False):
+            return before.grown(column)
+        if not column.filled and column.type == "number":
+            return before or Numeric(is_blank=True)
+        if column.earlier:  # All the earlier rows were gaps.
+            column = evolve(column, rows=column.rows + column.earlier, earlier=0)
         if "text" in column.type:
-            return (Categorical if column.type == "text" else Words).of(column, most)
-        return (Dates if column.type == "date" else Numeric).of(column)
+            return (Categorical() if column.type == "text" else Words()).grown(column, most)
+        if column.type == "date":
+            return Dates.of(column, is_open)
+        return Numeric(column.mean, column.has_gaps, column.type)
 
-    return tuple(map(encoder, columns))
+    return [*map(encoder, known, columns)]
 
 
-def _known(values: Array) -> Array:
-    return values[~np.isnan(values)]
+def _numbers(values: Any) -> Array:
+    """Durations in days, and dates in days since 1970."""
+    if isinstance(values, Text):
+        raise InputError(
+            f"a column of numbers holds the text {listed([*filter(None, values.values)], 1)}"
+        )
+    if values.dtype.kind not in "mM":
+        return np.asarray(values)
+    since = values - np.datetime64(0, "us") if values.dtype.kind == "M" else values
+    return np.asarray(since / np.timedelta64(1, "D"))
+
+
+def _tidied(value: Any) -> str:
+    return unicodedata.normalize("NFC", spelling(value).strip())
 
 
 def _is_gap(value: Any, blank_too: bool) -> bool:
@@ -391,20 +432,11 @@ def _is_gap(value: Any, blank_too: bool) -> bool:
         return blank_too and not value.strip()
     if not isinstance(value, Hashable):
         raise InputError(f"a dict is one row, so it cannot hold a {type(value).__name__}")
-    return value is None or value is pd.NA or value != value
+    return is_missing(value)
 
 
 def _words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-
-
-def _counts(column: pd.Series[Any]) -> Counter[str]:
-    codes, values = pd.factorize(column)
-    counts: Counter[str] = Counter()
-    for value, count in zip(values.tolist(), np.bincount(codes + 1)[1:].tolist(), strict=True):
-        if not _is_gap(value, True):
-            counts[unicodedata.normalize("NFC", spelling(value).strip())] += count
-    return counts
 
 
 def _singles(counts: Counter[str]) -> int:

@@ -1,30 +1,30 @@
-"""Decides what a column holds, by one rule for files and frames."""
+"""Decides what a column holds, by one rule for files, data frames and their partitions."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from attrs import frozen
 
 from reductions.core import InputError
-from reductions.data.cells import Cells, as_text, is_gap, is_text, without_gaps
+from reductions.data.cells import Cells, as_text, from_numpy, is_gap, is_text, without_gaps
 from reductions.data.messages import quoted
 from reductions.data.numerals import amount, looks_numeric
-from reductions.data.times import looks_like_date, looks_like_duration
-
-__all__ = ["ColumnType", "column_type", "stored_type", "unit_of"]
+from reductions.data.times import day_orders_in, looks_like_date, looks_like_duration
 
 ColumnType: TypeAlias = Literal["number", "text", "free text", "date", "duration"]
 """``"text"`` is a category: its cells count as wholes. Those of free text count word by word."""
 
-WORDS_IN_FREE_TEXT = 2.5
-"""It has more than this in a cell, on average."""
-_BARE = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
+_WORDS_IN_FREE_TEXT = 2.5
+_BARE = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
+_WHOLE = re.compile(r"[-+]?\d+")
 _SAMPLE_CELLS = 1000
 _STORED: dict[ColumnType, tuple[str, ...]] = {
     "number": ("integer", "floating", "decimal", "boolean", "null"),
@@ -32,29 +32,128 @@ _STORED: dict[ColumnType, tuple[str, ...]] = {
     "duration": ("duration", "time"),
     "text": ("dictionary", "binary", "large_binary"),
 }
+_EXAMPLES = {"number": "0", "date": "2000-01-01", "duration": "0:00:00", "text": "a"}
+"""What stands for cells that are stored in a type, beside other parts of the column in text."""
 
 
-def column_type(cells: Cells, name: str, *, stored_as_text: bool) -> ColumnType:
-    """The type of a column.
+@frozen(eq=False)
+class CellSample:
+    """What some cells show of their column's type. Those of the parts of a column add up.
 
-    Text is of a type if half of its cells are, so that any other cell is a mistake and not a
-    category. A frame or Parquet file could have stored numbers, so its text is never taken for any.
+    Attributes:
+        cells: About a thousand that are not blank, from all over the column.
+        size: About how many they stand for.
+        stored: The types that the parts store: a `ColumnType`, ``"string"`` where a format that
+            could have stored numbers has strings, or ``"spelled"``, as in CSV.
+        has_codes: Whether any cell is a whole number with a leading zero, such as ``00501``.
+        day_orders: For the dates that show it, whether the day is first.
     """
-    if stored := stored_type(cells, name):
-        return stored
-    if not stored_as_text and _is_plain(cells):
-        return "number"
-    counts = _sample(cells)
-    if all(map(is_gap, counts)):
-        return "text" if stored_as_text else "number"
-    unit = _unit(counts)
-    if _half(counts, looks_like_date):
-        return "date"
-    if _half(counts, looks_like_duration) and (unit != "days" or not stored_as_text):
-        return "duration"
-    if not stored_as_text and _half(counts, lambda cell: looks_numeric(cell, unit)):
-        return "number"
-    return _text_type(cells)
+
+    cells: Sequence[str] = ()
+    size: int = 0
+    stored: frozenset[str] = frozenset()
+    has_codes: bool = False
+    day_orders: frozenset[bool] = frozenset()
+
+    @classmethod
+    def of(cls, cells: Cells, name: str, stored_as_text: bool) -> CellSample:
+        if stored := stored_type(cells, name):
+            size = len(cells) - (pc.sum(cells.is_null(nan_is_null=True)).as_py() or 0)
+            return cls([_EXAMPLES[stored]], size, frozenset([stored])) if size else cls()
+        drawn = as_text(_spaced(cells)).to_pylist()
+        sample, size = [*filter(None, drawn)], len(cells)
+        if len(drawn) < size and sum(not is_gap(cell) for cell in sample) < _SAMPLE_CELLS / 4:
+            values = pc.drop_null(without_gaps(cells))  # Even a few values show the type.
+            drawn, size = _spaced(values).to_pylist(), len(values)
+            sample = drawn or sample
+        if not sample:
+            return cls()
+        has_codes = any(map(str.isdecimal, sample[:50])) and bool(
+            pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py()
+        )
+        size = max(size * len(sample) // max(len(drawn), 1), len(sample))
+        how = frozenset(["string" if stored_as_text else "spelled"])
+        return cls(sample, size, how, has_codes, frozenset(day_orders_in(cells)))
+
+    def __add__(self, other: CellSample) -> CellSample:
+        size = self.size + other.size
+        cells = [cell for part in (self, other) for cell in part._share_of(size)]
+        return CellSample(
+            cells,
+            size,
+            self.stored | other.stored,
+            self.has_codes or other.has_codes,
+            self.day_orders | other.day_orders,
+        )
+
+    def _share_of(self, size: int) -> list[str]:
+        count = -(-self.size * min(size, _SAMPLE_CELLS) // max(size, 1))
+        return [self.cells[n * len(self.cells) // count] for n in range(count)]
+
+    @property
+    def type(self) -> ColumnType | None:
+        """``None`` if the column has no values yet.
+
+        Text is of a type if half of its cells are, so that any other cell is a mistake and not a
+        category. Whole numbers are codes if one has a leading zero, or if they are stored as text.
+        """
+        counts = Counter(cell for cell in self.cells if not is_gap(cell))
+        if "text" in self.stored or not counts:
+            return "text" if counts else None
+        if self._is_plain(counts):
+            is_number = True
+        elif _half(counts, looks_like_date):
+            return "date"
+        elif _half(counts, looks_like_duration) and (
+            self.unit != "days" or "string" not in self.stored
+        ):
+            return "duration"
+        else:
+            unit = self.unit
+            is_number = _half(counts, lambda cell: looks_numeric(cell, unit))
+        if is_number and not self._are_codes(counts):
+            return "number"
+        return "free text" if is_free_text([*counts], len(self.cells)) else "text"
+
+    def _are_codes(self, counts: Counter[str]) -> bool:
+        if not (self.has_codes or "string" in self.stored):
+            return False
+        unit = self.unit
+        words = {cell for cell in counts if not looks_numeric(cell, unit)}
+        are_whole = all(map(_WHOLE.fullmatch, counts.keys() - words))
+        if self.has_codes and are_whole:
+            return True
+        # One cell such as "?" is why a library stores a column of numbers as text.
+        is_spoilt = counts.total() < len(self.cells) or bool(words) or "number" in self.stored
+        is_truth = {cell.lower() for cell in counts} <= {"true", "false"}
+        has_many_words = 5 * len(words) >= len(counts)
+        return "string" in self.stored and (
+            has_many_words or ((are_whole or is_truth) and not is_spoilt)
+        )
+
+    @property
+    def unit(self) -> str:
+        """The unit that a column of numbers agrees on, such as ``$`` or ``kg``, or else nothing."""
+        counts = Counter(cell for cell in self.cells if not is_gap(cell))
+        units: Counter[str] = Counter()
+        for cell, count in () if self._is_plain(counts) else counts.items():
+            units[amount(cell)[1]] += count * (cell != "0")
+        unit = max(units := +units, key=units.__getitem__, default="")
+        # Any word may be a unit, but only if all cells have it: "12 Elm" is no amount.
+        return unit if len(units) == 1 or looks_numeric(f"1 {unit}") else ""
+
+    @staticmethod
+    def _is_plain(counts: Counter[str]) -> bool:
+        """Whether most cells are bare numbers. A zero is often written without the others' unit."""
+        bare = sum(count for cell, count in counts.items() if _BARE.fullmatch(cell))
+        return bare == counts.total() or 2 * (bare - counts["0"]) > counts.total() - counts["0"]
+
+
+def is_free_text(distinct: Sequence[str], rows: int) -> bool:
+    """Whether these ``distinct`` cells of so many ``rows`` have several words and seldom repeat."""
+    words = sum(len(cell.split()) for cell in distinct)
+    is_varied = len(distinct) > max(min(rows / 2, 256), 20)
+    return is_varied and words > _WORDS_IN_FREE_TEXT * len(distinct)
 
 
 def stored_type(cells: Cells, name: str) -> ColumnType | None:
@@ -70,62 +169,22 @@ def stored_type(cells: Cells, name: str) -> ColumnType | None:
     )
 
 
-def _text_type(cells: Cells) -> ColumnType:
-    """Free text is of several words, and seldom repeats."""
-    counts = _sample(cells)
-    varied = len(counts) > max(min(counts.total() / 2, 256), 50)
-    words = sum(len(cell.split()) for cell in counts)
-    return "free text" if varied and words > WORDS_IN_FREE_TEXT * len(counts) else "text"
-
-
-def unit_of(cells: Cells) -> str:
-    """The unit that a column of numbers agrees on, such as ``$`` or ``kg``, or else nothing."""
-    return _unit(_sample(cells)) if is_text(cells) and not _is_plain(cells) else ""
-
-
-def _is_plain(cells: Cells) -> bool:
-    """A quick test for the commonest column, in which most cells are bare numbers."""
-    is_number = pc.match_substring_regex(few := _spaced(cells), _BARE)
-    numbers, zeros = (pc.sum(each).as_py() or 0 for each in (is_number, pc.equal(few, "0")))
-    # A zero is often written without the unit that the other cells have.
-    return 2 * (numbers - zeros) > len(few) - zeros or zeros == len(few) > 0
-
-
-def _unit(counts: Counter[str]) -> str:
-    units: Counter[str] = Counter()
-    for cell, count in counts.items():
-        if not is_gap(cell) and cell != "0":
-            units[amount(cell)[1]] += count
-    unit = max(units, key=units.__getitem__, default="")
-    # Any word may be a unit, but only if all cells have it: "12 Elm" is no amount.
-    return unit if len(units) == 1 or looks_numeric(f"1 {unit}") else ""
-
-
 def _half(counts: Counter[str], test: Callable[[str], bool]) -> bool:
-    filled = [(cell, count) for cell, count in counts.items() if not is_gap(cell)]
-    margin = sum(count for _, count in filled) / 2
-    for cell, count in filled:
+    margin = counts.total() / 2
+    for cell, count in counts.items():
         margin -= count * (not test(cell))
         if margin < 0:
             return False
     return True
 
 
-def _sample(cells: Cells) -> Counter[str]:
-    """Filled cells from all over the column, with how often each occurs among them."""
-    counts = Counter(as_text(_spaced(cells)).to_pylist())
-    if sum(count for cell, count in counts.items() if not is_gap(cell)) < _SAMPLE_CELLS / 4:
-        counts = Counter(_spaced(pc.drop_null(without_gaps(cells))).to_pylist())
-    del counts[""]
-    return counts
-
-
 def _spaced(cells: Cells) -> Cells:
     """Evenly spaced cells. They are taken chunk by chunk, or Arrow would copy all into one."""
-    if len(cells) < _SAMPLE_CELLS:
+    if len(cells) <= _SAMPLE_CELLS:
         return cells
     step, starts = len(cells) // _SAMPLE_CELLS + 1, accumulate(map(len, cells.chunks), initial=0)
     pieces = zip(cells.chunks, starts, strict=False)
-    return pa.chunked_array(
-        [c.take(np.arange(-at % step, len(c), step)) for c, at in pieces], cells.type
-    )
+    taken = [
+        chunk.take(from_numpy(np.arange(-at % step, len(chunk), step))) for chunk, at in pieces
+    ]
+    return pa.chunked_array(taken, cells.type)

@@ -1,4 +1,4 @@
-"""Dask's frames and arrays as `Partitions`. Dask is imported only once one of them is met."""
+"""A caller's tables as `Partitions`. Dask is imported only once one of its collections is met."""
 
 from __future__ import annotations
 
@@ -10,34 +10,80 @@ from typing import Any
 import attrs
 import numpy as np
 
-from reductions.core import InputError, is_frame, is_sparse
+from reductions.core import InputError, is_frame, is_sparse, random_seed
+from reductions.core.checks import is_count
 from reductions.data.features import as_features, as_pandas
-from reductions.data.partitions import PART_CELLS, PART_ROWS, Part, Partitions
-from reductions.data.summaries import stacked
-from reductions.data.targets import Targets, unpacked
+from reductions.data.outcomes import Targets
+from reductions.data.partitions import BATCH_CELLS, BATCH_ROWS, Batch, NeedsAllRows, Partitions
+from reductions.data.summaries import Drawn, random_keys, stacked
 
 
 def is_dask(table: Any) -> bool:
     return hasattr(type(table), "__dask_graph__") and hasattr(type(table), "to_delayed")
 
 
-def is_partitioned(X: Any, y: Any = None) -> bool:
-    """Whether the rows come in parts. Where the features fit in memory, so do the outcomes."""
-    return isinstance(X, Partitions) or is_dask(y if X is None else X)
-
-
 def as_partitions(X: Any, y: Any, sample_weight: Any = None, **others: Any) -> Partitions:
     """Tables with the same rows in the same order, cut where the first is cut.
 
-    The others may be partitioned in another way, or be in memory.
+    The others may be partitioned in another way, or be in memory. Where the features are in
+    memory, so are the outcomes.
     """
     if isinstance(X, Partitions):
         return X
     if isinstance(y, Targets):
-        y, sample_weight = unpacked(y, sample_weight)
-    given = {"X": X, "y": y, "sample_weight": sample_weight, **others}
-    tables = {name: table for name, table in given.items() if table is not None}
-    return Partitions(_aligned(tables), _parts_of, on_dask=True)
+        y, sample_weight = y.y, y.weight if sample_weight is None else sample_weight
+    is_mapping = isinstance(y, Mapping) and not is_sparse(y)
+    columns = {f"y[{name!r}]": each for name, each in y.items()} if is_mapping else {"y": y}
+    if not any(map(is_dask, columns.values() if X is None else [X])):
+        return Partitions([Batch(X, _computed(y), sample_weight, others=others)])
+    given = {"X": X, **columns, "sample_weight": sample_weight, **others}
+    tables = {name: each for name, each in given.items() if not _is_shared(each)}
+    shared = {name: each for name, each in given.items() if _is_shared(each)}
+    read = partial(_batches_of, shared=shared, keys=[*y] if is_mapping else None)
+    return Partitions(_aligned(tables), read, on_dask=True)
+
+
+def in_memory(X: Any, y: Any, sample_weight: Any, what: str) -> Batch:
+    """The rows as one batch. If they are in partitions, the error says ``what`` needs them all."""
+    if not (batch := as_partitions(X, y, sample_weight).whole):
+        raise NeedsAllRows(what)
+    return batch
+
+
+def _computed(y: Any) -> Any:
+    if isinstance(y, Mapping) and not is_sparse(y):
+        return {name: _computed(each) for name, each in y.items()}
+    return y.compute() if is_dask(y) else as_pandas(y)
+
+
+def _is_shared(given: Any) -> bool:
+    """Whether it is one value for all the rows."""
+    return given is None or np.isscalar(given)
+
+
+def sample_rows(X: Any, y: Any, n: int, *, random_state: Any = 0) -> tuple[Any, Any]:
+    """Draw rows of Dask frames or arrays at random, for a learner that needs its rows in memory.
+
+    Args:
+        X: The features, as a Dask frame or array.
+        y: The outcomes, partitioned in any way or in memory.
+        n: How many rows to draw, without replacement. If there are no more, all are taken.
+        random_state: The same seed draws the same rows from the same partitions.
+
+    Returns:
+        ``X`` and ``y`` in memory, with the rows in their order.
+    """
+    if not is_count(n):
+        raise InputError(f"n must be a whole number of rows, at least 1, not {n!r}")
+    if not is_dask(X):
+        raise InputError(f"X must be a Dask frame or array, not a {type(X).__name__}")
+    seed = random_seed(random_state)
+    drawn = as_partitions(X, y).total(
+        lambda batch: Drawn.of(n, random_keys(len(batch), seed, batch.number), batch.X, batch.y)
+    )
+    if drawn is None:
+        raise InputError("X has no rows")
+    return drawn.tables[0], drawn.tables[1]
 
 
 def lazily(method: Callable[..., Any], X: Any, like: Any, **others: Any) -> Any:
@@ -63,8 +109,8 @@ class _Answering:
 
     def of(self, piece: Any) -> Any:
         answers = [
-            part.put_to(lambda part: self.method(part.X, **part.others))
-            for part in _parts_of(piece)
+            batch.put_to(lambda batch: self.method(batch.X, **batch.others))
+            for batch in _batches_of(piece, {}, None)
         ]
         return stacked(answers or [self.empty])
 
@@ -85,7 +131,7 @@ def _aligned(tables: Mapping[str, Any]) -> list[Any]:
         raise InputError(f"{first} has no rows")
     for name, table in tables.items():
         table = table if name in blocks else _sliceable(table)
-        own = np.cumsum([0, *counted.get(name, np.shape(table)[:1] if name not in blocks else ())])
+        own = np.cumsum([0, *counted.get(name, table.shape[:1] if name not in blocks else ())])
         if own[-1] != cuts[-1]:
             raise InputError(f"{first} has {cuts[-1]} rows, but {name} has {own[-1]}")
         spans = list(pairwise(cuts))
@@ -142,9 +188,12 @@ def _recut(blocks: list[Any], cuts: Any, start: int, stop: int) -> Any:
 def _sliceable(table: Any) -> Any:
     if is_sparse(table):
         return table.tocsr()
-    if hasattr(table := as_pandas(table), "iloc") or isinstance(table, np.ndarray):
+    if hasattr(table := as_pandas(table), "ndim"):
         return table
-    array = np.asarray(table)
+    try:
+        array = np.asarray(table)
+    except ValueError:  # Lists that differ in length.
+        return np.fromiter(table, object)
     return np.asarray(table, dtype=object) if array.dtype.kind == "U" else array
 
 
@@ -153,7 +202,8 @@ def _rows(table: Any, start: int, stop: int) -> Any:
     return getattr(table, "iloc", table)[start:stop]
 
 
-def _parts_of(piece: Any) -> Iterator[Part]:
+def _batches_of(piece: Any, shared: Mapping[str, Any], keys: list[Any] | None) -> Iterator[Batch]:
+    """``keys`` are those of ``y``, if it was a mapping."""
     number, tables = piece
     (first, leader), *others = tables.items()
     rows = leader.shape[0]
@@ -169,12 +219,13 @@ def _parts_of(piece: Any) -> Iterator[Part]:
                 "in different orders; take both from one frame"
             )
     cells = leader.nnz if is_sparse(leader) else np.prod(leader.shape)
-    step = rows // (1 + max(cells // PART_CELLS, rows // PART_ROWS)) + 1
+    step = rows // (1 + max(cells // BATCH_CELLS, rows // BATCH_ROWS)) + 1
     for start in range(0, rows, step):
         cut = {name: _rows(table, start, start + step) for name, table in tables.items()}
         X = np.zeros((min(step, rows - start), 1)) if first != "X" else as_features(cut.pop("X"))
-        where = partial(_where, number, start)
-        yield Part(X, cut.pop("y", None), where, cut.pop("sample_weight", None), cut)
+        cut |= {name: each for name, each in shared.items() if each is not None}
+        y = {key: cut.pop(f"y[{key!r}]", None) for key in keys} if keys else cut.pop("y", None)
+        yield Batch(X, y, cut.pop("sample_weight", None), partial(_where, number, start), cut)
 
 
 def _is_reordered(one: Any, other: Any) -> bool:

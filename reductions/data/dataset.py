@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
-from reductions.core import Array, InputError, ReductionsWarning, take_rows
-from reductions.data import limits
-from reductions.data.candidates import Candidates
-from reductions.data.cells import concatenated, is_gap
-from reductions.data.column_types import column_type, unit_of
-from reductions.data.columns import Columns
-from reductions.data.events import EventLabels
-from reductions.data.lists import Lists, as_mask, split
-from reductions.data.messages import Origin, quoted
+from reductions.core import Array, Features, InputError, RowError, tables_of, take_rows, with_tables
+from reductions.data import limits, masks, tabular
+from reductions.data.cells import is_gap
+from reductions.data.column_types import CellSample
+from reductions.data.labels import Matrix, places_of
+from reductions.data.messages import Origin, quoted, warn
 from reductions.data.numerals import looks_numeric
-from reductions.data.partitions import Sums, Unit
+from reductions.data.outcomes import Targets
 from reductions.data.schema import Schema
-from reductions.data.targets import Labels
-from reductions.data.vw_labels import LabelColumn
+from reductions.data.summaries import total_of
+from reductions.data.table import Table, TypedTable
 
-__all__ = ["Dataset", "Features"]
-
-Features: TypeAlias = "pd.DataFrame | csr_matrix[np.float64] | NDArray[np.float64] | Candidates"
+if TYPE_CHECKING:
+    from reductions.data.events import EventLabels
+    from reductions.data.vw_labels import LabelColumn
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -41,38 +36,54 @@ class Dataset:
     carry their own: see `labels` and `tags`.
 
     Attributes:
-        X: The features, in the order of ``schema.features``; `Candidates` if rows offer those.
+        features: As `X`, but a table's are not yet a data frame.
         schema: How they were read. Save it with the model.
+        origin: Where each row stands in its file.
         unseen: How often each sparse feature that the schema lacks occurred, and was left out.
 
-    Only `read` and `read_chunks` make one: ``origin``, ``outcomes`` and ``rows`` are private.
+    Only `read` and `read_chunks` make one: ``outcomes`` and ``rows`` are private.
     """
 
-    X: Features
+    features: Features
     schema: Schema
-    _origin: Origin
-    _outcomes: Sequence[Columns] | LabelColumn | EventLabels
-    _labels: Labels | None = None
+    origin: Origin
+    _outcomes: Sequence[Table] | LabelColumn | EventLabels
+    _labels: Targets | None = None
     unseen: dict[str, int] = attrs.field(factory=dict)
     _rows: Array | None = None
-    _units: Sums = attrs.field(factory=Sums, init=False)
-    """Those that `numbers` has met, so that the chunks of a file can be held to the same."""
+
+    @cached_property
+    def X(self) -> Features:
+        """The features, in the order of ``schema.features``; `Candidates` if rows offer those."""
+        tables = tables_of(self.features)
+        frames = [tabular.to_pandas(t) if isinstance(t, TypedTable) else t for t in tables]
+        return with_tables(self.features, frames)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __repr__(self) -> str:
         size = f"{len(self):,} rows, {len(self.schema.features):,} features"
-        return f"<Dataset from {self._origin.file}: {size}>"
+        return f"<Dataset from {self.origin.file}: {size}>"
 
     @property
     def lines(self) -> NDArray[np.int64]:
         """The line of the file on which each row starts, counting from 1."""
-        return self._origin.lines
+        return self.origin.lines
 
     def where(self, row: int) -> str:
         """The place of a ``row``, counted from 0, for a message, such as ``log.csv, line 7``."""
-        return self._origin.where(row)
+        return self.origin.where(row)
+
+    @contextmanager
+    def located(self, rows: Array | None = None) -> Iterator[None]:
+        """Turns a `RowError` about these ``rows``, by default all, into one that names the line."""
+        try:
+            yield
+        except RowError as error:
+            column = f", column {quoted(error.column)}" if isinstance(error.column, str) else ""
+            row = error.row if rows is None else rows[error.row]
+            raise InputError(f"{self.where(row)}{column}: {error.cause}") from error
 
     def text(self, column: str) -> NDArray[np.object_]:
         """A ``column`` as it is spelled, with empty cells empty. Suits identifiers."""
@@ -81,38 +92,45 @@ class Dataset:
     def classes(self, column: str) -> NDArray[np.object_]:
         """A ``column`` of actions or classes as they are spelled. An empty cell is an error."""
         text = self.text(column)
-        names, where = set(text), f"{self._origin.file}, column {quoted(column)}"
+        names, where = set(text), f"{self.origin.file}, column {quoted(column)}"
         if "" in names:
-            raise self._origin.error(
+            raise self.origin.error(
                 int((text == "").argmax()), f"column {quoted(column)} is empty."
             )
         limits.check(len(names), limits.ACTIONS, "actions or classes", where)
         gaps = sorted(filter(is_gap, names))
         if 0 < len(gaps) < len(names) and all(map(looks_numeric, names.difference(gaps))):
             row = int((text == gaps[0]).argmax())
-            warnings.warn(
-                f"{self.where(row)}: {quoted(gaps[0])} in column {quoted(column)} counts as an "
-                "action or class beside the numbers. If it means missing, remove those rows.",
-                ReductionsWarning,
-                stacklevel=2,
-            )
+            doubt = "counts as an action or class beside the numbers. If it means missing, remove"
+            cell = f"{self.where(row)}: {quoted(gaps[0])} in column {quoted(column)}"
+            warn([f"{cell} {doubt} those rows."])
         return text
 
     def numbers(self, column: str, *, allow_missing: bool = False) -> NDArray[np.float64]:
         """A ``column`` of finite numbers. A gap is an error, or NaN with ``allow_missing``."""
+        unit = dict(self.schema.outcome_units).get(column) or self._sample(column).unit
         parts = self._parts(column)
-        unit = unit_of(concatenated([part[column] for part in parts]))
-        values = np.concatenate(
-            [part.numbers(column, allow_missing=allow_missing, unit=unit) for part in parts]
+        return np.concatenate(
+            [p.numbers(column, allow_missing=allow_missing, unit=unit) for p in parts]
         )
-        for row in np.flatnonzero(abs(values) > 0)[:1]:  # A zero needs no unit.
-            self._units[column] = Unit(unit, column, self.where(row))
-        return values
+
+    def matrix(self, columns: Sequence[str], *, allow_missing: bool = False) -> Any:
+        """The `numbers` of several ``columns``, by name, or of one that holds lists, by place."""
+        inner = self._parts(columns[0])[0].names.inside(columns[0]) if len(columns) == 1 else ()
+        values = np.column_stack(
+            [self.numbers(n, allow_missing=allow_missing) for n in inner or columns]
+        )
+        names = [name[len(columns[0]) + 1 :] for name in inner] or columns
+        is_numbered = inner and names == [*map(str, range(len(names)))]
+        return values if is_numbered else Matrix(np.array(names, dtype=object), values)
+
+    def _sample(self, column: str) -> Any:
+        return total_of(CellSample.of(part[column], column, False) for part in self._parts(column))
 
     def times(self, column: str) -> NDArray[Any]:
         """A ``column`` of dates, durations or numbers, whichever it holds, with gaps left in."""
         parts = self._parts(column)
-        kind = column_type(parts[0][column], column, stored_as_text=False)
+        kind = self._sample(column).type
         if kind not in ("date", "duration"):
             return self.numbers(column, allow_missing=True)
         return np.concatenate([part.times(column, kind) for part in parts])
@@ -121,7 +139,7 @@ class Dataset:
         """A ``column`` of lists, stored as such or spelled out. ``known`` names stay whole."""
         known = set(known)
         by_blanks = not any(" " in name for name in known)
-        names_in = cache(partial(split, known=known, by_blanks=by_blanks))
+        names_in = cache(partial(masks.split, known=known, by_blanks=by_blanks))
         found: list[list[str]] = []
         for part in self._parts(column):
             stored = [part.text(name) for name in part.names.inside(column)]
@@ -130,11 +148,11 @@ class Dataset:
             for cell, *items in zip(spelled, *stored, strict=True):
                 found.append(names_in(cell) if cell else [*dict.fromkeys(filter(None, items))])
         if [] in found:
-            raise self._origin.error(found.index([]), f"column {quoted(column)} lists nothing.")
+            raise self.origin.error(found.index([]), f"column {quoted(column)} lists nothing.")
         return found
 
     @cached_property
-    def labels(self) -> Labels:
+    def labels(self) -> Targets:
         """The labels of a VW or svmlight file. A row without one is an error; see `labelled`."""
         if self._labels:
             return self._labels
@@ -142,7 +160,7 @@ class Dataset:
         counts = np.bincount(rows, minlength=len(self))
         if labels is None or (counts != 1).any():
             problem = "the event has no label, or several. Take the labels of labelled()."
-            raise self._origin.error(int((counts != 1).argmax()), problem)
+            raise self.origin.error(int((counts != 1).argmax()), problem)
         return labels
 
     def labelled(self) -> Dataset:
@@ -155,14 +173,10 @@ class Dataset:
             return self
         rows, labels = self._label_column().labelled(self.schema.labels, self.schema.label_names)
         if (left := np.flatnonzero(np.bincount(rows, minlength=len(self)) == 0)).size:
-            warnings.warn(
-                f"{len(left):,} of {len(self):,} events are skipped or have no label, and are left "
-                f"out. The first is at {self.where(left[0])}.",
-                ReductionsWarning,
-                stacklevel=2,
-            )
-        X, origin = take_rows(self.X, rows), self._origin.take(rows)
-        return attrs.evolve(self, X=X, origin=origin, labels=labels, rows=rows)
+            count = f"{len(left):,} of {len(self):,} events are skipped or have no label"
+            warn([f"{count}, and are left out. The first is at {self.where(left[0])}."])
+        X, origin = take_rows(self.features, rows), self.origin.take(rows)
+        return attrs.evolve(self, features=X, origin=origin, labels=labels, rows=rows)
 
     @property
     def tags(self) -> NDArray[np.object_]:
@@ -173,24 +187,52 @@ class Dataset:
     @property
     def action_tags(self) -> NDArray[np.object_] | None:
         """Where a VW file has candidates, the tag of each row of ``X.actions``, or empty text."""
-        return self._outcomes.action_tags if isinstance(self._outcomes, EventLabels) else None
+        return getattr(self._outcomes, "action_tags", None)
 
     @property
-    def allowed(self) -> pd.DataFrame | None:
-        """If lines of VW text list actions, which ones each row allows: a column for each."""
-        if not isinstance(self._outcomes, LabelColumn):
-            return None
-        known = self.schema.label_names
-        lists: Lists | None = self._outcomes.allowed(self.schema.labels, known)
-        mask = None if lists is None else as_mask(lists, known, self._origin.file)
-        return mask if mask is None or self._rows is None else mask.iloc[self._rows]
+    def allowed(self) -> Any:
+        """If lines of VW text list actions, a data frame of which ones each row allows."""
+        import pandas as pd
 
-    def _parts(self, wanted: str) -> Sequence[Columns]:
+        mask = self.mask((), self.schema.label_names)
+        return None if mask is None else pd.DataFrame(mask.values, columns=mask.columns.tolist())
+
+    def mask(self, columns: Sequence[str], known: Sequence[str]) -> Matrix | None:
+        """What each row allows, if that is said: a column for each ``known`` action, and others.
+
+        Args:
+            columns: One of lists, or several of flags, as the shell's ``--allowed`` names them.
+            known: The actions.
+        """
+        if not columns:
+            read = getattr(self._outcomes, "allowed", None)
+            if read is None or (lists := read(self.schema.labels, known)) is None:
+                return None
+            mask = masks.of_lists(lists, known, self.origin.file)
+            return mask if self._rows is None else mask[self._rows]
+        if len(columns) == 1 and "=" not in columns[0]:
+            mask = masks.of_lists(self.lists(columns[0], known), known, "--allowed")
+            if not mask.values[:, : len(known)].any() and len(mask.columns) <= len(known) + 2:
+                raise InputError(
+                    f"The column {quoted(columns[0])} lists none of the actions. If it is a flag "
+                    f"for one of them, give it as --allowed ACTION={columns[0]}."
+                )
+            return mask
+        named = masks.flag_columns(columns, known)
+        mask = masks.of_lists([None] * len(self), [*dict.fromkeys([*known, *named])], "--allowed")
+        with self.located():
+            for place, column in zip(
+                places_of(np.array([*named], object), mask.columns), named.values(), strict=True
+            ):
+                mask.values[:, place] = masks.as_flags(self.text(column), column)
+        return mask
+
+    def _parts(self, wanted: str) -> Sequence[Table]:
         if isinstance(self._outcomes, Sequence):
             return self._outcomes
-        raise InputError(f"{self._origin.file} is not a table, so has no column {quoted(wanted)}.")
+        raise InputError(f"{self.origin.file} is not a table, so has no column {quoted(wanted)}.")
 
     def _label_column(self) -> LabelColumn | EventLabels:
         if not isinstance(self._outcomes, Sequence):
             return self._outcomes
-        raise InputError(f"{self._origin.file} is a table: name the columns with its outcomes.")
+        raise InputError(f"{self.origin.file} is a table: name the columns with its outcomes.")

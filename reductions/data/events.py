@@ -7,14 +7,13 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-import pandas as pd
 
 from reductions.core import Array, Examples, Offers
+from reductions.data.labels import factorized
 from reductions.data.messages import Origin, quoted
-from reductions.data.targets import Feedback, LabelKind
-from reductions.data.vw_labels import LabelColumn
-
-__all__ = ["Catalogue", "EventLabels"]
+from reductions.data.outcomes import Targets
+from reductions.data.schema import LabelKind
+from reductions.data.vw_labels import LabelColumn, logged
 
 
 class Catalogue:
@@ -43,8 +42,11 @@ def _without_repeats(offers: Offers) -> tuple[Array, Array, Sequence[Hashable]]:
     pairs = np.repeat(np.arange(len(offers.sizes)), offers.sizes) * count + offers.items
     if np.diff(np.sort(pairs)).all():
         return offers.items, np.arange(count), offers.keys
-    twins = pd.Series(pairs).groupby(pairs).cumcount().to_numpy()
-    items, found = pd.factorize(twins * count + offers.items)
+    order = np.argsort(pairs, kind="stable")
+    twins = np.empty_like(order)
+    twins[order] = np.arange(len(order)) - pairs[order].searchsorted(pairs[order])
+    items, found = factorized((twins * count + offers.items).astype(object))
+    found = found.astype(np.intp)
     twin, rows = np.divmod(found, count)
     keys = [offers.keys[row] for row in rows]
     return items, rows, [(key, n) if n else key for key, n in zip(keys, twin, strict=True)]
@@ -67,9 +69,9 @@ class EventLabels:
     def __attrs_post_init__(self) -> None:
         """Even where labels are not used, two events must not pass for one."""
         for file, each in zip(self.files, self.offers, strict=True):
-            logged = np.flatnonzero([label.count(":") > 1 for label in each.labels])
-            event = np.searchsorted(np.cumsum(each.sizes), each.labelled[logged], side="right")
-            for row in logged[1:][np.diff(event) == 0][:1]:
+            taken = np.flatnonzero([label.count(":") > 1 for label in each.labels])
+            event = np.searchsorted(np.cumsum(each.sizes), each.labelled[taken], side="right")
+            for row in taken[1:][np.diff(event) == 0][:1]:
                 problem = "a second candidate of one event is labelled. Is a blank line missing?"
                 raise Origin(file, each.lines).error(row, problem)
 
@@ -88,7 +90,7 @@ class EventLabels:
     def kind(self) -> LabelKind:
         return "feedback"
 
-    def labelled(self, *_: object) -> tuple[Array, Feedback]:
+    def labelled(self, *_: object) -> tuple[Array, Targets]:
         """A log, and the event of each of its rows.
 
         Where all K candidates have costs, each is logged once, with propensity and weight 1/K.
@@ -118,9 +120,7 @@ class EventLabels:
                 raise origin.error(row, problem)
             propensity, weight, group = 1 / sizes[event], weight / sizes[event], event
         weights = None if (weight == 1).all() else weight
-        return event, Feedback(
-            (), action[kept], 0.0 - cost[kept], propensity, group, weight=weights
-        )
+        return event, logged((), action[kept], cost[kept], propensity, weights, group=group)
 
     def _refuse_labels_in_tags(self) -> None:
         for file, table in zip(self.files, (each.actions for each in self.offers), strict=True):

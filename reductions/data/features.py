@@ -4,19 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from reductions.core import Features, InputError, RowError, is_sparse
+from reductions.core import (
+    Composite,
+    Features,
+    InputError,
+    RowError,
+    dense,
+    is_frame,
+    is_sparse,
+)
 from reductions.core.checks import require
-from reductions.data.candidates import Candidates
-from reductions.data.names import ColumnNames
+from reductions.data.messages import ColumnNames
 
 _FINITE = "this learner takes no NaN or infinity; pass a data frame to have gaps filled"
 
 
 def as_pandas(table: Any) -> Any:
     """A frame of polars, Arrow or any other library as one of pandas. Anything else as it is."""
-    if hasattr(table, "iloc") or not hasattr(type(table), "columns"):
+    is_ours = type(table).__module__.startswith("reductions.")
+    if is_ours or hasattr(table, "iloc") or not hasattr(type(table), "columns"):
         return table
     import narwhals  # Only such frames need it.
 
@@ -36,22 +43,24 @@ def values_of(row: Mapping[Any, Any], columns: Sequence[str] | None) -> list[Any
         return [row[names.find(name)] for name in columns]
 
 
-def as_row(values: Sequence[Any], columns: Any) -> pd.DataFrame:
+def as_row(values: Sequence[Any], columns: Any) -> Any:
     """What `values_of` gave, as a frame of one row."""
+    import pandas as pd
+
     return pd.DataFrame([[np.nan if each is None else each for each in values]], columns=columns)
 
 
 def as_features(X: Any) -> Features:
-    """A frame, a CSR matrix or an array, with at least one row and column, or two as candidates."""
-    if isinstance(X, Candidates):
+    """``X`` as a frame, a CSR matrix or an array with a row and a column, or as several such."""
+    if isinstance(X, Composite):
         X = X.trimmed()
-        return X.with_tables([as_features(X.contexts), as_features(X.actions)])
+        return X.with_tables([*map(as_features, X.tables)])
     if is_sparse(X := X if type(X) is np.ndarray else as_pandas(X)):
         X = X.tocsr()
         X = X if X.has_canonical_format else X.copy()  # SciPy would tidy the caller's in place.
         if X.indices.dtype != np.int32 and max(X.nnz, *X.shape) < 2**31:  # Trees need 32 bits.
             X = type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
-    elif not hasattr(X, "iloc") and not isinstance(X, np.memmap):
+    elif not (hasattr(X, "iloc") or is_frame(X) or isinstance(X, np.memmap)):
         X = np.asarray(X)
     elif hasattr(type(X), "npartitions"):
         raise InputError(
@@ -70,8 +79,27 @@ def as_features(X: Any) -> Features:
     return X
 
 
-def contexts_of(X: Features) -> Features:
-    return X.contexts if isinstance(X, Candidates) else X
+def beside(tables: Mapping[str, Features]) -> Features:
+    """The columns of several ``tables``, which have the same rows, as one table.
+
+    It is a frame if any of them is. A column then keeps its name if that is text that is not yet
+    taken, and is otherwise called after its table's key, as in ``action price``.
+    """
+    if any(map(is_frame, tables.values())):
+        import pandas as pd
+
+        columns: dict[object, Features] = {}
+        for key, table in tables.items():
+            frame = table.reset_index(drop=True) if is_frame(table) else pd.DataFrame(dense(table))
+            for name, column in frame.items():
+                is_free = isinstance(name, str) and name not in columns
+                columns[name if is_free else f"{key} {name}"] = column
+        return pd.DataFrame(columns)
+    if any(map(is_sparse, tables.values())):
+        from scipy import sparse
+
+        return sparse.hstack([*map(sparse.csr_matrix, tables.values())], format="csr")
+    return np.hstack([*tables.values()])
 
 
 def column_names(width: int, given: Any = None) -> list[str]:

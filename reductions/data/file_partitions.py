@@ -5,31 +5,30 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
 
-from reductions.core import Examples, ReductionsWarning, Source, TableBlock
+from reductions.core import Examples, InputError, ReductionsWarning, Source, TableBlock
 from reductions.data.dataset import Dataset
-from reductions.data.messages import Origin
 from reductions.data.opening import choose_format, file_name, files, opened
-from reductions.data.partitions import PART_CELLS, PART_ROWS, Part, Partitions
+from reductions.data.partitions import BATCH_CELLS, BATCH_ROWS, Batch, Partitions, Spool
 from reductions.data.reading import (
     Block,
-    ChunkReader,
     FileOptions,
-    Request,
     blocks_of,
     check_options,
+    chunk_of,
+    schema_for,
 )
-from reductions.data.schema import Schema
-from reductions.data.spool import Spool
+from reductions.data.schema import Request, Schema
 from reductions.registry import installed
 
-Prepare = Callable[[Callable[[Schema], Dataset]], Part | None]
-"""Makes a part, unless it would have no rows, given what reads its chunk by any schema."""
+Prepare = Callable[[Schema, Callable[[Schema], Dataset]], Batch | None]
+"""Makes a batch, unless it would have no rows, given a schema and what reads its chunk by any."""
 
 _PACKED_TEXT = 4
 """About how many times as long a text file is once it is decompressed."""
@@ -41,76 +40,110 @@ class Piece:
 
     path: str
     keys: dict[str, str]
-    share: tuple[int, int]
-    size: int
+    share: tuple[int, int] = (0, 1)
+    size: int = 0
     """About how many bytes its rows take in memory."""
-    is_parsed: bool
+    is_parsed: bool = True
+    stamp: tuple[int, int] | None = None
+    """The file's size and time when it was listed. A pipe has none."""
 
 
 @attrs.frozen(eq=False)
 class Files:
-    """Files that can be read again and again.
+    """Files that are read in passes.
 
     Attributes:
         pieces: Them, or the runs of rows that their format cuts them into.
         options: How they were saved.
         on_dask: As in `Partitions`. Each worker must then find the files at the same paths.
         watch: As in `Partitions`.
-        folder: For a `Spool`, if the passes run in this process.
     """
 
     pieces: Sequence[Piece]
     options: FileOptions
     on_dask: bool = False
     watch: Callable[[int], object] = lambda _: None
-    folder: Path | None = None
 
     @classmethod
-    def at(cls, paths: Sequence[str], options: FileOptions) -> Files | None:
-        """``None`` if any is a pipe, which can be read only once, or is not there."""
+    def at(cls, paths: Sequence[str], options: FileOptions) -> Files:
         check_options(options)
-        found = list(files(paths, installed().formats))
-        if not all(path != "-" and os.path.isfile(path) for path, _ in found):
-            return None
+        found = files(paths, installed().formats)
         return cls([piece for each in found for piece in _pieces(*each, options)], options)
 
     @property
     def size(self) -> int:
         return sum(piece.size for piece in self.pieces)
 
-    def chunks(self, asked: Request) -> Partitions:
-        """Parts whose ``y`` is the blocks of a chunk, as the file's format gives them."""
-        read = partial(_raw_parts, asked, self.options)
-        spool = Spool(self.folder) if self.folder else None
-        return Partitions(self.pieces, read, self.on_dask, self.watch, spool)
+    @property
+    def has_pipes(self) -> bool:
+        """Whether any can be read only once, so that its rows must be kept for later passes."""
+        return any(piece.stamp is None for piece in self.pieces)
 
-    def parts(
-        self, chunks: Partitions, outcomes: tuple[str, ...], prepare: Prepare, advice: str = ""
-    ) -> Partitions:
-        """The parts that ``prepare`` makes of these files' ``chunks``."""
-        return chunks.then(partial(_parts, outcomes, self.options, prepare, advice))
+    def start(self, asked: Request, prepare: Prepare) -> Batch | None:
+        """The first batch, or ``None`` if it cannot be read by itself. A pass will say why."""
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            for piece in () if self.has_pipes else self.pieces:
+                for chunk in _chunks(piece, asked, self.options):
+                    return held([chunk], asked, self.options, prepare).whole
+        return None
+
+    def rows(self, asked: Request, prepare: Prepare) -> Partitions:
+        """The rows, by the schema that a first pass over all of them shows."""
+        read, spool = partial(_raw_batches, asked, self.options), None if self.on_dask else Spool()
+        chunks = Partitions(self.pieces, read, self.on_dask, self.watch, spool)
+        if not (found := chunks.total(lambda batch: batch.y.survey(asked))):
+            raise InputError(f"{file_name(self.pieces[0].path)} has no rows of data.")
+        rows = attrs.evolve(chunks, schema=(schema := schema_for(found, asked)))
+        return rows.then(partial(_prepared, asked, partial(prepare, schema)))
+
+
+def held(
+    by_file: Iterable[Iterable[Block]], asked: Request, options: FileOptions, prepare: Prepare
+) -> Partitions:
+    """As `Files.rows`, but these blocks become one batch in memory."""
+    chunk = chunk_of(by_file, options)
+    schema = schema_for(chunk.survey(asked), asked)
+    if (batch := prepare(schema, partial(_read, chunk, asked, {}))) is None:
+        raise InputError("No event has a label.")
+    return Partitions([batch], schema=schema)
+
+
+def _read(chunk: Any, asked: Request, shown: dict[Schema, Any], schema: Schema) -> Any:
+    if not schema.typed:
+        schema = schema_for(chunk.survey(own := Request(schema=schema)), own)
+    return chunk.read(schema, asked.outcomes, shown.setdefault(schema, {}))
 
 
 def _pieces(path: str, keys: dict[str, str], options: FileOptions) -> list[Piece]:
     formats, stated, shares = installed().formats, options.get("format"), None
+    if (stamp := _stamp(path)) is None:
+        return [Piece(path, keys)]
     with opened(path) as (head, stream):
         if is_plain := stream.seekable():
             file_format = formats[stated] if stated else choose_format(formats, path, head)
             shares = file_format.shares(Source(file_name(path), stream))
-    sizes = shares or [os.path.getsize(path) * (1 if is_plain else _PACKED_TEXT)]
-    return [Piece(path, keys, (n, len(sizes)), size, not shares) for n, size in enumerate(sizes)]
+    sizes = shares or [stamp[0] * (1 if is_plain else _PACKED_TEXT)]
+    return [Piece(path, keys, (n, len(sizes)), s, not shares, stamp) for n, s in enumerate(sizes)]
 
 
-def in_chunks(blocks: Iterable[Block]) -> Iterator[list[Block]]:
-    """Consecutive blocks, as many as make a part."""
+def _stamp(path: str) -> tuple[int, int] | None:
+    status = os.stat(path) if path != "-" and os.path.isfile(path) else None
+    return status and (status.st_size, status.st_mtime_ns)
+
+
+def _chunks(piece: Piece, asked: Request, options: FileOptions) -> Iterator[list[Block]]:
+    """Consecutive blocks, as many as make a batch."""
     chunk: list[Block] = []
     filled = 0.0
-    for block, origin in blocks:
+    for block, origin in blocks_of(piece.path, piece.keys, asked, options, piece.share):
+        asked.check(isinstance(block, TableBlock), origin.file)
         chunk.append((block, origin))
-        filled += max(_cells(block) / PART_CELLS, len(block.lines) / PART_ROWS)
+        filled += max(_cells(block) / BATCH_CELLS, len(block.lines) / BATCH_ROWS)
         if filled > 0.9:
             yield chunk
             chunk, filled = [], 0.0
+    if _stamp(piece.path) != piece.stamp:
+        raise InputError(f"{file_name(piece.path)} changed while it was being read.")
     if chunk:
         yield chunk
 
@@ -122,36 +155,24 @@ def _cells(block: TableBlock | Examples) -> int:
     return int(block.values.nnz) + (_cells(offers.actions) + len(offers.items) if offers else 0)
 
 
-def _raw_parts(asked: Request, options: FileOptions, piece: Piece) -> Iterator[Part]:
-    for chunk in in_chunks(blocks_of(piece.path, piece.keys, asked, options, piece.share)):
-        asked.check(isinstance(chunk[0][0], TableBlock), chunk[0][1].file)
-        origin = Origin.joined([origin for _, origin in chunk])
-        yield Part(np.zeros((len(origin.lines), 0)), chunk, origin.where)
+def _raw_batches(asked: Request, options: FileOptions, piece: Piece) -> Iterator[Batch]:
+    """Those whose ``y`` is a chunk, as the file's format gave it."""
+    for blocks in _chunks(piece, asked, options):
+        chunk = chunk_of([blocks], options)
+        yield Batch(np.zeros((len(chunk.origin.lines), 0)), chunk, where=chunk.origin.where)
 
 
-def _parts(
-    outcomes: tuple[str, ...],
-    options: FileOptions,
-    prepare: Prepare,
-    advice: str,
-    raw: Iterable[Part],
-) -> Iterator[Part]:
-    chunks, readers = (part.y for part in raw), dict[Schema, ChunkReader]()
-
-    def read(chunk: list[Block], schema: Schema) -> Dataset:
-        reader = ChunkReader(schema, outcomes, options, advice)
-        return readers.setdefault(schema, reader).read(chunk)
-
-    notes: list[str] = []
+def _prepared(asked: Request, prepare: Any, raw: Iterable[Batch]) -> Iterator[Batch]:
+    chunks, shown, notes = (batch.y for batch in raw), dict[Schema, Any](), list[str]()
     while True:
         # They would recur in every chunk and pass, and a worker's would not reach the caller.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ReductionsWarning)
             if (chunk := next(chunks, None)) is None:
                 return
-            part = prepare(partial(read, chunk))
-        rows = f"{chunk[0][1].where(0)} to {chunk[-1][1].lines[-1]}"
+            batch = prepare(partial(_read, chunk, asked, shown))
+        rows = f"{chunk.origin.where(0)} to {chunk.origin.lines[-1]}"
         notes += [f"{rows}: {each.message}" for each in caught]
-        if part is not None:
-            yield attrs.evolve(part, notes=notes)
+        if batch is not None:
+            yield attrs.evolve(batch, notes=notes)
             notes = []

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from reductions.core import Array, Examples, Offers, TableBlock
+from reductions.data.cells import from_numpy
 from reductions.data.reading import Block
 
 _Held = tuple[int, Block, Array]
@@ -47,7 +48,7 @@ def _up_to(limit: float, held: list[_Held]) -> list[_Held]:
 
 def _taken(block: Any, rows: Array) -> Any:
     if isinstance(block, TableBlock):
-        columns = {name: cells.take(rows) for name, cells in block.columns.items()}
+        columns = {name: cells.take(from_numpy(rows)) for name, cells in block.columns.items()}
         return attrs.evolve(block, lines=block.lines[rows], columns=columns)
     values = block.values[rows]
     used = np.unique(values.indices)

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from reductions.core import InputError, Source
 from reductions.data import limits
-from reductions.data.messages import line_error, listed
-from reductions.data.names import folded, unnamed
+from reductions.data.messages import folded, line_error, listed, unnamed
 from reductions.data.numerals import looks_numeric
 
 __all__ = ["column_names", "find_header"]

@@ -1,23 +1,61 @@
 """The caller's labels, of any type, and the numbers from 0 that stand for them."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
-import pandas as pd
 
-from reductions.core import Array, InputError, RowError, is_frame
-from reductions.data.features import as_pandas
-from reductions.data.names import folded
+from reductions.core import Array, InputError, RowError, dense, is_frame
+from reductions.data.messages import folded
+from reductions.data.summaries import stacked
 
 # A longer one is an identifier, which a float cannot tell from its neighbours.
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,15}([.,][0-9]{1,20})?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_TRUTH = {"true": 1, "false": 0}
+
+
+@attrs.frozen(eq=False)
+class Matrix:
+    """An array or a sparse matrix with a label for each column, as a data frame has.
+
+    Args:
+        columns: The labels.
+        values: The numbers.
+    """
+
+    columns: Array
+    values: Any
+
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the values."""
+        return tuple(self.values.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> Matrix:
+        return Matrix(self.columns, self.values[rows])
+
+    @classmethod
+    def stacked(cls, tables: Sequence[Matrix]) -> Matrix:
+        """The rows of several ``tables`` that have the same columns."""
+        return cls(tables[0].columns, stacked([each.values for each in tables]))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(dense(self.values), dtype)
 
 
 def as_labels(values: Any, name: str) -> Array:
-    """A 1-D array that holds each label as it was given, with none missing."""
+    """A 1-D array with each of the ``values`` as it was given. An error has their ``name``."""
     if isinstance(values, list | tuple) and _numpy_would_alter(values):
         labels = np.fromiter(values, dtype=object, count=len(values))
     else:
@@ -26,10 +64,23 @@ def as_labels(values: Any, name: str) -> Array:
         raise InputError(
             f"{name} should be a 1d array, one for each row, not of shape {labels.shape}"
         )
-    missing = pd.isna(labels)
+    if labels.dtype != object:
+        missing = labels != labels if labels.dtype.kind in "fcmM" else np.zeros(0, bool)
+    else:
+        try:
+            missing = np.array([*map(is_missing, set(labels.tolist()))])
+        except TypeError as error:
+            raise InputError(f"{name} should be one label for each row ({error})") from None
+        missing = np.array([*map(is_missing, labels)]) if missing.any() else missing
     if missing.any():
         raise RowError(f"{name} is missing (NaN or None)", int(missing.argmax()))
     return labels
+
+
+def is_missing(value: Any) -> bool:
+    """``None``, NaN, NaT or pandas' ``NA``, which answers a comparison with itself."""
+    is_itself = value == value
+    return value is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)
 
 
 def _numpy_would_alter(values: Any) -> bool:
@@ -39,11 +90,33 @@ def _numpy_would_alter(values: Any) -> bool:
     return tuple in kinds or (any(is_text) and not all(is_text))
 
 
+def factorized(labels: Array) -> tuple[Array, Array]:
+    """Each label's place among the distinct ones, and those, in no particular order."""
+    if (
+        labels.dtype.kind in "iu"
+        and len(labels)
+        and 0 <= labels.min() <= labels.max() < len(labels)
+    ):
+        occurs = np.bincount(labels.astype(np.intp, copy=False)) > 0
+        return (occurs.cumsum() - 1)[labels], np.flatnonzero(occurs).astype(labels.dtype)
+    if labels.dtype.kind not in "OSU":
+        values, codes = np.unique(labels, return_inverse=True)
+        return codes, values
+    listed = labels.tolist()
+    place = {label: number for number, label in enumerate(dict.fromkeys(listed))}
+    codes = np.fromiter(map(place.__getitem__, listed), np.intp, len(listed))
+    return codes, np.fromiter(place, object, len(place)).astype(labels.dtype)
+
+
 def distinct(labels: Array) -> Array:
-    """The labels that occur, sorted."""
-    found = pd.unique(labels.astype(object) if labels.dtype.kind in "SU" else labels)
+    """The ``labels`` that occur, sorted. Of a whole number's spellings, the shortest counts."""
+    found = factorized(labels)[1]
+    if found.dtype.kind in "OU":
+        longest_first = sorted(found.tolist(), key=lambda label: (-len(str(label)), str(label)))
+        kept = {identity(label): label for label in longest_first}
+        found = np.fromiter(kept.values(), object, len(kept)).astype(labels.dtype)
     try:
-        return np.sort(found).astype(labels.dtype)
+        return np.sort(found)
     except TypeError:
         return found[np.argsort([f"{type(label).__name__} {label}" for label in found])]
 
@@ -53,8 +126,16 @@ def spelling(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def identity(label: Any) -> Any:
+    """What is equal for one label in any format: ``1``, ``"+1"``, ``"1.0"`` and ``"true"``."""
+    if not isinstance(label, str):
+        return label
+    whole = _WHOLE.fullmatch(label)
+    return int(whole[1]) if whole else _TRUTH.get(label.lower(), label)
+
+
 def likeness(value: Any) -> str:
-    """A form that the spellings of one value share, such as ``7``, ``"007"`` and ``"7.0"``."""
+    """A form that all spellings of a value share, such as ``7``, ``"007"`` and ``"7,0"``."""
     text = folded(spelling(value)).removesuffix(".")
     return spelling(float(text.replace(",", "."))) if _NUMERAL.fullmatch(text) else text
 
@@ -66,52 +147,73 @@ def by_likeness(known: Iterable[Any]) -> dict[str, int]:
     return {form: place for place, form in enumerate(forms) if counts[form] == 1}
 
 
-def respelled(labels: Array, known: Array) -> Array:
-    """Labels in the type of the known ones: a file gives as text what pandas reads as numbers.
+def places_of(labels: Array, known: Array) -> Array:
+    """The place of each of the ``labels`` among the ``known`` ones, or −1.
 
-    Text stands for other text only as formats differ: ``1.0`` for ``1``, or ``True`` for ``true``.
+    A file gives as text what Python holds as a number or a date, so text matches any value that
+    it spells. It matches other text only by its `identity`.
     """
-    if labels.dtype.kind in "biuf" and known.dtype.kind in "biuf":
-        return labels
-    codes, values = pd.factorize(labels.astype(object, copy=False), use_na_sentinel=False)
-    own = known.tolist()
-    if not (strangers := np.flatnonzero(_index(known).get_indexer(_index(values)) < 0)).size:
-        return labels
-    places = by_likeness(own)
-    for code in strangers:
-        place = places.get(likeness(values[code]))
-        if place is not None and _is_same(own[place], values[code]):
-            values[code] = own[place]
-    return np.asarray(values[codes])
+    codes, values = factorized(labels)
+    own, given = _comparable(known), _comparable(values)
+    exact = {label: place for place, label in enumerate(own)}
+    found = np.fromiter((exact.get(label, -1) for label in given), np.intp, len(given))
+    if (strangers := np.flatnonzero(found < 0)).size:
+        same, alike = {identity(label): at for label, at in exact.items()}, by_likeness(own)
+        for code in strangers:
+            near = alike.get(likeness(label := given[code]), -1)
+            is_spelled = near >= 0 and isinstance(label, str) != isinstance(own[near], str)
+            found[code] = same.get(identity(label), near if is_spelled else -1)
+    return np.asarray(found[codes])
 
 
-def _is_same(one: Any, other: Any) -> bool:
-    """Whether two labels that are alike are one label."""
-    if isinstance(one, str) and isinstance(other, str):
-        is_truth = one.lower() in ("true", "false")
-        return is_truth or one.removesuffix(".0") == other.removesuffix(".0")
-    return isinstance(one, str) or isinstance(other, str)
+def _comparable(labels: Array) -> list[Any]:
+    """Times in nanoseconds would be listed as integers."""
+    unit = f"{labels.dtype.kind}8[us]" if labels.dtype.kind in "mM" else labels.dtype
+    return [*labels.astype(unit, copy=False).tolist()]
 
 
 def positions(labels: Array, known: Array, name: str) -> Array:
-    """Each label's place among the known ones."""
-    found: Array = _index(known).get_indexer(_index(labels))
-    if (found < 0).any():
-        found = _index(known).get_indexer(_index(respelled(labels, known)))
-    if (found < 0).any():
+    """As `places_of` ``labels`` among the ``known``, with an error by that ``name`` for −1."""
+    if ((found := places_of(labels, known)) < 0).any():
         row = int(found.argmin())
         shown = f"{known[:10].tolist()}{' and more' if len(known) > 10 else ''}"
         raise RowError(f"{name} is {labels[[row]].tolist()[0]!r}, which is not among {shown}", row)
     return found
 
 
-def _index(labels: Array) -> Any:
-    """Objects stay as they are: pandas would copy text into a type of its own, and back."""
-    dtype: Any = object if labels.dtype == object else None
-    return pd.Index(labels, dtype=dtype, tupleize_cols=False)
+def with_more(known: Array, *others: Any, ordered: bool = True) -> Array:
+    """The ``known`` labels and the new ones among the ``others``: last, or ``ordered`` by value."""
+    labels = known
+    for given in (as_labels(each, "a class") for each in others if each is not None):
+        given = distinct(given) if ordered else given
+        if not len(labels):
+            labels = given
+        elif new := given[places_of(given, labels) < 0].tolist():
+            if labels.dtype.kind in "iuf":  # A file spells the new ones too.
+                new = [*map(_as_number, new)]
+            labels = as_labels([*labels.tolist(), *new], "a class")
+            labels = distinct(labels) if ordered else labels
+    return labels
+
+
+def _as_number(label: Any) -> Any:
+    is_fraction = isinstance(label := identity(label), str) and _NUMERAL.fullmatch(label)
+    return float(label.replace(",", ".")) if is_fraction else label
+
+
+@attrs.frozen(eq=False)
+class Occurring:
+    """The ``labels`` that occur in some rows, sorted unless not ``ordered``. These add up."""
+
+    labels: Array
+    ordered: bool = True
+
+    def __add__(self, other: Occurring) -> Occurring:
+        return Occurring(with_more(self.labels, other.labels, ordered=self.ordered), self.ordered)
 
 
 def require_choice(known: Array, noun: str) -> None:
+    """Refuse ``known`` labels that are fewer than two, or repeat. Each is called a ``noun``."""
     if len(known) < 2:
         raise InputError(f"there is only {len(known)} {noun}, {known.tolist()}: nothing to choose")
     if len(distinct(known)) < len(known):
@@ -119,40 +221,33 @@ def require_choice(known: Array, noun: str) -> None:
 
 
 def column_labels(table: Any) -> Array:
-    """A frame's column names, or the numbers of an array's columns."""
+    """The names of the columns of a ``table`` or, if it has none, their numbers."""
     if is_frame(table):
         return as_labels(list(table.columns), "a column name")
-    return np.arange(table.shape[1])
+    return np.arange(np.shape(table)[1])
 
 
-def has_unnamed_columns(frame: Any) -> bool:
+def has_unnamed_columns(table: Any) -> bool:
     """pandas also makes a range of labels that were given, if they are evenly spaced."""
-    names = frame.columns
-    return isinstance(names, pd.RangeIndex) and (names.start, names.step) == (0, 1)
+    names = getattr(table, "columns", range(0))
+    return (getattr(names, "start", None), getattr(names, "step", None)) == (0, 1)
 
 
 def in_column_order(table: Any, known: Array, name: str) -> Any:
-    """A table with a column for each known label. A frame's columns are matched by name."""
-    if is_frame(table := as_pandas(table)):
-        places = _index(respelled(column_labels(table), known))
-        if places.is_unique and set(places) == set(known.tolist()):
-            return table.iloc[:, places.get_indexer(_index(known))]
+    """A ``table`` with a column for each ``known`` label. An error gives its ``name``.
+
+    Columns that have names are matched by them.
+    """
+    if is_frame(table):
+        places = places_of(column_labels(table), known)
+        if np.array_equal(np.sort(places), np.arange(len(known))):
+            order = np.argsort(places)
+            values = table.values if isinstance(table, Matrix) else np.asarray(table)
+            return Matrix(known, values[:, order] if (np.diff(order) < 0).any() else values)
         # Choices that are only numbered may have columns that are not named after them.
-        if not np.array_equal(known, np.arange(len(known))) or places.isin(known).any():
-            raise InputError(f"{name} has the columns {list(table.columns)}, not {known.tolist()}")
+        if not np.array_equal(known, np.arange(len(known))) or (places >= 0).any():
+            shown = column_labels(table).tolist()
+            raise InputError(f"{name} has the columns {shown}, not {known.tolist()}")
     if np.ndim(table) != 2 or np.shape(table)[1] != len(known):
         raise InputError(f"{name} needs {len(known)} columns, but its shape is {np.shape(table)}")
     return table
-
-
-def with_more(known: Any, *others: Any, ordered: bool = True) -> Array:
-    """The ``known`` labels, if any, and the new ones among the others: sorted in, or last."""
-    labels = known
-    for given in (as_labels(each, "a class") for each in others if each is not None):
-        given = distinct(given) if ordered else given
-        if labels is None:
-            labels = given
-        elif (is_new := _index(labels).get_indexer(_index(respelled(given, labels))) < 0).any():
-            labels = as_labels([*labels.tolist(), *given[is_new].tolist()], "a class")
-            labels = distinct(labels) if ordered else labels
-    return np.asarray(labels)

@@ -1,35 +1,67 @@
 """Which choices each row allows, however the caller wrote it."""
 
-from collections.abc import Mapping
+import ast
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from reductions.core import Array, InputError, RowError, dense, is_frame, is_sparse
 from reductions.core.checks import require
+from reductions.data import limits
 from reductions.data.candidates import with_flags_read
 from reductions.data.features import as_pandas
-from reductions.data.labels import has_unnamed_columns, in_column_order, positions
+from reductions.data.labels import (
+    Matrix,
+    column_labels,
+    factorized,
+    has_unnamed_columns,
+    in_column_order,
+    is_missing,
+    places_of,
+    positions,
+    with_more,
+)
+from reductions.data.messages import folded, listed, quoted
+
+Lists = Sequence[Sequence[str] | None]
+"""For each row, its actions, or ``None`` if it has them all."""
+
+_BRACKETS = re.compile(r"(?s)(?:array\(|c(?=\())?[\[({](.*?)[\])}]\)?")
+_NUMPY = re.compile(r"np\.\w+\(([^()]*)\)")
+_ITEMS = {
+    mark: re.compile(rf"""\s*+(?:"([^"]*)"|'([^']*)'|([^{mark}]+))""")
+    for mark in (",", ";", "|", r"\n", r"\s")
+}
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
 
 
 def as_column(allowed: Any) -> Array:
     """``allowed`` as a log holds it: flags by position, or else a tuple of labels for each row."""
     allowed = dense(allowed) if is_sparse(allowed) else as_pandas(allowed)
     if is_frame(allowed):
-        flags = _flags(np.asarray(allowed), allowed.columns)
+        flags = _flags(np.asarray(allowed), column_labels(allowed).tolist())
         if has_unnamed_columns(allowed):
             return flags
-        patterns, rows = np.unique(flags, axis=0, return_inverse=True)
-        return _tuples(allowed.columns[each].tolist() for each in patterns)[rows.ravel()]
+        names, bits = column_labels(allowed), np.ascontiguousarray(np.packbits(flags, axis=1))
+        keys = bits.view(f"V{bits.shape[1]}").ravel()
+        _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+        return _tuples(names[each].tolist() for each in flags[first])[rows]
     if isinstance(allowed, str | Mapping) or not hasattr(allowed, "__len__"):
         raise InputError(f"allowed needs an entry for each row, not {allowed!r}")
+    if len(allowed) and isinstance(next(iter(allowed)), str):  # Dask turns lists into text.
+        codes, cells = factorized(np.asarray(allowed, dtype=object))
+        lists = [*map(_unspelled, cells)]
+        allowed = [lists[code] for code in codes.tolist()]
     if getattr(allowed, "ndim", 1) == 1 and (named := with_flags_read(allowed)):
         return _tuples(named)
     with suppress(ValueError):  # Lists that differ in length are no table.
-        table = np.asarray(allowed.tolist() if isinstance(allowed, pd.Series) else allowed)
+        table = np.asarray(allowed.tolist() if hasattr(allowed, "iloc") else allowed)
         if table.ndim == 2 and table.dtype.kind in "biufO" and np.isin(table, [0, 1]).all():
             return table if table.dtype == bool else table.astype(np.int8)
     for row, each in enumerate(allowed):
@@ -58,14 +90,14 @@ def _could_be_lists(table: Array) -> bool:
 
 def named_in(column: Array) -> Array:
     """The labels that a column of tuples holds."""
-    return np.fromiter(dict.fromkeys(chain(*pd.unique(column))), dtype=object)
+    return np.fromiter(dict.fromkeys(chain(*dict.fromkeys(column.tolist()))), dtype=object)
 
 
 def as_mask(allowed: Any, rows: int, classes: Array) -> Array:
     """A flag for each row and each of ``classes``. Every row must allow something."""
     if is_frame(table := as_pandas(allowed)):
         ordered = in_column_order(table, classes, "allowed")
-        mask = _flags(np.asarray(ordered), ordered.columns)
+        mask = _flags(np.asarray(ordered), column_labels(ordered).tolist())
     else:
         is_flat = isinstance(table, list | tuple | set | Mapping) and all(map(np.isscalar, table))
         mask = _by_position(as_column([table] if rows == 1 and is_flat else table), classes)
@@ -82,7 +114,7 @@ def _by_position(column: Array, classes: Array) -> Array:
         if column.shape[1] == len(classes) or column.dtype == bool or not _could_be_lists(column):
             return np.asarray(in_column_order(column, classes, "allowed"), dtype=bool)
         column = _tuples(column.tolist())
-    codes, lists = pd.factorize(column)
+    codes, lists = factorized(column)
     owner = np.repeat(np.arange(len(lists)), [len(each) for each in lists])
     labels = np.fromiter(chain(*lists), dtype=object, count=len(owner))
     patterns = np.zeros((len(lists), len(classes)), dtype=bool)
@@ -99,7 +131,8 @@ def _by_position(column: Array, classes: Array) -> Array:
 
 
 def _flags(table: Array, columns: Any) -> Array:
-    table = np.where(pd.isna(table), np.nan, table) if table.dtype == object else table
+    if table.dtype == object:
+        table = np.where(np.vectorize(is_missing)(table), np.nan, table)
     require(np.isin(table, [0, 1]), table, "allowed", "it must be True or False", columns)
     return table.astype(bool)
 
@@ -107,3 +140,78 @@ def _flags(table: Array, columns: Any) -> Array:
 def _tuples(lists: Any) -> Array:
     shared: dict[tuple[Any, ...], tuple[Any, ...]] = {}  # Most rows repeat a few lists.
     return np.fromiter((shared.setdefault(t, t) for t in map(tuple, lists)), dtype=object)
+
+
+def split(cell: str, known: Collection[str], *, by_blanks: bool) -> list[str]:
+    """The names in ``a,b``, ``a; b``, ``a|b``, ``a b``, ``["a", "b"]``, ``{a,b}`` and the like."""
+    if cell in known:
+        return [cell]
+    if inside := _BRACKETS.fullmatch(cell):
+        cell = _NUMPY.sub(r"\1", inside[1])
+    bare = _QUOTED.sub("", cell)
+    last = r"\s" if by_blanks or (bare != cell and not bare.strip()) else r"\n"
+    mark = next((mark for mark in ",;|" if mark in bare), last)
+    names = ("".join(groups).strip() for groups in _ITEMS[mark].findall(cell))
+    return [*dict.fromkeys(filter(None, names))]
+
+
+def _unspelled(cell: Any) -> Any:
+    """The list that Python or NumPy printed as this text. Anything else stays as it is."""
+    if not (isinstance(cell, str) and _BRACKETS.fullmatch(cell)):
+        return cell
+    with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
+        if "," in _QUOTED.sub("", cell):
+            return ast.literal_eval(_NUMPY.sub(r"\1", cell))
+    names = split(cell, (), by_blanks=True)
+    return [name == "True" for name in names] if {*names} <= {"True", "False"} else names
+
+
+def of_lists(lists: Lists, known: Sequence[str], where: str) -> Matrix:
+    """True and False, with a column for each of ``known``, and then for each other name."""
+    flat = np.array([*chain.from_iterable(filter(None, lists))], dtype=object)
+    names = with_more(np.array(known, dtype=object), factorized(flat)[1], ordered=False)
+    limits.check(len(lists) * len(names), limits.CELLS, "cells of allowed actions", where)
+    mask, sizes = (
+        np.zeros((len(lists), len(names)), dtype=bool),
+        [len(each or ()) for each in lists],
+    )
+    mask[np.repeat(np.arange(len(lists)), sizes), places_of(flat, names)] = True
+    mask[[each is None for each in lists]] = True
+    return Matrix(names, mask)
+
+
+def flag_columns(items: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """Each action's column, from items such as ``mail``, ``can_mail`` and ``mail=opted in``."""
+    found: dict[str, str] = {}
+    for item in items:
+        action, stated, column = (part.strip() for part in item.rpartition("="))
+        if not stated:
+            words = _words(column)
+            inside = [name for name in known if _words(name) in words]
+            action = column if column in known else max(inside, key=len, default="")
+            if not action or (
+                column not in known and any(_words(n) not in _words(action) for n in inside)
+            ):
+                raise InputError(
+                    f"The column {quoted(column)} is named after no single one of the actions "
+                    f"{listed(known)}. Give it as --allowed ACTION=COL."
+                )
+        if found.setdefault(action, column) != column:
+            raise InputError(f"--allowed gives {quoted(action)} two columns.")
+    return found
+
+
+def as_flags(cells: Array, column: str) -> Array:
+    codes, spellings = factorized(cells)
+    flags = [_FLAGS.get(each.lower()) for each in spellings]
+    if None in flags:
+        row = int((codes == flags.index(None)).argmax())
+        raise RowError(
+            f"{quoted(cells[row])} is not 1 or 0, true or false, yes or no.", row, column
+        )
+    return np.array(flags, dtype=bool)[codes]
+
+
+def _words(name: str) -> str:
+    words = re.sub(r"[\W_]+", " ", folded(name)).strip()
+    return f" {words or name} "

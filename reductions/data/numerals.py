@@ -13,9 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from reductions.data.cells import Cells, as_cells, is_text, mapped, without_gaps
-
-__all__ = ["PLAIN", "Mark", "amount", "looks_numeric", "marks_in", "to_numbers"]
+from reductions.data.cells import (
+    Cells,
+    as_cells,
+    from_numpy,
+    is_text,
+    mapped,
+    to_numpy,
+    without_gaps,
+)
 
 Mark: TypeAlias = Literal[".", ","]
 
@@ -74,14 +80,14 @@ def to_numbers(column: Any, mark: Mark, unit: str = "") -> NDArray[np.float64]:
     if pa.types.is_decimal(cells.type):  # Arrow's own cast is not always the nearest float.
         cells = cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_primitive(cells.type) and not pa.types.is_temporal(cells.type):
-        return np.asarray(cells.cast(pa.float64(), safe=False))
+        return to_numpy(cells.cast(pa.float64(), safe=False))
     # Arrow reads a column of plain numbers many times faster than Python does.
     for text in () if unit else _tidier(cells):
         if mark == ",":
             text = pa.chunked_array(map(_with_points, text.chunks), text.type)
         with suppress(pa.ArrowInvalid):
             text[:100].cast(pa.float64())  # To fail on a whole column is slow.
-            values = np.asarray(text.cast(pa.float64()))
+            values = to_numpy(text.cast(pa.float64()))
             if np.isfinite(values).sum() == len(text) - text.null_count:
                 return values
     return mapped(without_gaps(cells), lambda cell: _number(cell, mark, unit), np.float64)
@@ -91,9 +97,9 @@ def marks_in(cells: Cells) -> Iterator[tuple[int, str, list[Mark]]]:
     """Some cells with a point or comma: the row, the numeral, and the marks it can be read with."""
     letters = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks) if is_text(cells) else ()
     if any(b"." in text or b"," in text for text in letters):
-        rows = np.flatnonzero(pc.match_substring_regex(cells, "[.,]").fill_null(False))
+        rows = np.flatnonzero(to_numpy(pc.match_substring_regex(cells, "[.,]")))
         rows = rows[:_SAMPLE_CELLS]
-        for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
+        for row, cell in zip(rows.tolist(), cells.take(from_numpy(rows)).to_pylist(), strict=True):
             numeral = amount(cell.strip())[0]
             if "." in numeral or "," in numeral:
                 yield row, numeral, [m for m, g in _GRAMMAR.items() if g.fullmatch(numeral)]

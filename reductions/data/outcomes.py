@@ -1,265 +1,410 @@
-"""From the columns that a user names, or the labels that a file carries, to targets."""
+"""A kind's outcomes: how a caller's ``y`` becomes its problem, and its answers the caller's own."""
 
 from __future__ import annotations
 
-import math
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from fractions import Fraction
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
-import attrs
 import numpy as np
-import pandas as pd
+from attrs import evolve, field, frozen
 
-from reductions.core import Array, InputError, ReductionsWarning, RowError
-from reductions.core.checks import require
-from reductions.data.candidates import Candidates
-from reductions.data.dataset import Dataset
-from reductions.data.labels import as_labels, respelled
-from reductions.data.lists import as_flags, as_mask, flag_columns
-from reductions.data.messages import listed, quoted
-from reductions.data.names import folded
-from reductions.data.targets import Classes, Costs, Feedback, LabelSets, Targets
-
-_FLAGS = (
-    "--action, --reward and --propensity for logged feedback, --costs for costs, "
-    "--label for classes, or --indicators for multilabel data"
+from reductions.core import (
+    Array,
+    Features,
+    InputError,
+    Names,
+    Oracle,
+    Pointwise,
+    Predictor,
+    Problem,
+    Query,
+    Reduction,
+    block_slices,
+    is_frame,
+    is_sparse,
 )
-_EITHER = {"reward", "cost"}, {"propensity", "density"}
-_OF_LOGS = {"group", "time", "charge", "action_range", "allowed"}
+from reductions.core.arrays import choices_in
+from reductions.core.checks import is_count
+from reductions.core.oracle import among_allowed, best_first
+from reductions.data.labels import Matrix, as_labels, likeness, places_of
+from reductions.data.masks import as_mask
+from reductions.data.messages import listed
+from reductions.data.schema import LabelKind
+from reductions.data.summaries import Sums
+
+if TYPE_CHECKING:
+    from reductions.data.dataset import Dataset
+
+_FEW_CLASSES = 20
 
 
-@attrs.frozen
-class Outcomes:
-    """The options of the same names. They are saved with a model, for ``evaluate``."""
+@frozen(eq=False)
+class Targets:
+    """The labels that a VW or svmlight file carries. A model takes them as ``y``.
 
-    action: str | None = None
-    reward: str | None = None
-    cost: str | None = None
-    propensity: str | None = None
-    costs: tuple[str, ...] = ()
-    label: str | None = None
-    indicators: tuple[str, ...] = ()
-    weight: str | None = None
-    unknown_cost: float | None = None
-    group: str | None = None
-    time: str | None = None
-    charge: tuple[str, ...] = ()
-    density: str | None = None
-    action_range: tuple[float, ...] = ()
-    allowed: tuple[str, ...] = ()
-    action_id: str | None = None
-
-    @classmethod
-    def taken_from(cls, options: dict[str, Any], saved: Mapping[str, Any] = {}) -> Outcomes:
-        """Remove them from a command's options. Those not given are as they were saved."""
-        given = cls(
-            **{name: options.pop(name) for name in attrs.fields_dict(cls) if name in options}
-        ).given()
-        replaced = [name for pair in _EITHER if given.keys() & pair for name in pair]
-        kept = {n: saved[n] for n in attrs.fields_dict(cls) if n in saved and n not in replaced}
-        outcomes = cls(**kept | given)
-        outcomes._check()
-        return attrs.evolve(outcomes, allowed=()) if outcomes.allowed == ("all",) else outcomes
-
-    def given(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in attrs.asdict(self).items() if value not in (None, ())
-        }
-
-    @property
-    def columns(self) -> list[str]:
-        chance = (self.propensity or self.density) if self._fixed_chance() is None else None
-        named = [self.action, self.reward, self.cost, chance, self.label, self.weight]
-        named += [item.rpartition("=")[2].strip() for item in self.allowed]
-        named += dict.fromkeys([None if self._groups_by_tag else self.group, self.time])
-        return [name for name in (*named, *self.costs, *self.indicators) if name is not None]
-
-    @property
-    def _groups_by_tag(self) -> bool:
-        """VW's tags stand in for a column, in files that name their own actions."""
-        return self.group == "tag" and self.action is None
-
-    def targets(self, data: Dataset, choices: Sequence[str] = ()) -> Targets:
-        """The outcomes of `Dataset.labelled` rows. ``choices`` are a model's, if there is one."""
-        if not len(data):
-            raise InputError("No event has a label.")
-        with rows_of(data):
-            is_table = data.schema.layout == "table"
-            found = self._in_columns(data) if is_table else data.labels
-            if isinstance(found, Costs):
-                found = self._with_known_costs(
-                    found, found.names if is_table else choices or found.names
-                )
-            elif self.unknown_cost is not None:
-                raise InputError("--unknown-cost is only for data with a cost for each choice.")
-            if isinstance(found, Feedback):
-                found = self._completed(found, data, choices)
-            elif flags := sorted(self.given().keys() & _OF_LOGS):
-                raise InputError(f"--{flags[0].replace('_', '-')} is only for logged feedback.")
-            if self.weight is None:
-                return found
-            weight = data.numbers(self.weight)
-            require(weight >= 0, weight, "the weight", "it cannot be negative.")
-            return attrs.evolve(found, weight=weight)
-
-    def mask(self, data: Dataset, known: Sequence[str]) -> pd.DataFrame | None:
-        """What each row allows, if that is said: a column for each of ``known``, and for others."""
-        if not self.allowed or isinstance(data.X, Candidates):
-            return data.allowed
-        if len(self.allowed) == 1 and "=" not in self.allowed[0]:
-            mask = as_mask(data.lists(self.allowed[0], known), known, "--allowed")
-            if not mask[[*known]].any(axis=None) and len(mask.columns) <= len(known) + 2:
-                column = self.allowed[0]
-                raise InputError(
-                    f"The column {quoted(column)} lists none of the actions. If it is a flag for "
-                    f"one of them, give it as --allowed ACTION={column}."
-                )
-            return mask
-        with rows_of(data):
-            columns = flag_columns(self.allowed, known).items()
-            flags = {action: as_flags(data.text(column), column) for action, column in columns}
-        return pd.DataFrame(dict.fromkeys(known, True) | flags)
-
-    def _completed(self, log: Feedback, data: Dataset, choices: Sequence[str]) -> Feedback:
-        if log.density is None and self.action_range:
-            raise InputError("--action-range is for a continuous action, which has a --density.")
-        if log.density is not None and self.allowed:
-            raise InputError("--allowed is not for a continuous action. Give its --action-range.")
-        if self.action_range:
-            log = attrs.evolve(log, action_range=(self.action_range[0], self.action_range[1]))
-        if self.allowed and not isinstance(data.X, Candidates):
-            logged = respelled(np.array(log.names, object), np.array(choices, object))
-            known = [*log.names, *(name for name in choices if name not in logged)]
-            mask = cast(pd.DataFrame, self.mask(data, known))
-            log = attrs.evolve(log, names=tuple(mask.columns), allowed=mask.to_numpy())
-        if self.group is not None:
-            group = data.tags if self._groups_by_tag else data.text(self.group)
-            if (empty := group == "").any():
-                raise RowError(f"the group {quoted(self.group)} is empty.", int(empty.argmax()))
-            log = attrs.evolve(log, group=group)
-        if self.time is not None:
-            log = attrs.evolve(log, time=as_labels(data.times(self.time), "the time"))
-        for name, amount in amounts(self.charge, "--charge").items():
-            if name not in (*log.names, *choices):
-                raise InputError(f"--charge names {quoted(name)}, not one of {listed(log.names)}.")
-            log = attrs.evolve(log, reward=log.reward - amount * (log.action == name))
-        return log
-
-    def _with_known_costs(self, found: Costs, choices: Sequence[str]) -> Costs:
-        costs = found.y.reindex(columns=[*choices]).to_numpy(float)
-        unknown = np.isnan(costs)
-        if unknown.any() and self.unknown_cost is None:
-            row, choice = np.argwhere(unknown)[0]
-            raise RowError(
-                f"the cost of {quoted(choices[choice])} is unknown. Give every cost, "
-                "or say what an unknown one counts as with --unknown-cost NUMBER.",
-                int(row),
-            )
-        if unknown.any():
-            rows = f"{unknown.any(axis=1).sum():,} of {len(costs):,} rows"
-            message = f"{unknown.sum():,} unknown costs, in {rows}, count as {self.unknown_cost:g}."
-            warnings.warn(message, ReductionsWarning, stacklevel=2)
-        return Costs(tuple(choices), np.where(unknown, self.unknown_cost or 0, costs))
-
-    def _check(self) -> None:
-        given = self.given().keys()
-        logged = given & {"action", "reward", "cost", "propensity", "density"}
-        if bool(logged) + len(given & {"costs", "label", "indicators"}) > 1:
-            raise InputError(
-                f"Give only one kind of outcome, a saved model's own if there is one: {_FLAGS}."
-            )
-        if logged and any(len(logged & one) != 1 for one in ({"action"}, *_EITHER)):
-            raise InputError(
-                "Logged feedback needs --action, one of --reward and --cost, and --propensity "
-                "(a column, a number such as 1/3, or 'estimate') "
-                "or, for a continuous action, --density."
-                + (" For a cost of every choice, use --costs." if logged == {"cost"} else "")
-            )
-        if logged and self.weight is not None:
-            raise InputError("--weight is not for logged feedback.")
-        if not math.isfinite(self.unknown_cost or 0):
-            raise InputError("--unknown-cost must be a finite number.")
-        amounts(self.charge, "--charge")
-        # Where whole days were randomised, one column is both the group and the time.
-        names = [folded(name) for name in attrs.evolve(self, time=None).columns]
-        if twice := {name for name in names if names.count(name) > 1}:
-            raise InputError(f"The column {listed(sorted(twice))} is given as an outcome twice.")
-
-    def _fixed_chance(self) -> float | str | None:
-        """The propensity or the density, unless it names a column."""
-        text = self.density if self.propensity is None else self.propensity
-        if text is None or text == "estimate":
-            return text
-        try:
-            parts = text.split("/", 1)
-            number = float(Fraction(*map(int, parts)) if len(parts) == 2 else parts[0])
-        except ValueError:
-            return None
-        except (ZeroDivisionError, OverflowError):
-            number = math.inf
-        if self.propensity is None and not 0 < number < math.inf:
-            raise InputError(f"--density must be a finite number above 0, not {text}.")
-        if self.propensity is not None and not 0 < number <= 1:
-            raise InputError(f"--propensity must be above 0 and at most 1, not {self.propensity}.")
-        return number
-
-    def _in_columns(self, data: Dataset) -> Targets:
-        if self.action is not None:
-            sign = 1 if self.cost is None else -1
-            reward = 0.0 + sign * data.numbers(str(self.reward if sign > 0 else self.cost))
-            chance = self._fixed_chance() or data.numbers(str(self.propensity or self.density))
-            if self.density is not None:
-                return Feedback((), data.numbers(self.action), reward, None, density=chance)
-            action = (data.text if isinstance(data.X, Candidates) else data.classes)(self.action)
-            return Feedback(_distinct(action), action, reward, chance)
-        if self.label is not None:
-            label = data.classes(self.label)
-            return Classes(_distinct(label), label)
-        if names := tuple(self.costs or self.indicators):
-            table = {name: data.numbers(name, allow_missing=bool(self.costs)) for name in names}
-            if self.indicators:
-                _check_indicators(table)
-            return (Costs if self.costs else LabelSets)(names, np.column_stack([*table.values()]))
-        raise InputError(f"Name the table's outcome columns: {_FLAGS}.")
-
-
-def amounts(items: Sequence[str], flag: str) -> dict[str, float]:
-    """A number for each action, from items such as ``mail=0.4``."""
-    found = {}
-    for item in items:
-        name, _, number = (part.strip() for part in item.rpartition("="))
-        if name in found:
-            raise InputError(f"{flag} names {quoted(name)} twice.")
-        try:
-            found[name] = float(number)
-        except ValueError:
-            found[name] = math.nan
-        if not name or not math.isfinite(found[name]):
-            raise InputError(f"{flag} takes items such as mail=0.4, not {quoted(item)}.")
-    return found
-
-
-@contextmanager
-def rows_of(data: Dataset, rows: Array | None = None) -> Iterator[None]:
-    """Puts a complaint about the data in the file's terms: a row's number becomes its line.
-
-    ``rows`` are those that the library was given, if not all.
+    Args:
+        kind: The sort of label.
+        names: The actions, choices, classes or labels that occur, spelled as in the file.
+        columns: The outcomes by name, each of which is also an attribute. One that has two
+            dimensions has a column for each of ``names``.
+        weight: How much each row counts, or ``None`` if all count alike.
     """
-    try:
-        yield
-    except RowError as error:
-        column = f", column {quoted(error.column)}" if isinstance(error.column, str) else ""
-        row = error.row if rows is None else rows[error.row]
-        raise InputError(f"{data.where(row)}{column}: {error.cause}") from error
+
+    kind: LabelKind
+    names: tuple[str, ...]
+    columns: Mapping[str, Any]
+    weight: Array | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "columns" or name not in self.columns:
+            raise AttributeError(name)
+        return self.columns[name]
+
+    @property
+    def y(self) -> dict[str, Any]:
+        """The outcomes as a caller would give them."""
+        names = np.array(self.names, dtype=object)
+        given = {name: each for name, each in self.columns.items() if each is not None}
+        return {n: Matrix(names, each) if each.ndim == 2 else each for n, each in given.items()}
 
 
-def _check_indicators(table: dict[str, Array]) -> None:
-    for name, values in table.items():
-        require(np.isin(values, [0, 1]), values, f"column {quoted(name)}", "it must be 0 or 1.")
+@frozen(eq=False, kw_only=True)
+class Outcomes:
+    """What a model knows of its outcomes, and all that depends on their kind.
+
+    `ColumnOutcomes` serves any kind that says nothing. To change something, subclass that, and
+    name the subclass in the kind's attribute ``outcomes`` or in the hook ``register_outcomes``.
+    It is a value: learning from more rows makes a new one.
+
+    Args:
+        kind: The kind of problem.
+        settings: The model's further arguments, such as ``k`` or a parameter of the kind.
+        classes: What the caller calls the kind's ``k`` classes, actions or coordinates.
+        rows: How many it has met.
+    """
+
+    about: ClassVar[str] = "outcomes"
+    """What such data are called in a message."""
+    noun: ClassVar[str] = "classes"
+    """What ``classes`` are called."""
+    chains: ClassVar[tuple[str, ...]] = ()
+    """Those that `compare` tries. The first is the default."""
+    estimator: ClassVar[str | None] = None
+    """The scikit-learn estimator that a model of the shell loads as, by its tag in a model file."""
+    label_kind: ClassVar[LabelKind | None] = None
+    """The sort of label that a VW or svmlight file has for it."""
+    options: ClassVar[tuple[str, ...]] = ()
+    """The options of the shell that it takes. The first names its main column."""
+    needs_history: ClassVar[bool] = True
+    """Whether the subproblems that a new class brings should have had the earlier rows."""
+
+    kind: type[Problem]
+    settings: Mapping[str, Any] = field(factory=dict)
+    classes: Array = field(factory=lambda: np.zeros(0))
+    rows: int = 0
+
+    # Reading y.
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        """Whether ``X`` and ``y`` look like data of this kind, where a model could take several."""
+        return True
+
+    def read(self, y: Any) -> Any:
+        """``y``, checked, in the one form that the other methods take. That reads as itself."""
+        raise NotImplementedError
+
+    def summary(self, X: Features, y: Any) -> Sums:
+        """What `learned` needs of the batch ``X`` and ``y``. Warnings go under ``"doubts"``."""
+        return Sums()
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        """The outcomes after further rows.
+
+        Args:
+            summary: The total of their `summary`, with their number under ``"rows"``.
+            classes: Those to make room for, whether or not the rows have them.
+        """
+        return evolve(self, rows=self.rows + summary["rows"])
+
+    def require_enough(self) -> None:
+        """Refuse, or warn of, what would be wrong if no more rows followed."""
+        if (k := self.settings.get("k", len(self.classes))) != len(self.classes):
+            names = listed([*map(str, self.classes)])
+            raise InputError(f"k is {k}, but y has {len(self.classes):,} {self.noun}: {names}")
+
+    def parameters(self) -> Sequence[str]:
+        """The names that ``settings`` may have."""
+        return "k", "classes"
+
+    def _room(self, labels: Array) -> Any:
+        """The classes that the settings state, given the ``labels`` that occur."""
+        numbered = np.arange(self.settings.get("k", 0))
+        are_places = len(numbered) and (places_of(labels, numbered) >= 0).all()
+        return self.settings.get("classes", numbered if are_places else None)
+
+    def obstacle(self, y: Any) -> str | None:
+        """What keeps these outcomes ``y`` from being learned in partitions, if anything does."""
+        return None
+
+    def doubts(self) -> Iterator[str]:
+        """What looks wrong in all the rows so far."""
+        names = [name for name in self.classes.tolist() if isinstance(name, str)]
+        spellings: dict[str, list[str]] = {}
+        for name in names if len(self.choices) else ():
+            spellings.setdefault(name if name.isdecimal() else likeness(name), []).append(name)
+        if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
+            yield f"{listed(alike)} are spelled nearly alike, but count as different {self.noun}"
+
+    def _about_count(self, count: int, advice: str = "Is that the right column?") -> Iterator[str]:
+        if count > max(self.rows / 2, _FEW_CLASSES):
+            yield f"{self.rows:,} rows have {count:,} different {self.noun}. {advice}"
+
+    def doubts_about(self, summary: Sums) -> Iterator[str]:
+        """What looks wrong in the latest rows, given the total of their ``summary``."""
+        yield from summary["doubts"].values if "doubts" in summary else ()
+
+    def doubts_in(self, pose: Callable[[], Problem], learner: Oracle) -> Iterator[str]:
+        """What looks wrong, for a ``learner``, in the problem that ``pose`` makes of some rows."""
+        yield from ()
+
+    def identifying(self, y: Any) -> Sequence[Array]:
+        """The columns of ``y`` that tell a training row from a later one with the same features."""
+        return ()
+
+    # Training.
+
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        """What to train, given the ``chain``, which perhaps ``is_default``, and the ``learner``."""
+        return chain
+
+    def automatic(self) -> Oracle | None:
+        """What chooses both the chain and the learner, if neither is given. It gives a `Chosen`."""
+        return None
+
+    def problem(self, X: Features, y: Any, seed: int = 0) -> Problem:
+        """The problem of the encoded features ``X`` and of ``y``. A ``seed`` serves estimates."""
+        raise NotImplementedError
+
+    def weighted(self, problem: Problem, weight: Array) -> Problem:
+        """The ``problem`` in which each row counts by its ``weight``, in that unit."""
+        return evolve(problem, mass=weight)
+
+    def trained(self, predictor: Predictor) -> Self:
+        """The outcomes with anything that they take from the trained ``predictor``."""
+        return self
+
+    def grouped(self, problem: Any) -> tuple[Array, Array, Array] | None:
+        """Each row's class, reward and propensity in a ``problem``, if those are all that it has.
+
+        A model keeps the moments of each class, from which later subproblems learn the past.
+        """
+        return None
+
+    def columns_for(self, like: Any, choice: Array, reward: Array, chance: Array) -> dict[str, Any]:
+        """A problem's columns, ``like`` this one's, for a ``choice``, ``reward`` and ``chance``."""
+        raise InputError(
+            f"a model of {self.kind.kind} problems cannot take new {self.noun} later; give k= or "
+            "classes= (--set k=NUMBER) from the first rows on"
+        )
+
+    def _sized(self) -> dict[str, Any]:
+        """The ``k`` and the ``names`` of a problem."""
+        return {"k": len(self.classes), "names": Names(len(self.classes), _Spelling(self.classes))}
+
+    # Answering.
+
+    @property
+    def choices(self) -> Array:
+        """What the answers 0, 1 and so on are called, if they mean the same in every row."""
+        return self.classes
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is so far only one class to choose."""
+        return len(self.choices) == 1
+
+    def require_choices(self, what: str) -> Array:
+        """The `choices`. If there are none, the error says ``what`` needs them."""
+        if not len(self.choices):
+            raise InputError(f"{what} is for a choice among fixed actions, not for {self.about}")
+        return self.choices
+
+    def query(self, X: Features, allowed: Any = None) -> Query:
+        """The question about each row of the encoded ``X``, among the choices ``allowed``."""
+        query = Query.of(X)
+        if allowed is None:
+            return query
+        return evolve(query, allowed=as_mask(allowed, len(query), self.require_choices("allowed")))
+
+    def answers(self, predictor: Predictor, query: Query) -> Array:
+        """What the ``predictor`` answers to the ``query``, as the kind's loss takes it."""
+        # A plugin's own inverse reduction may know nothing of masks.
+        return among_allowed(predictor, query, predictor.predict(query))
+
+    def labels(self, query: Query, answers: Array) -> Any:
+        """The ``answers`` to a ``query`` in the caller's terms."""
+        return self.choices[answers] if len(self.choices) else answers
+
+    def predict(self, predictor: Predictor, query: Query) -> Any:
+        """The `labels` of what the ``predictor`` answers to the ``query``."""
+        return self.labels(query, self.answers(predictor, query))
+
+    def no_predictions(self) -> Array:
+        """An array without rows, of the type and shape that `predict` gives."""
+        return self.choices[:0]
+
+    def scores(self, predictor: Predictor, query: Query) -> Array:
+        """The ``predictor``'s score for each choice, with −∞ where the ``query`` bars it."""
+        scores = np.asarray(predictor.scores(query))
+        return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
+
+    def probabilities(self, predictor: Predictor, query: Query) -> Array:
+        """The ``predictor``'s probability of each class, for each row of the ``query``."""
+        return np.asarray(predictor.probabilities(query))
+
+    def top(self, predictor: Predictor, query: Query, n: int) -> Array:
+        """The ``predictor``'s ``n`` best for each row of the ``query``, or as many as it has."""
+        check_top(n, len(self.require_choices("ranking")))
+        if query.allowed is None:
+            return np.asarray(self.labels(query, predictor.top(query, n)))
+        return self._ranked(predictor, query, n, query.allowed.sum(axis=1))
+
+    def _ranked(self, predictor: Predictor, query: Query, n: int, counts: Array) -> Array:
+        """By their scores, for rows that have so many choices each."""
+        parts = map(query.take, block_slices(len(query), choices_in(query.X, len(self.choices))))
+        top = np.concatenate(
+            [self._order(p, self.scores(predictor, p))[:, :n].copy() for p in parts]
+        )
+        labels = self.labels(query, np.where(np.arange(top.shape[1]) < counts[:, None], top, 0))
+        if counts.min() >= n:
+            return np.asarray(labels)
+        rows = zip(labels.tolist(), counts.tolist(), strict=True)
+        return np.fromiter((row[:count] for row, count in rows), dtype=object)
+
+    def _order(self, query: Query, scores: Array) -> Array:
+        return best_first(scores, scores.shape[1])
+
+    def explore(self, predictor: Predictor, query: Query, **how: Any) -> dict[str, Array]:
+        """The ``predictor``'s answers to the ``query`` with some exploring, as ``how`` says.
+
+        Returns:
+            The ``"prediction"``, and then its chance under the name that a log gives it.
+        """
+        raise InputError("exploring needs a policy that was trained on logged feedback")
+
+    def measures(self, predictor: Predictor, X: Features, y: Any) -> dict[str, Array]:
+        """How the ``predictor`` does on each row of the encoded ``X`` and of ``y``.
+
+        Returns:
+            For each measure, what `bounded` gives. The first is the loss.
+        """
+        problem = self.judged(predictor, X, y)
+        if not isinstance(problem, Pointwise):
+            raise InputError(f"a {problem.kind} problem has no loss for each row; use score()")
+        loss = problem.loss(self.answers(predictor, problem.query))
+        known = problem.possible_answers(problem.k)
+        is_few = known is not None and len(known) <= problem.k + 1
+        ends = problem.losses(cast(Array, known)) if is_few else loss
+        return {"loss": bounded(loss, min(np.min(problem.least_loss()), ends.min()), ends.max())}
+
+    def judged(self, predictor: Any, X: Features, y: Any) -> Problem:
+        """The `problem` of ``X`` and ``y``, with any parameter of the ``predictor``'s link."""
+        problem, link = self.problem(X, y), getattr(predictor, "reduction", None)
+        is_own = link and type(problem) in link.kinds and getattr(problem, "allowed", None) is None
+        return cast(Problem, link.accept(problem)) if link and is_own else problem
+
+    # The shell.
+
+    def file_columns(self, options: Mapping[str, Any]) -> list[str]:
+        """The columns of a table that these ``options`` of the shell name, which it checks."""
+        named = options.get(self.options[0], ())
+        return [named] if isinstance(named, str) else [*named]
+
+    def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
+        """``y`` for the rows of ``data``, from their own labels or by the shell's ``options``."""
+        raise NotImplementedError
+
+    def allowed_in(self, data: Dataset, options: Mapping[str, Any]) -> Matrix | None:
+        """What each row of ``data`` allows, if its labels or the shell's ``options`` say."""
+        return data.mask(options.get("allowed", ()), [*map(str, self.choices)])
+
+    def printed(self, X: Features, predictions: Any, tags: Array | None) -> list[list[Any]]:
+        """The columns to print for ``predictions`` on ``X``, whose catalogue has any ``tags``."""
+        return [*predictions.reshape(len(predictions), -1).T.tolist()]
+
+    def printed_scores(
+        self, X: Features, scores: Array, tags: Array | None
+    ) -> dict[str, list[Any]]:
+        """The same for ``scores``, by name. See `printed` for ``X`` and ``tags``."""
+        names = (
+            f"score_{label}" for label in (self.choices if len(self.choices) else self.classes)
+        )
+        return dict(
+            zip(names, np.where(scores == -np.inf, np.array(None), scores).T.tolist(), strict=False)
+        )
+
+    def describe(self) -> dict[str, str]:
+        """What the shell says of the classes after training."""
+        names = [*map(str, self.classes[:10]), *["..."] * (len(self.classes) > 10)]
+        return {self.noun: f"{len(self.classes):,}: {', '.join(names)}"} if names else {}
 
 
-def _distinct(labels: Array) -> tuple[str, ...]:
-    return tuple(sorted(set(labels.tolist())))
+@frozen(eq=False)
+class Chosen(Predictor):
+    """What `Outcomes.automatic` trains.
+
+    Args:
+        chain: The chain that it chose.
+        winner: That chain's predictor.
+        leaderboard: The comparison of the candidates.
+    """
+
+    chain: Reduction[Any, Any]
+    winner: Predictor
+    leaderboard: Any
+
+    def predict(self, query: Query) -> Array:
+        return self.winner.predict(query)
+
+
+@frozen(eq=False)
+class _Spelling:
+    classes: Array
+
+    def __call__(self, place: int) -> str:
+        return str(self.classes[place])
+
+
+def column_of(y: Any, *names: str) -> Any:
+    """The column with one of these ``names`` if ``y`` is a dict, and otherwise ``y``."""
+    if not isinstance(y, Mapping) or is_sparse(y):
+        return y
+    if len(y) != 1 or next(iter(y)) not in names:
+        raise InputError(f"y must have the one column {names[0]!r}, but it has {[*y]}")
+    return next(iter(y.values()))
+
+
+def keys_of(y: Any) -> list[Any]:
+    """The names of the columns of ``y``, if it is a dict, a frame or a structured array."""
+    if is_frame(y):
+        return [*y.columns]
+    is_dict = isinstance(y, Mapping) and not is_sparse(y)
+    return [*y] if is_dict else [*(getattr(getattr(y, "dtype", None), "names", None) or ())]
+
+
+def one_label_a_row(y: Any, name: str) -> Array:
+    """As `as_labels` with that ``name``, but ``y`` may be a table with one column."""
+    is_column = not isinstance(y, list | tuple) or (len(y) and isinstance(y[0], list))
+    is_table = is_column and np.asarray(y).shape[1:] == (1,)
+    return as_labels(np.asarray(y)[:, 0] if is_table else y, name)
+
+
+def bounded(values: Array, low: Any = 0.0, high: Any = 1.0) -> Array:
+    """A measure's ``values`` by row, beside the ``low`` and ``high`` that each could have been."""
+    return np.column_stack(np.broadcast_arrays(values, low, high)).astype(float)
+
+
+def check_top(n: int, k: float) -> None:
+    """Refuse to rank ``n`` of ``k`` choices, unless that is possible."""
+    if not is_count(n) or n > k:
+        raise InputError(f"n must be a whole number from 1 to {k}, not {n!r}")

@@ -5,24 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
 import attrs
 import pyarrow as pa
 
-from reductions.core import Examples, InputError, Source, TableBlock
-from reductions.data import limits, tables, vocabulary
-from reductions.data.cells import Cells, as_cells, blank, concatenated, spread
-from reductions.data.columns import Columns
+from reductions.core import InputError, Source, TableBlock
+from reductions.data import limits, tabular
+from reductions.data.cells import Cells, as_cells, blank, concatenated, spread, strings
 from reductions.data.dataset import Dataset
-from reductions.data.events import Catalogue
-from reductions.data.messages import Origin, listed, quoted
-from reductions.data.names import ColumnNames, folded
+from reductions.data.messages import Origin, listed, numbers_first, quoted
 from reductions.data.numerals import Mark
 from reductions.data.opening import choose_format, file_name, files, opened
-from reductions.data.schema import Schema
-from reductions.data.targets import LabelKind
+from reductions.data.schema import LabelKind, Request, Schema
+from reductions.data.summaries import First, Seen, Sums, total_of
+from reductions.data.table import Table, TypedTable
 from reductions.registry import installed
+
+if TYPE_CHECKING:
+    from reductions.data.vocabulary import SparseRows
 
 Paths: TypeAlias = "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]"
 Block: TypeAlias = tuple[Any, Origin]
@@ -89,7 +90,9 @@ def read(
     ...     read(folder, outcomes=["offer"]).schema.types
     {'day': 'date', 'spent': 'number'}
     """
-    asked = Request.of(outcomes, features, ignore, text, labels, schema)
+    asked = Request(outcomes, features, ignore, text, labels, schema)
+    if schema and (features is not None or asked.ignore or asked.text or labels):
+        raise InputError("A schema already fixes the features, their types and the labels.")
     return whole(blocks_by_file(path, asked, options), asked, options)
 
 
@@ -107,132 +110,79 @@ def read_chunks(
     Returns:
         The chunks in order. A bad row raises `InputError` when reading reaches it.
     """
-    asked, seen = Request.of(outcomes, schema=schema), dict[str, None]()
+    asked, found = Request(outcomes, schema=schema), Sums()
     for blocks in blocks_by_file(path, asked, options):
-        reader = ChunkReader(schema, asked.outcomes, options)
-        for block, origin in blocks:
-            yield reader.read([(block, origin)])
-            seen |= dict.fromkeys(getattr(block, "columns", ()))
-        schema = reader.schema
-    if schema.layout == "table":
-        names = ColumnNames(seen, origin.file)
-        list(chain(map(names.find, schema.features), names.within(asked.outcomes)))
+        shown: dict[str, Any] = {}
+        for block in blocks:
+            found += (own := (chunk := chunk_of([[block]], options)).survey(asked))
+            asked = attrs.evolve(asked, schema=schema_for(own, asked, has_all_rows=False))
+            yield chunk.read(asked.schema or schema, asked.outcomes, shown)
+    schema_for(found, asked)  # Only now is it known whether a key never came.
 
 
 def whole(by_file: Iterable[Iterable[Block]], asked: Request, options: FileOptions) -> Dataset:
-    """The rows of all these blocks, by the schema that was asked for or else the one they show."""
-    catalogue, schema = Catalogue(), asked.schema
-    held: list[list[Block]] = [
-        [(catalogue.added(b) if isinstance(b, Examples) else b, at) for b, at in blocks]
-        for blocks in by_file
-    ]
-    blocks, origins = zip(*chain.from_iterable(held), strict=True)
-    if isinstance(blocks[0], Examples):
-        if schema:
-            return next(vocabulary.apply_vocabulary([(blocks, origins)], schema))
-        return vocabulary.learn_vocabulary(
-            blocks, origins, features=asked.features, ignore=asked.ignore, kind=asked.labels
+    """The rows of all these blocks, by the schema that they show or add to."""
+    chunk = chunk_of(by_file, options)
+    data = chunk.read(schema := schema_for(chunk.survey(asked), asked), asked.outcomes, {})
+    return data.labelled() if schema.labels and not asked.schema else data
+
+
+def chunk_of(by_file: Iterable[Iterable[Block]], options: FileOptions) -> TableRows | SparseRows:
+    """Blocks that are read together. Both sorts are surveyed, and then read by a schema."""
+    files = map(iter, by_file)
+    start = next(first := next(files))
+    if isinstance(start[0], TableBlock):
+        return TableRows(
+            [_table([*each], options) for each in chain([chain([start], first)], files)]
         )
-    parts = [as_columns(blocks, options) for blocks in held]
-    parts = completed(parts, [blocks[0][0].complete for blocks in held], asked)
-    if schema:
-        schema = tables.typed(parts, schema)
-        return tables.apply_schema([tables.settled(part, schema) for part in parts], schema)
-    return tables.learn_schema(parts, **asked.choices)
+    from reductions.data.vocabulary import SparseRows  # It needs SciPy.
+
+    return SparseRows(chain([start], first, chain.from_iterable(files)))
 
 
-def completed(
-    parts: Sequence[Columns], are_complete: Sequence[bool], asked: Request
-) -> list[Columns]:
-    """Files that all have the outcomes. A key of JSON Lines need not be in every file."""
-    anywhere = dict.fromkeys(name for part in parts for name in part.cells)
-    parts = [
-        part if is_complete else _padded(part, anywhere)
-        for part, is_complete in zip(parts, are_complete, strict=True)
-    ]
-    for part in parts:
-        list(part.names.within(asked.outcomes))
-    return parts
+def schema_for(found: Sums, asked: Request, *, has_all_rows: bool = True) -> Schema:
+    """From the total of some chunks' surveys. See `tabular.schema_for`."""
+    layouts = {layout: first.value for layout, first in found["layouts"].items()}
+    if len(layouts) > 1:
+        raise InputError(", but ".join(f"{file} {it}" for it, file in layouts.items()) + ".")
+    if "tables" not in found:
+        from reductions.data.vocabulary import SparseRows
+
+        return SparseRows.schema_for(found, asked)
+    schema = tabular.schema_for(found["tables"], asked, has_all_rows=has_all_rows)
+    names = numbers_first(sorted({*schema.label_names, *found["names"].values}))
+    limits.check(len(names), limits.ACTIONS, "actions or classes", layouts["is a table"])
+    return attrs.evolve(schema, label_names=names)
 
 
-@attrs.define
-class ChunkReader:
-    """Reads consecutive chunks of one file by a schema."""
+@attrs.frozen(eq=False)
+class TableRows:
+    """Some rows of each of several files that are tables."""
 
-    schema: Schema
-    outcomes: tuple[str, ...]
-    options: FileOptions
-    advice: str = ""
-    shown: dict[str, Any] = attrs.field(factory=dict)
-    """What a chunk settles holds for the rest of its file."""
-
-    def read(self, chunk: Sequence[Block]) -> Dataset:
-        if self.schema.layout != "table":
-            return whole([chunk], Request.of(schema=self.schema), self.options)
-        rows = attrs.evolve(as_columns(chunk, self.options), **self.shown)
-        if not chunk[0][0].complete:
-            rows = _padded(rows, (*self.schema.features, *self.outcomes))
-        list(rows.names.within(self.outcomes))
-        self.schema = tables.typed([rows], self.schema)
-        rows = tables.settled(rows, self.schema)
-        self.shown = {"decimal": rows.decimal, "day_first": rows.day_first}
-        return tables.apply_schema([rows], self.schema, self.advice)
-
-
-@attrs.frozen
-class Request:
-    """What the caller wants of the files."""
-
-    outcomes: tuple[str, ...]
-    features: tuple[str, ...] | None
-    ignore: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    schema: Schema | None = None
-    labels: LabelKind | None = None
-
-    @classmethod
-    def of(
-        cls,
-        outcomes: Iterable[str] = (),
-        features: Iterable[str] | None = None,
-        ignore: Iterable[str] = (),
-        text: Iterable[str] = (),
-        labels: LabelKind | None = None,
-        schema: Schema | None = None,
-    ) -> Request:
-        """From the arguments of `read`."""
-        ignore, text = _names(ignore), _names(text)
-        if schema and (features is not None or ignore or text or labels):
-            raise InputError("A schema already fixes the features, their types and the labels.")
-        chosen = schema.features if schema else None if features is None else _names(features)
-        return cls(_names(outcomes), chosen, ignore, text, schema, labels)
+    tables: Sequence[Table]
 
     @property
-    def choices(self) -> dict[str, Any]:
-        """What `tables.learn_schema` takes."""
-        return {name: getattr(self, name) for name in ("outcomes", "features", "ignore", "text")}
+    def origin(self) -> Origin:
+        return Origin.joined([table.origin for table in self.tables])
 
-    @property
-    def named(self) -> tuple[str, ...]:
-        return *self.outcomes, *(self.features or ()), *self.ignore, *self.text
+    def survey(self, asked: Request) -> Sums:
+        named = (t for t in self.tables if asked.choices and asked.choices in t.names)
+        names = {name for table in named for name in table.text(str(asked.choices)).tolist()}
+        return Sums(
+            layouts=Sums({"is a table": First(self.tables[0].origin.file)}),
+            tables=total_of(tabular.survey(table, asked) for table in self.tables),
+            names=Seen(tuple(sorted(names - {""}))),
+        )
 
-    def uses(self, column: str) -> bool:
-        """Whether anything is wanted of a column, which may be nested."""
-        if self.features is None:
-            return folded(column) not in map(folded, self.ignore)
-        start = f"{folded(column)}."
-        return any(f"{folded(name)}.".startswith(start) for name in self.outcomes + self.features)
-
-    def check(self, is_table: bool, file: str) -> None:
-        """Refuse what was asked of a table if the file is sparse, and the other way round."""
-        if self.schema and is_table and self.schema.layout != "table":
-            raise InputError(f"{file} is a table, but training used a VW or svmlight file.")
-        if self.schema and not is_table and self.schema.layout == "table":
-            raise InputError(f"{file} has sparse features, but training used a table.")
-        if is_table and self.labels:
-            raise InputError(f"{file} is a table: name its outcome columns, not a kind of label.")
-        if not is_table and (columns := self.outcomes + self.text):
-            raise InputError(f"{file} carries its own labels, and has no column {listed(columns)}.")
+    def read(self, schema: Schema, outcomes: Sequence[str], shown: dict[str, Any]) -> Dataset:
+        """``shown`` has the notation that the file's earlier chunks had, and gets this one's."""
+        anywhere = [*schema.features, *outcomes, *(name for t in self.tables for name in t.cells)]
+        tables = [attrs.evolve(table, **shown).padded(anywhere) for table in self.tables]
+        tabular.require_columns(tables, schema, outcomes)
+        tables = [tabular.settled(table, schema) for table in tables]
+        shown |= {"decimal": tables[-1].decimal, "day_first": tables[-1].day_first}
+        X = TypedTable.stacked([tabular.read_features(table, schema) for table in tables])
+        return Dataset(X, schema, self.origin, tables)
 
 
 def blocks_by_file(path: Paths, asked: Request, options: FileOptions) -> Iterator[Iterator[Block]]:
@@ -300,11 +250,11 @@ def _flat(
             limits.check(len(columns), limits.COLUMNS, "columns", file)
             text.update([inner] * (name in text))
     for key, value in keys.items():
-        columns.setdefault(key, as_cells(pa.repeat(value, len(block.lines))))
+        columns.setdefault(key, as_cells(pa.repeat(strings([value])[0], len(block.lines))))
     return attrs.evolve(block, columns=columns, complete=complete, text=text)
 
 
-def as_columns(blocks: Sequence[Block], options: FileOptions) -> Columns:
+def _table(blocks: Sequence[Block], options: FileOptions) -> Table:
     """The rows of some blocks of one file, blank where a block lacks a column."""
     pieces, origins = zip(*blocks, strict=True)
     first, origin = pieces[0], Origin.joined(origins)
@@ -317,13 +267,4 @@ def as_columns(blocks: Sequence[Block], options: FileOptions) -> Columns:
     }
     text = frozenset(name for piece in pieces for name in piece.text)
     stated = options.get("decimal"), _DAY_FIRST[options.get("date_order")]
-    return Columns(cells, origin, text, first.delimiter, first.usually_point, *stated)
-
-
-def _padded(rows: Columns, wanted: Iterable[str]) -> Columns:
-    absent = {name: blank(len(rows.origin.lines)) for name in wanted if name not in rows.names}
-    return attrs.evolve(rows, cells={**rows.cells, **absent})
-
-
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    return Table(cells, origin, text, first.delimiter, first.usually_point, *stated, first.complete)

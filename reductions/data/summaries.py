@@ -2,30 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import attrs
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
-from reductions.core import Array, gather
-from reductions.data import joining, limits
-from reductions.data.cells import concatenated
-from reductions.data.logs import has_masks, is_continuous
-from reductions.data.targets import LabelSets
+from reductions.core import Array, gather, is_frame, is_sparse
+
+
+class Sums(dict[Any, Any]):
+    """Several figures that add up, each under its name. One that is absent adds nothing."""
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums({name: _plus(self.get(name), other.get(name)) for name in self | other})
+
+
+def _plus(one: Any, other: Any) -> Any:
+    return other if one is None else one if other is None else one + other
+
+
+def total_of(values: Iterable[Any]) -> Any:
+    """The sum of those that are not ``None``, or else ``None``."""
+    return reduce(_plus, values, None)
+
+
+@attrs.frozen(eq=False)
+class First:
+    """The ``value`` that the first rows gave."""
+
+    value: Any
+
+    def __add__(self, other: First) -> First:
+        return self
 
 
 @attrs.frozen
 class Span:
-    """The least and the greatest of some numbers."""
+    """The least and the greatest of some numbers: ``low`` and ``high``."""
 
     low: float = np.inf
     high: float = -np.inf
 
     @classmethod
     def of(cls, values: Any) -> Span:
+        """That of the ``values``, of which there may be none."""
         return cls(float(np.min(values)), float(np.max(values))) if np.size(values) else cls()
 
     def __add__(self, other: Span) -> Span:
@@ -33,12 +55,13 @@ class Span:
 
     @property
     def width(self) -> float:
+        """The distance between the two, or 0 if there were no numbers."""
         return max(self.high - self.low, 0.0)
 
 
 @attrs.frozen(eq=False)
 class Seen:
-    """The values that occur, in the order in which they first do."""
+    """The ``values`` that occur, in the order in which they first do."""
 
     values: tuple[Any, ...]
 
@@ -65,43 +88,19 @@ class Drawn:
 
 
 @attrs.frozen(eq=False)
-class Witnesses:
+class RepresentativeRows:
     """The few rows of some ``tables`` that ``pick`` chooses, such as the first with each label."""
 
     pick: Callable[..., Array]
     tables: tuple[Any, ...]
 
     @classmethod
-    def of(cls, pick: Callable[..., Array], *tables: Any) -> Witnesses:
+    def of(cls, pick: Callable[..., Array], *tables: Any) -> RepresentativeRows:
         rows = np.unique(np.append(0, pick(*tables)))
         return cls(pick, tuple(taken(table, rows) for table in tables))
 
-    def __add__(self, other: Witnesses) -> Witnesses:
-        return Witnesses.of(self.pick, *map(stacked, zip(self.tables, other.tables, strict=True)))
-
-
-def firsts(labels: Array) -> Array:
-    """The row in which each label first occurs."""
-    rows = np.unique(pd.factorize(labels)[0], return_index=True)[1]
-    limits.check(len(rows), limits.ACTIONS, "actions or classes", "y")
-    return rows
-
-
-def ends(values: Array) -> Array:
-    """The rows of the least and the greatest value."""
-    return np.array([values.argmin(), values.argmax()])
-
-
-def telling_rows(log: Array) -> Array:
-    """Rows of a checked log that have every action, logged or allowed, and every extreme."""
-    fields = set(log.dtype.names or ())
-    numbers = fields & {"reward", "propensity", "density", "low", "high"}
-    rows = [(ends if is_continuous(log) else firsts)(log["action"])]
-    rows += [ends(log[name]) for name in numbers if log[name].dtype.kind == "f"]
-    if has_masks(log) and log["allowed"].ndim == 1:
-        named = {label: row for row in firsts(log["allowed"]) for label in log["allowed"][row]}
-        rows.append(np.fromiter(named.values(), np.intp))
-    return np.concatenate(rows)
+    def __add__(self, other: RepresentativeRows) -> RepresentativeRows:
+        return self.of(self.pick, *map(stacked, zip(self.tables, other.tables, strict=True)))
 
 
 def random_keys(rows: int, *seeds: int) -> Array:
@@ -109,26 +108,38 @@ def random_keys(rows: int, *seeds: int) -> Array:
 
 
 def taken(table: Any, rows: Array) -> Any:
-    """A copy of some rows of features or outcomes, which does not keep the others alive."""
-    if table is None:
-        return None
-    rows = rows.astype(np.intp)
-    return (
-        table.take(rows) if isinstance(table, LabelSets | pa.ChunkedArray) else gather(table, rows)
-    )
+    """A copy of some rows of features or outcomes. What is the same for all rows stays as it is."""
+    if isinstance(table, Mapping) and not is_sparse(table):
+        return {name: taken(column, rows) for name, column in table.items()}
+    return gather(table, rows.astype(np.intp)) if getattr(table, "ndim", 0) else table
 
 
 def stacked(tables: Sequence[Any]) -> Any:
-    """Features or outcomes of one sort, one below the other."""
+    """The rows of several tables of one sort, which have the same columns, as one table."""
     first = tables[0]
     if len(tables) == 1 or first is None:
         return first
-    if isinstance(first, LabelSets):
-        return attrs.evolve(first, indicator=stacked([each.indicator for each in tables]))
-    if isinstance(first, pa.ChunkedArray):
-        return concatenated(tables)
-    if hasattr(first, "iloc"):  # The index is kept, to tell the rows by.
+    if hasattr(type(first), "stacked"):
+        return type(first).stacked(tables)
+    if is_frame(first) or hasattr(first, "iloc"):
+        import pandas as pd
+
         return pd.concat([each for each in tables if len(each)] or [first])
+    if any(map(is_sparse, tables)):
+        from scipy import sparse
+
+        return sparse.vstack([*map(sparse.csr_matrix, tables)], format="csr")
+    if names := first.dtype.names:
+        return packed({name: stacked([each[name] for each in tables]) for name in names})
     if len({each.dtype.kind in "SU" for each in tables}) > 1:  # NumPy would make text of numbers.
         tables = [each.astype(object) for each in tables]
-    return joining.stacked(tables)
+    return np.concatenate(tables)
+
+
+def packed(columns: Mapping[str, Array]) -> Array:
+    """A structured array with these ``columns`` as its fields."""
+    rows = len(next(iter(columns.values())))
+    table = np.empty(rows, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    return table

@@ -6,21 +6,11 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reductions.core import Array
-from reductions.data.cells import Cells, as_text, is_text, mapped, without_gaps
-
-__all__ = [
-    "day_orders_in",
-    "looks_like_date",
-    "looks_like_duration",
-    "to_date",
-    "to_dates",
-    "to_durations",
-]
+from reductions.data.cells import Cells, as_text, is_text, mapped, to_numpy, without_gaps
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBER = {
@@ -97,14 +87,14 @@ def to_dates(cells: Cells, day_first: bool | None) -> Array:
     for zone in (None, "UTC"):  # Arrow itself reads ISO 8601, with offsets or without.
         with suppress(pa.ArrowInvalid):
             cells[:100].cast(pa.timestamp("us", zone), safe=False)
-            return np.asarray(cells.cast(pa.timestamp("us", zone), safe=False))
+            return to_numpy(cells.cast(pa.timestamp("us", zone), safe=False))
     return mapped(cells, lambda cell: to_date(cell, day_first), "datetime64[us]")
 
 
 def to_durations(cells: Cells) -> Array:
     """The cells as ``timedelta64``, with NaT for any other. A time of day counts from midnight."""
     if pa.types.is_duration(cells.type):
-        return np.asarray(cells.cast(pa.duration("us"), safe=False))
+        return to_numpy(cells.cast(pa.duration("us"), safe=False))
     return mapped(as_text(cells), _to_duration, "timedelta64[us]")
 
 

@@ -1,9 +1,10 @@
-"""Decides the vocabulary of a sparse file, and lays examples out by a vocabulary."""
+"""Rows of sparse files: the vocabulary that they show, and their layout by a vocabulary."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import get_args
 
 import attrs
@@ -11,27 +12,16 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_matrix
 
-from reductions.core import Examples, InputError
+from reductions.core import Examples, Features, InputError
 from reductions.data import limits
 from reductions.data.candidates import Candidates
-from reductions.data.dataset import Dataset, Features
-from reductions.data.events import EventLabels
-from reductions.data.messages import Origin, listed, quoted
-from reductions.data.names import numbers_first
-from reductions.data.partitions import Sums
-from reductions.data.schema import Schema
-from reductions.data.targets import LabelKind
+from reductions.data.dataset import Dataset
+from reductions.data.events import Catalogue, EventLabels
+from reductions.data.labels import distinct
+from reductions.data.messages import Origin, listed, numbers_first, quoted
+from reductions.data.schema import LabelKind, Request, Schema
+from reductions.data.summaries import First, Seen, Sums
 from reductions.data.vw_labels import LabelColumn
-
-__all__ = [
-    "apply_vocabulary",
-    "kind_of",
-    "label_column",
-    "learn_vocabulary",
-    "occurrences",
-    "schema_for",
-    "widened",
-]
 
 # Above this share of filled cells, an array is about as small as a sparse matrix, and faster.
 _DENSE_SHARE = 0.5
@@ -40,89 +30,94 @@ _MOST_DENSE_FEATURES = 256
 _NO_FEATURES = "(none)"
 
 
-def learn_vocabulary(
-    blocks: Sequence[Examples],
-    origins: Sequence[Origin],
-    *,
-    features: Sequence[str] | None,
-    ignore: Sequence[str],
-    kind: LabelKind | None,
-) -> Dataset:
-    """Give a column to each chosen feature that occurs in whole files."""
-    origin, column = Origin.joined(origins), label_column(blocks, origins)
-    kind = kind_of(column, kind)
-    schema = schema_for(occurrences(blocks, origin.file), origin.file, features, ignore, kind)
-    data = Dataset(_layout(schema)(blocks), schema, origin, column)
-    if schema.labels is None:
-        return data
-    data = data.labelled()
-    return attrs.evolve(data, schema=attrs.evolve(schema, label_names=data.labels.names))
+class SparseRows:
+    """Some blocks of examples, which are read together."""
 
-
-def kind_of(column: LabelColumn | EventLabels, stated: LabelKind | None) -> LabelKind | None:
-    if stated not in (None, *get_args(LabelKind)):
-        raise InputError(
-            f"Labels are one of {listed(get_args(LabelKind))}, not {quoted(str(stated))}."
+    def __init__(self, blocks: Iterable[tuple[Examples, Origin]]) -> None:
+        catalogue = Catalogue()
+        self._blocks, self._origins = zip(
+            *((catalogue.added(b), at) for b, at in blocks), strict=True
         )
-    stated = None if isinstance(column, EventLabels) else stated
-    return stated or (None if column.is_empty else column.kind())
+        self.origin = Origin.joined(self._origins)
+
+    def survey(self, asked: Request) -> Sums:
+        """The features and labels that occur. Those of different rows add up."""
+        layout = "has candidates" if _tables(self._blocks) else "is sparse"
+        found = Sums(layouts=Sums({layout: First(self.origin.file)}))
+        if asked.schema and not (asked.grows or asked.choices):
+            return found
+        if asked.labels not in (None, *get_args(LabelKind)):
+            known = listed(get_args(LabelKind))
+            raise InputError(f"Labels are one of {known}, not {quoted(str(asked.labels))}.")
+        found += Sums(features=self._occurrences)
+        column, stated = self._labels, asked.schema.labels if asked.schema else asked.labels
+        if isinstance(column, EventLabels) or (column.is_empty and not stated):
+            return found + Sums(kinds=None if column.is_empty else Seen(("feedback",)))
+        kind = stated or column.kind()
+        return found + Sums(kinds=Seen((kind,)), names=Seen(column.names(kind)))
+
+    @staticmethod
+    def schema_for(found: Sums, asked: Request, *, has_all_rows: bool = True) -> Schema:
+        """The schema that was asked for, or a new one, with what the surveyed rows add to it."""
+        file, known = next(iter(found["layouts"].values())).value, asked.schema
+        if known and ("has candidates" in found["layouts"]) != bool(known.actions):
+            verb = "lacks" if known.actions else "has"
+            raise InputError(f"{file} {verb} candidates, unlike the file of training.")
+        kinds = found["kinds"].values if found.get("kinds") else [None]
+        schema = known or Schema((), labels="label_sets" if "label_sets" in kinds else kinds[0])
+        if found.get("names"):
+            names = distinct(np.array([*schema.label_names, *found["names"].values], dtype=object))
+            limits.check(len(names), limits.ACTIONS, "actions or classes", file)
+            schema = attrs.evolve(schema, label_names=numbers_first(names))
+        if known and not asked.grows:
+            return schema
+        own, of_actions = found["features"], found["features"]["actions"]
+        every = own["counts"] + (of_actions["counts"] if of_actions else Counter())
+        limits.check(len(every), limits.FEATURES, "distinct features", file)
+        where = None if known else file  # Later files need not have all that training named.
+        chosen = every.keys() if asked.features is None else _matching(asked.features, every, where)
+        chosen = chosen - _matching(asked.ignore, every, where)
+        if not (known or chosen) and (every or not schema.labels):
+            raise InputError(f"{file} has no features.")
+        actions = _widened(schema.actions or Schema(()), of_actions, chosen) if of_actions else None
+        return attrs.evolve(_widened(schema, own, chosen), actions=actions)
+
+    def read(self, schema: Schema, outcomes: Sequence[str], shown: dict[str, object]) -> Dataset:
+        """The rows as the schema lays them out, with a count of the features that it lacks."""
+        unseen, own = Counter[str](), self._occurrences
+        for found, its in ((own, schema), (own["actions"], schema.actions)):
+            if its:
+                lacking = found["counts"].keys() - its.features
+                unseen.update({name: n for name, n in found["counts"].items() if name in lacking})
+        X = _layout(schema)(self._blocks)
+        return Dataset(X, schema, self.origin, self._labels, unseen=dict(unseen))
+
+    @cached_property
+    def _labels(self) -> LabelColumn | EventLabels:
+        return _label_column(self._blocks, self._origins)
+
+    @cached_property
+    def _occurrences(self) -> Sums:
+        """The ``rows`` and the features' ``counts``, and the same for any ``actions``."""
+
+        def counted(blocks: Sequence[Examples]) -> Sums:
+            rows = sum(len(block.lines) for block in blocks)
+            return Sums(rows=rows, counts=_counts(blocks, self.origin.file))
+
+        tables = _tables(self._blocks)
+        return counted(self._blocks) + Sums(actions=counted(tables) if tables else None)
 
 
-def occurrences(blocks: Sequence[Examples], file: str) -> Sums:
-    """The ``rows`` and the features' ``counts``, and the same for any candidates' ``actions``."""
-    actions = occurrences(tables, file) if (tables := _tables(blocks)) else None
-    rows = sum(len(block.lines) for block in blocks)
-    return Sums(rows=rows, counts=_counts(blocks, file), actions=actions)
-
-
-def schema_for(
-    found: Sums,
-    file: str,
-    features: Sequence[str] | None,
-    ignore: Sequence[str],
-    kind: LabelKind | None,
-) -> Schema:
-    """For files with these `occurrences`. It lacks the names of the labels."""
-    every = found["counts"] + (found["actions"]["counts"] if found["actions"] else Counter())
-    limits.check(len(every), limits.FEATURES, "distinct features", file)
-    chosen = every.keys() if features is None else _matching(features, every, file)
-    chosen = chosen - _matching(ignore, every, file)
-    if not chosen and (every or not kind):
-        raise InputError(f"{file} has no features.")
-    actions = _schema(found["actions"], chosen) if found["actions"] else None
-    return attrs.evolve(_schema(found, chosen), actions=actions, labels=kind)
-
-
-def widened(
-    schema: Schema, found: Sums, features: Collection[str] | None, ignore: Collection[str]
-) -> Schema:
-    """With the new features of these `occurrences` at the end, if training would have used them."""
-
-    def is_in(name: str, names: Collection[str]) -> bool:
-        return name in names or name.partition("|")[0] in names
-
-    unseen = found["counts"].keys() - set(schema.features)
-    new = [n for n in unseen if (features is None or is_in(n, features)) and not is_in(n, ignore)]
-    names = schema.features + numbers_first(sorted(new))
-    is_sparse = len(new) > 0 and len(names) > _MOST_DENSE_FEATURES
-    return attrs.evolve(schema, features=names, layout="sparse" if is_sparse else schema.layout)
-
-
-def apply_vocabulary(
-    chunks: Iterable[tuple[Sequence[Examples], Sequence[Origin]]], schema: Schema
-) -> Iterator[Dataset]:
-    """Lay each chunk out as the schema says, counting the features that it lacks."""
-    laid_out = _layout(schema)
-    known = set(schema.features), set(schema.actions.features if schema.actions else ())
-    for blocks, origins in chunks:
-        origin, column = Origin.joined(origins), label_column(blocks, origins)
-        if isinstance(column, EventLabels) != bool(schema.actions):
-            verb = "lacks" if schema.actions else "has"
-            raise InputError(f"{origin.file} {verb} candidates, unlike the file of training.")
-        unseen: Counter[str] = Counter()
-        for some, names in zip((blocks, _tables(blocks)), known, strict=True):
-            unseen.update({k: n for k, n in _counts(some, origin.file).items() if k not in names})
-        yield Dataset(laid_out(blocks), schema, origin, column, unseen=dict(unseen))
+def _widened(schema: Schema, found: Sums, chosen: Collection[str]) -> Schema:
+    """With the chosen features that it lacks at the end."""
+    counts, known = found["counts"], set(schema.features)
+    new = numbers_first(name for name in counts if name in chosen and name not in known)
+    names = schema.features + new or (_NO_FEATURES,)
+    if known:
+        is_dense = schema.layout == "dense" and not (new and len(names) > _MOST_DENSE_FEATURES)
+    else:
+        is_dense = sum(counts[name] for name in names) > _DENSE_SHARE * found["rows"] * len(names)
+    return attrs.evolve(schema, features=names, layout="dense" if is_dense else "sparse")
 
 
 def _tables(blocks: Sequence[Examples]) -> list[Examples]:
@@ -136,14 +131,6 @@ def _counts(blocks: Sequence[Examples], file: str) -> Counter[str]:
         counts.update(_occurrences(block))
         limits.check(len(counts), limits.FEATURES, "distinct features", file)
     return counts
-
-
-def _schema(found: Sums, chosen: Collection[str]) -> Schema:
-    counts = found["counts"]
-    names = numbers_first(name for name in counts if name in chosen) or (_NO_FEATURES,)
-    cells = found["rows"] * len(names)
-    dense = sum(counts[name] for name in names) > _DENSE_SHARE * cells
-    return Schema(names, layout="dense" if dense else "sparse")
 
 
 def _layout(schema: Schema) -> Callable[[Sequence[Examples]], Features]:
@@ -162,7 +149,7 @@ def _layout(schema: Schema) -> Callable[[Sequence[Examples]], Features]:
     return laid_out
 
 
-def label_column(
+def _label_column(
     blocks: Sequence[Examples], origins: Sequence[Origin]
 ) -> LabelColumn | EventLabels:
     labels = [label for block in blocks for label in block.labels]
@@ -186,13 +173,13 @@ def _occurrences(block: Examples) -> Counter[str]:
     return +counts
 
 
-def _matching(wanted: Sequence[str], names: Collection[str], file: str) -> set[str]:
-    """The features that are named, or whose namespace is."""
+def _matching(wanted: Sequence[str], names: Collection[str], file: str | None) -> set[str]:
+    """The features that are named, or whose namespace is. With a ``file``, each must be there."""
     if not wanted:
         return set()
     asked = set(wanted)
     found = {name for name in names if name in asked or name.partition("|")[0] in asked}
-    if unknown := sorted(asked - found - {name.partition("|")[0] for name in found}):
+    if file and (unknown := sorted(asked - found - {name.partition("|")[0] for name in found})):
         raise InputError(f"{file} has no feature or namespace {listed(unknown)}.")
     return found
 

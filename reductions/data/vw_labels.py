@@ -6,31 +6,22 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_matrix
 
 from reductions.core import Array, InputError, ReductionsWarning
 from reductions.data import limits
-from reductions.data.lists import Lists, as_mask
-from reductions.data.messages import Origin, listed, quoted
-from reductions.data.names import numbers_first
+from reductions.data.cells import strings, to_numpy, without_gaps
+from reductions.data.labels import distinct, factorized, places_of
+from reductions.data.masks import Lists, of_lists
+from reductions.data.messages import Origin, listed, numbers_first, quoted
 from reductions.data.numerals import PLAIN
-from reductions.data.targets import (
-    Classes,
-    Costs,
-    Feedback,
-    LabelKind,
-    Labels,
-    LabelSets,
-)
-
-__all__ = ["LabelColumn"]
+from reductions.data.outcomes import Targets
+from reductions.data.schema import LabelKind
 
 _BLOCKS = "If its examples are blocks of candidates, state the format 'ldf'."
 _TAG_RULE = "A token that touches the first | is a tag, and any other tag must start with '."
@@ -52,8 +43,9 @@ class LabelColumn:
         origin: Origin,
         weights: Array | None = None,
     ) -> None:
-        self._codes, texts = pd.factorize(np.array(labels, dtype=object))
+        self._codes, texts = factorized(np.array(labels, dtype=object))
         self._texts: list[str] = texts.tolist()
+        self._parsed: dict[Any, Any] = {}
         self._origin = origin
         self.tags, self.weights = tags, weights
 
@@ -77,7 +69,9 @@ class LabelColumn:
             "lacks its probability. Add the probabilities, or state that the labels are costs.",
         )
 
-    def labelled(self, kind: LabelKind | None, known: Sequence[str]) -> tuple[Array, Labels | None]:
+    def labelled(
+        self, kind: LabelKind | None, known: Sequence[str]
+    ) -> tuple[Array, Targets | None]:
         """The rows that count, and their labels. ``known`` are the actions of training."""
         if self.weights is None:
             return np.arange(len(self._codes)), self._parse(kind or self.kind(), known)
@@ -94,12 +88,20 @@ class LabelColumn:
         own = 1 if found.weight is None else found.weight
         return rows, attrs.evolve(found, weight=own * self.weights[rows])
 
+    def names(self, kind: LabelKind) -> tuple[str, ...]:
+        """The actions, classes or labels that these rows prove, whatever other rows hold."""
+        # An allowed action may be taken only in another chunk. A later pass knows, and checks that.
+        texts = (text for text in self._texts if kind == "feedback" and " " in text)
+        listed = {word for text in texts for word in text.split() if ":" not in word}
+        labels = self.labelled(kind, [*listed])[1]
+        unproved = {name for name in listed if not name.isdecimal()}
+        unproved -= set(labels.action) if unproved and labels else set()
+        return tuple(name for name in (labels.names if labels else ()) if name not in unproved)
+
     def of_candidates(self) -> tuple[Array, Array]:
         """The cost and the probability in each candidate's label, or NaN."""
-        found = pc.extract_regex(pa.array(self._texts, pa.string()), _OF_CANDIDATE).flatten()
-        cost, chance = (
-            np.asarray(pc.if_else(pc.equal(f, ""), None, f).cast(pa.float64())) for f in found
-        )
+        found = pc.extract_regex(strings(self._texts), _OF_CANDIDATE).flatten()
+        cost, chance = (to_numpy(without_gaps(each).cast(pa.float64())) for each in found)
         # Any doubt goes to the reading that can say what is wrong.
         if not np.isfinite(cost).all() or ((chance <= 0) | (chance > 1)).any():
             cost, chance = np.array(self._each(_of_candidate)).T
@@ -128,8 +130,8 @@ class LabelColumn:
         lists = self._each(listed_in)
         return [lists[code] for code in self._codes.tolist()] if any(lists) else None
 
-    def _parse(self, kind: LabelKind, known: Sequence[str]) -> Labels:
-        parsers: dict[LabelKind, Callable[[], Labels]] = {
+    def _parse(self, kind: LabelKind, known: Sequence[str]) -> Targets:
+        parsers: dict[LabelKind, Callable[[], Targets]] = {
             "feedback": lambda: self._feedback(known),
             "costs": self._costs,
             "classes": self._classes,
@@ -139,65 +141,65 @@ class LabelColumn:
             self._check_unlabelled(allowed=kind == "label_sets")
         return parsers[kind]()
 
-    def _feedback(self, known: Sequence[str]) -> Feedback:
+    def _feedback(self, known: Sequence[str]) -> Targets:
         if _is_continuous(self._texts[0]):
             number, cost, density = np.array(self._each(_continuous))[self._codes].T
-            return Feedback((), number, 0.0 - cost, None, density=density)
+            return logged((), number, cost, density=density)
         action, costs, propensity = zip(*self._each(_logged), strict=True)
         names, allowed = self._names(action), None
         if any(" " in text for text in self._texts) and (lists := self.allowed("feedback", known)):
             names = self._names([*known, *action, *(a for each in lists for a in each or ())])
-            allowed = as_mask(lists, names, self._origin.file).to_numpy()
-        return Feedback(
-            names,
-            np.array(action, dtype=object)[self._codes],
-            0.0 - np.array(costs)[self._codes],  # unlike negation, never gives -0.0
-            np.array(propensity)[self._codes],
-            allowed=allowed,
-        )
+            allowed = of_lists(lists, names, self._origin.file).values
+        columns = (np.array(each)[self._codes] for each in (costs, propensity))
+        return logged(names, np.array(action, dtype=object)[self._codes], *columns, allowed=allowed)
 
-    def _costs(self) -> Costs:
+    def _costs(self) -> Targets:
         self._refuse_costs_in_tags()
         rows = self._each(_costs_by_class)
         names = self._names(name for row in rows for name in row)
         limits.check(len(self._codes) * len(names), limits.CELLS, "costs", self._origin.file)
-        column = {name: position for position, name in enumerate(names)}
+        column = _places((name for row in rows for name in row), names)
         costs = np.full((len(rows), len(names)), np.nan)
         for known, row in zip(costs, rows, strict=True):
             known[[column[name] for name in row]] = list(row.values())
-        return Costs(names, costs[self._codes])
+        return Targets("costs", names, {"costs": costs[self._codes]})
 
-    def _classes(self) -> Classes:
+    def _classes(self) -> Targets:
         label, weight = zip(*self._each(_weighted_class), strict=True)
         spaces = max(text.count(" ") for text in self._texts)
         if spaces == 2:
             message = f"{self._origin.file}: the initial predictions after the weights are unused."
             warnings.warn(message, ReductionsWarning, stacklevel=2)
         weights = np.array(weight)[self._codes] if spaces else None
-        return Classes(self._names(label), np.array(label, dtype=object)[self._codes], weights)
+        labels = np.array(label, dtype=object)[self._codes]
+        return Targets("classes", self._names(label), {"label": labels}, weights)
 
-    def _label_sets(self) -> LabelSets:
+    def _label_sets(self) -> Targets:
+        from scipy.sparse import csr_matrix
+
         sets = self._each(_label_set)
         names = self._names(name for members in sets for name in members)
-        column = {name: position for position, name in enumerate(names)}
+        column = _places((name for members in sets for name in members), names)
         columns = [c for members in sets for c in sorted({column[name] for name in members})]
-        starts = np.cumsum([0, *(len(set(members)) for members in sets)])
+        starts = np.cumsum([0, *(len({column[name] for name in members}) for members in sets)])
         ones = np.ones(len(columns), dtype=np.int8)
-        distinct = csr_matrix((ones, np.array(columns), starts), shape=(len(sets), len(names)))
-        return LabelSets(names, distinct[self._codes])
+        indicator = csr_matrix((ones, np.array(columns), starts), shape=(len(sets), len(names)))
+        return Targets("label_sets", names, {"indicator": indicator[self._codes]})
 
     def _each(self, parse: Callable[[str], _Parsed]) -> list[_Parsed]:
-        parsed: list[_Parsed] = []
-        for text in self._texts:
+        parsed: list[_Parsed] = self._parsed.get(parse, [])
+        for text in self._texts[len(parsed) :]:
             try:
                 parsed.append(parse(text))
             except ValueError as error:
                 row = self._first_row(len(parsed))
                 raise self._origin.error(row, f"in the label {quoted(text)}, {error}") from None
+        if "<locals>" not in parse.__qualname__:  # A survey and a reading both ask.
+            self._parsed[parse] = parsed
         return parsed
 
     def _names(self, mentions: Iterable[str]) -> tuple[str, ...]:
-        names = numbers_first(sorted(set(mentions)))
+        names = numbers_first(distinct(np.array([*{*mentions}], dtype=object)))
         limits.check(len(names), limits.ACTIONS, "actions or classes", self._origin.file)
         spellings: dict[float, str] = {}
         for name in filter(_NUMBER.fullmatch, names):
@@ -236,6 +238,26 @@ class LabelColumn:
         return int(np.argmax(self._codes == code))
 
 
+def logged(
+    names: tuple[str, ...],
+    action: Array,
+    cost: Array,
+    propensity: Array | None = None,
+    weight: Array | None = None,
+    **others: Any,
+) -> Targets:
+    reward = 0.0 - cost  # Unlike negation, this never gives -0.0.
+    columns = {"action": action, "reward": reward, "propensity": propensity}
+    absent = dict.fromkeys(("density", "allowed", "group"))
+    return Targets("feedback", names, columns | absent | others, weight)
+
+
+def _places(mentions: Iterable[str], names: Sequence[str]) -> dict[str, int]:
+    """The column of each spelling."""
+    spellings = np.array([*{*mentions}], dtype=object)
+    return dict(zip(spellings, places_of(spellings, np.array(names, object)).tolist(), strict=True))
+
+
 def _is_continuous(label: str) -> bool:
     return label.partition(" ")[0] == "ca"
 
@@ -260,10 +282,10 @@ def _of_candidate(label: str) -> tuple[float, float]:
 def _logged(label: str) -> tuple[str, float, float]:
     if _is_continuous(label):
         raise ValueError("the action is continuous, unlike that of the first line.")
-    logged = [token.split(":") for token in label.split() if ":" in token]
-    if len(logged) != 1 or len(logged[0]) != 3 or not logged[0][0]:
+    taken = [token.split(":") for token in label.split() if ":" in token]
+    if len(taken) != 1 or len(taken[0]) != 3 or not taken[0][0]:
         raise ValueError("there must be exactly one action:cost:probability.")
-    action, cost, probability = logged[0]
+    action, cost, probability = taken[0]
     return action, _finite(cost, "cost"), _finite(probability, "probability")
 
 

@@ -1,13 +1,17 @@
-"""scikit-learn estimators that train a chain."""
+"""scikit-learn estimators: thin faces of a `Model`, one for each sort of outcome."""
 
-from reductions.estimators.classifier import ReductionClassifier
-from reductions.estimators.cost_sensitive import CostSensitiveClassifier
-from reductions.estimators.multilabel import MultilabelClassifier
-from reductions.estimators.regressor import ReductionRegressor
+from reductions.estimators.policy import PolicyLearner
+from reductions.estimators.supervised import (
+    CostSensitiveClassifier,
+    MultilabelClassifier,
+    ReductionClassifier,
+    ReductionRegressor,
+)
 
 __all__ = [
     "CostSensitiveClassifier",
     "MultilabelClassifier",
+    "PolicyLearner",
     "ReductionClassifier",
     "ReductionRegressor",
 ]

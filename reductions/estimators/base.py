@@ -1,73 +1,58 @@
-"""What every estimator does: read the features, build a problem, and train a chain on it."""
+"""What makes a `Model` a scikit-learn estimator."""
 
 from __future__ import annotations
 
-from abc import ABCMeta, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from functools import partial
+from functools import reduce
+from operator import matmul
 from typing import Any, ClassVar, Self
 
+import attrs
 import numpy as np
-from joblib import parallel_config
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from reductions.core import (
-    Array,
-    ChainError,
-    Features,
-    InputError,
-    Oracle,
-    Predictor,
-    Problem,
-    Query,
-    Reduction,
-    Weighted,
-    as_incremental,
-)
-from reductions.core.checks import numbers, require
-from reductions.core.incremental import opened
-from reductions.core.reduction import kind_names
-from reductions.core.replay import resumable
-from reductions.data import Candidates
-from reductions.data.dask_partitions import is_partitioned
-from reductions.data.features import as_features
-from reductions.data.fingerprint import fingerprint
-from reductions.data.targets import unpacked
-from reductions.estimators.columns import ReadsColumns
-from reductions.estimators.growth import History
-from reductions.estimators.nested import set_frozen_params
-from reductions.estimators.online import Progress, require_updates
-from reductions.estimators.partitions import fit_in_passes
-from reductions.estimators.updating import update
+from reductions.core import Array, InputError, Reduction
+from reductions.model.kinds import outcomes_of
+from reductions.model.model import Model
 from reductions.plugins.learners import as_oracle
-from reductions.registry import chain as parse, find_chains
+from reductions.registry import chain as parse
+from reductions.registry.catalogue import suggestion
 
 
-class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
+def fitted(about: str, read: Any) -> Any:
+    """An attribute of the fitted model. The estimator lacks it where that gives ``None``."""
+
+    def get(self: ReductionEstimator) -> Any:
+        if (value := read(self.model_)) is None:
+            raise AttributeError(about)
+        return value
+
+    return property(get, doc=about)
+
+
+class ReductionEstimator(BaseEstimator):  # type: ignore[misc]
     """Trains ``chain`` (text or reductions) with ``estimator`` as its base learner.
 
     ``estimator`` is a scikit-learn estimator, an oracle or a registered name; by default
     ``"linear"``. A scikit-learn estimator gets ``X`` as it was given. For the built-in names, a
-    frame's text and gaps are first encoded as numbers.
+    frame's text and gaps are first encoded as numbers. The fitted `Model` is ``model_``.
     """
 
-    _default_chain: ClassVar[str]
-    _usual_chains: ClassVar[tuple[str, ...]] = ()
-    """Those that `compare` tries if it is given none."""
-    _kinds: ClassVar[tuple[type[Problem], ...]]
+    _kinds: ClassVar[tuple[str, ...]]
     """The kinds that it can put its data in, in order of preference."""
-    _fitted: ClassVar[tuple[str, ...]] = ("chain_", "encoder_", "predictor_")
-    """What every fit sets, and so what a model file must hold."""
-    _sometimes_fitted: ClassVar[tuple[str, ...]] = (
-        "feature_names_in_",
-        "n_features_in_",
-        "fingerprint_",
-        "columns_",
-        "action_columns_",
-        "progress_",
+    _settings: ClassVar[tuple[str, ...]] = ()
+    """Its parameters that are settings of the model."""
+
+    model_: Model
+
+    chain_ = fitted("The chain, as reductions.", lambda model: model.chain_)
+    predictor_ = fitted("The trained inverse reduction.", lambda model: model.predictor_)
+    encoder_ = fitted("What it knows of the features.", lambda model: model.encoder_)
+    n_features_in_ = fitted("The number of columns.", lambda model: model.encoder_.width)
+    feature_names_in_ = fitted(
+        "The names of the columns, if training had any.",
+        lambda model: model.encoder_.names and np.array(model.encoder_.names, dtype=object),
     )
 
     def __init__(
@@ -83,48 +68,20 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    @abstractmethod
-    def _learn_targets(self, y: Any) -> None:
-        """Remember what the targets are called, or how they are shaped."""
-
-    def _targets(self, y: Any, kind: type[Problem]) -> dict[str, Any]:
-        """``k`` and the columns of a problem of that kind."""
-        raise NotImplementedError
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the chain.
 
         Args:
             X: The features: an array, a sparse matrix or a data frame, with a row for each example.
                 A Dask frame or array is read partition by partition, and never held whole.
-            y: The outcomes, in the form that the estimator's class describes, or `Targets`.
+            y: The outcomes, in the form that the estimator's class describes.
             sample_weight: How much each row counts. By default all count alike.
 
         Returns:
             The estimator itself.
         """
-        _required(y, self)
-        for stale in (*self._fitted, *self._sometimes_fitted):
-            self.__dict__.pop(stale, None)
-        if is_partitioned(X):
-            fit_in_passes(self, X, y, sample_weight, seed_from(self.random_state))
-            return self
-        X, (y, sample_weight) = as_features(X), unpacked(y, sample_weight)
-        self.chain_ = self._chain()
-        self._learn_targets(y := self._checked(y))
-        self._adapt(X, y, X.shape[0])
-        encoded = self._learn_features(X, oracle := self._oracle())
-        with workers(self.n_jobs):
-            problem = self._problem(encoded, y, sample_weight)
-            problem = problem if problem.mass.all() else problem.take(problem.mass > 0)
-            self._doubt(problem)
-            self.fingerprint_, y = fingerprint(X, y), None  # The checked copy can go now.
-            self._keep(oracle.train(problem, seed := seed_from(self.random_state)))
-        can_update = not hasattr(self, "leaderboard_") and self._learner().can_update
-        history = History.of(problem, seed) if can_update else None
-        self.progress_ = Progress.first(
-            self._setup(), problem, sample_weight, seed, len(problem), history
-        )
+        vars(self).pop("model_", None)
+        self.model_ = self._unfitted().fit(X, self._outcomes(y), sample_weight)
         return self
 
     def partial_fit(
@@ -136,12 +93,7 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         classes: Any = None,
         half_life: float | None = None,
     ) -> Self:
-        """Learn from more rows, without the earlier ones. If it fails, nothing has changed.
-
-        The base learner must be one that can update: ``"ridge"``, which does so exactly,
-        ``"logistic"``, ``"linear"``, ``"kernel"``, or a scikit-learn estimator with a
-        ``partial_fit``. It may start a model, or go on from `fit` or a file. New classes, actions
-        and categories may appear at any time.
+        """Learn from more rows, without the earlier ones, as `Model.partial_fit` does.
 
         Args:
             X: The features, as for `fit`, or one row as a dict.
@@ -153,44 +105,11 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         Returns:
             The estimator itself.
         """
-        _required(y, self)
-        draft = copy(self)
-        with workers(self.n_jobs):
-            update(
-                draft,
-                X,
-                y,
-                sample_weight,
-                classes,
-                half_life,
-                partial(seed_from, self.random_state),
-            )
-        self.__dict__.update(vars(draft))
+        model = copy(getattr(self, "model_", None) or self._unfitted())
+        vars(model).update(vars(self._unfitted()))  # Parameters may have been set since.
+        options = {"classes": classes, "half_life": half_life}
+        self.model_ = model.partial_fit(X, self._outcomes(y), sample_weight, **options)
         return self
-
-    def _setup(self) -> str:
-        learner = self._learner()
-        links = " ∘ ".join(type(link).__name__ for link in self._chain().links)
-        return f"{links} with {type(getattr(learner, 'estimator', learner)).__name__}"
-
-    def _updating_learner(self) -> Oracle:
-        require_updates(learner := self._learner(), self.estimator)
-        return learner
-
-    def _meet(self, X: Features, y: Any, sample_weight: Any, classes: Any) -> tuple[Any, Any]:
-        """Take note of what is new in a batch's outcomes, and return them checked, with weights."""
-        if classes is not None:
-            raise InputError(f"classes= is not for a {type(self).__name__}")
-        y = self._checked(y)
-        if not hasattr(self, "predictor_"):
-            self._learn_targets(y)
-            self._adapt(X, y)
-        return y, sample_weight
-
-    def _adapt(self, X: Features, y: Any, rows: int | None = None) -> None:
-        """Suit ``chain_`` to rows that stand for so many ``rows``, or that more will follow."""
-        if isinstance(X, Candidates):
-            raise InputError(f"Candidates are for a PolicyLearner, not a {type(self).__name__}")
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as in scikit-learn.
@@ -204,65 +123,28 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         """
         outer = {name: value for name, value in params.items() if name in ("chain", "estimator")}
         super().set_params(**outer)
-        super().set_params(**set_frozen_params(self, params))
+        super().set_params(**_set_frozen_params(self, params))
         return self
 
-    def _chain(self) -> Reduction[Any, Any]:
-        return parse(self._default_chain if self.chain is None else self.chain)
+    def _unfitted(self) -> Model:
+        settings = {name: getattr(self, name) for name in self._settings}
+        how = {"source": self._kinds, "n_jobs": self.n_jobs, "random_state": self.random_state}
+        return Model(self.chain, self.estimator, **how, **settings)
 
-    def _oracle(self) -> Oracle:
-        # A default chain is left open: a label that no row has had yet may come in an update.
-        is_open = self.chain is None and self._learner().has_statistics
-        return resumable(opened(self.chain_) if is_open else self.chain_, self._learner())
-
-    def _learner(self) -> Oracle:
-        return as_incremental(as_oracle("linear" if self.estimator is None else self.estimator))
-
-    def _checked(self, y: Any) -> Any:
-        """The outcomes in the one form that the other methods take."""
+    def _outcomes(self, y: Any) -> Any:
         return y
 
-    def _doubt(self, problem: Problem) -> None:
-        """Warn of what looks wrong in all the rows together."""
+    def _chain(self) -> Reduction[Any, Any]:
+        return parse(outcomes_of(self._kinds[0]).chains[0] if self.chain is None else self.chain)
 
-    def _keep(self, predictor: Predictor) -> None:
-        self.predictor_: Any = predictor
-
-    def _query(self, X: Any) -> Query:
-        if not hasattr(self, "predictor_"):  # The check itself takes as long as one prediction.
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):  # The check itself takes as long as one prediction.
             check_is_fitted(self)
-        return Query.of(self._features(X))
-
-    def _new_problem(self, X: Any, y: Any, sample_weight: Any = None) -> Problem:
-        """Further rows, as the problem that training would have made of them."""
-        y, sample_weight = unpacked(y, sample_weight)
-        return self._problem(self._query(X).X, self._checked(y), sample_weight)
-
-    def _kind(self) -> type[Problem]:
-        kind = next((kind for kind in self._kinds if self.chain_.target_for(kind)), None)
-        if kind is None:
-            bridges = find_chains(self._kinds[0], self.chain_.sources[0], max_links=1)
-            raise ChainError(
-                f"{type(self).__name__} makes {self._kinds[0].kind} problems, but {self.chain_} "
-                f"takes {kind_names(self.chain_.sources)} problems"
-                + (f"; put {bridges[0].chain} first" if bridges else "")
-            )
-        return kind
-
-    def _problem(self, X: Features, y: Any, sample_weight: Any) -> Problem:
-        """Encoded rows and checked outcomes, as a problem that the chain takes."""
-        kind, rows = self._kind(), X.shape[0]
-        columns = self._targets(y, kind)
-        for column in columns.values():
-            if getattr(column, "ndim", 0) and column.shape[0] != rows:
-                raise InputError(f"X has {rows} rows, but y has {column.shape[0]}")
-        weights = {
-            "weight" if issubclass(kind, Weighted) else "mass": as_weights(sample_weight, rows)
-        }
-        return kind.from_sample(X, **weights, **columns)
+        return self.model_
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -271,28 +153,81 @@ class ReductionEstimator(ReadsColumns, BaseEstimator, metaclass=ABCMeta):  # typ
         return tags
 
 
-def _required(y: Any, estimator: Any) -> None:
-    if y is None:
-        name = type(estimator).__name__
-        raise InputError(f"{name} requires y to be passed, but the target y is None")
+class Chooser(ReductionEstimator):
+    """The base of the estimators that predict one of ``classes_``, in the caller's own labels."""
+
+    classes_ = fitted("The choices.", lambda model: model.outcomes_.classes)
+
+    def predict(self, X: Any, *, allowed: Any = None) -> Array:
+        """Make a choice for each row.
+
+        Args:
+            X: Features, with the columns that ``fit`` had.
+            allowed: A list of choices for each row, or a table of True and False with a column for
+                each of ``classes_``. A row's choice is then the best ranked that it allows.
+
+        Returns:
+            One of ``classes_`` for each row.
+        """
+        return self._model.predict(X, allowed=allowed)  # type: ignore[no-any-return]
+
+    def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
+        """Rank the best choices for each row.
+
+        Args:
+            X: Features, with the columns that ``fit`` had.
+            n: How many choices to give.
+            allowed: As in ``predict``.
+
+        Returns:
+            ``n`` of ``classes_`` for each row, best first. If some rows have fewer choices than
+            that, the result is instead an array with a list for each row, and theirs are shorter.
+        """
+        return self._model.predict_top(X, n, allowed=allowed)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each row of ``X`` and each of ``classes_``. The first highest is predicted.
+
+        Depending on the chain they are votes, ranks or estimates, but not probabilities.
+        """
+        return self._model.decision_function(X)
 
 
-def seed_from(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31 - 1))
+def _set_frozen_params(owner: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Apply the parameters that point into frozen values, and return those left to set."""
+    on_links: dict[str, dict[str, Any]] = {}
+    on_oracle, rest = {}, {}
+    for name, value in params.items():
+        head, _, path = name.partition("__")
+        if head == "chain" and path:
+            link, _, argument = path.partition("__")
+            on_links.setdefault(link, {})[argument] = value
+        elif head == "estimator" and path and not hasattr(owner.estimator, "set_params"):
+            on_oracle[path] = value
+        else:
+            rest[name] = value
+    if on_links:
+        rest["chain"] = _with_links_changed(owner._chain(), on_links)
+    if on_oracle:
+        rest["estimator"] = _changed(as_oracle(owner.estimator or "linear"), on_oracle)
+    return rest
 
 
-def workers(n_jobs: int | None) -> AbstractContextManager[Any]:
-    """Sets joblib's number of jobs, or leaves the caller's own setting."""
-    return nullcontext() if n_jobs is None else parallel_config(n_jobs=n_jobs)
+def _with_links_changed(chain: Any, changes: dict[str, dict[str, Any]]) -> Any:
+    links = list(chain.links)
+    names = [type(link).__name__ for link in links]
+    for name, arguments in changes.items():
+        if names.count(name) != 1:
+            hint = "it is there twice" if name in names else suggestion(name, names)
+            raise InputError(f"cannot set a parameter of {name!r} in {chain}; {hint}")
+        links[names.index(name)] = _changed(links[names.index(name)], arguments)
+    return reduce(matmul, links)
 
 
-def as_weights(sample_weight: Any, n: int) -> Array:
-    if sample_weight is None:
-        return np.ones(n)
-    weight = numbers(sample_weight, "sample_weight")
-    if weight.shape != (n,):
-        raise InputError(f"sample_weight has shape {weight.shape}, but there are {n} rows")
-    require(weight >= 0, weight, "sample_weight", "it cannot be negative")
-    if not weight.any():
-        raise InputError("every sample weight is zero")
-    return weight
+def _changed(value: Any, arguments: dict[str, Any]) -> Any:
+    known = [field.alias for field in getattr(value, "__attrs_attrs__", ()) if field.repr]
+    for name in arguments:
+        if name not in known:
+            owner = type(value).__name__
+            raise InputError(f"{owner} has no parameter {name!r}; {suggestion(name, known)}")
+    return attrs.evolve(value, **arguments)

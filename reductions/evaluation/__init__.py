@@ -1,18 +1,8 @@
-"""How well a model does: off-policy and supervised measures, their intervals, and diagnosis."""
+"""How well a model does: off-policy and supervised measures, their intervals, and diagnosis.
 
-from reductions.evaluation.diagnosis import Diagnosis, diagnose
-from reductions.evaluation.intervals import Estimate
-from reductions.evaluation.off_policy import evaluate, policy_scorer
-from reductions.evaluation.report import Evaluation
-from reductions.evaluation.supervised import Ranking, Scores
+The public names are listed in ``__init__.pyi``. Each is imported when first used.
+"""
 
-__all__ = [
-    "Diagnosis",
-    "Estimate",
-    "Evaluation",
-    "Ranking",
-    "Scores",
-    "diagnose",
-    "evaluate",
-    "policy_scorer",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

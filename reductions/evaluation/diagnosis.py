@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from reductions._text import table
 from reductions.core import InputError, Pointwise
 from reductions.core.trace import Call, Trace
-from reductions.estimators.base import ReductionEstimator
-from reductions.estimators.nested import transformed, unwrap
+from reductions.data.dask_partitions import in_memory
 from reductions.evaluation.report import paragraphs
+from reductions.model.model import Model
+from reductions.model.nested import transformed, unwrap
 
 _STARVED_BELOW = 10
 _NODES_SHOWN = 12
@@ -116,12 +117,14 @@ def diagnose(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Diagnosis
         do worse than a constant answer.
     """
     steps, model = unwrap(model)
-    if not isinstance(model, ReductionEstimator):
+    if not isinstance(model, Model):
         raise InputError(
             f"diagnose takes a fitted estimator of this library, not a {type(model).__name__}"
         )
-    problem = model._new_problem(transformed(steps, X), y, sample_weight)
-    trace = Trace.of_replay(model.predictor_, problem)
+    problem = model.problem(in_memory(transformed(steps, X), y, sample_weight, "diagnose"))
+    trace = Trace.of_replay(
+        model.predictor_, evolve(problem, mass=problem.mass / problem.mass.sum())
+    )
     solvers = [*(type(link).__name__ for link in trace.links), "base learner"]
     return Diagnosis(
         tuple(

@@ -21,7 +21,7 @@ from reductions.evaluation.estimator import (
 )
 from reductions.evaluation.intervals import RowScores, Sample
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards
-from reductions.evaluation.spaces import Space, space_of
+from reductions.evaluation.spaces import Space
 from reductions.evaluation.support import Logging
 from reductions.plugins.learners import units
 
@@ -49,7 +49,7 @@ class DoublyRobustEstimator(Estimator[Decisions]):
     clip: float = np.inf
     possible: tuple[float, float] = (-np.inf, np.inf)
     """What a value is known to lie within. The rewards that happened to be logged prove nothing."""
-    space: Space = field(default=Factory(lambda self: space_of(self.log), takes_self=True))
+    space: Space = field(default=Factory(lambda self: Space(self.log), takes_self=True))
     _known: WeakKeyDictionary[Decisions, Array] = field(factory=WeakKeyDictionary, init=False)
 
     @cached_property

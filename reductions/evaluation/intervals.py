@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from attrs import frozen
-from scipy.special import gammaincinv, ndtri
 
 from reductions._text import cell
 from reductions.core import Array, sum_by
@@ -167,6 +166,8 @@ def limit_of_moments(n: float, mean: float, spread: float, skewness: float, tail
 
 def _pearson_quantile(level: float, skew: float) -> float:
     """Of the gamma distribution with mean 0, variance 1 and this skew (Pearson's type III)."""
+    from scipy.special import gammaincinv, ndtri
+
     if abs(skew) < 1e-4:
         return float(ndtri(level))
     shape = 4 / skew**2

@@ -1,5 +1,6 @@
 """Off-policy evaluation: what a policy would have earned, from a log that another one made."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -7,28 +8,22 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import Array, InputError, PartialLabel, take_rows
-from reductions.core.checks import is_finite, numbers, require
-from reductions.data import Candidates
-from reductions.data.dask_partitions import is_partitioned
+from reductions.core import InputError, random_seed, take_rows
+from reductions.core.checks import is_finite
+from reductions.data.dask_partitions import as_partitions
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
-from reductions.data.labels import in_column_order
-from reductions.data.logs import as_feedback, is_feedback, lacks_propensities
-from reductions.data.targets import unpacked
-from reductions.estimators.base import seed_from
-from reductions.estimators.nested import unwrap
-from reductions.evaluation.decisions import by_slot, read_policies
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
-from reductions.evaluation.log_checks import about_leaks
-from reductions.evaluation.logged import logged_problem
+from reductions.data.partitions import Batch, Partitions
+from reductions.data.summaries import Seen
+from reductions.evaluation.decisions import answers_of
+from reductions.evaluation.doubly_robust import DoublyRobustEstimator
+from reductions.evaluation.partitions.estimator import evaluate_in_passes
 from reductions.evaluation.partitions.log import Options
-from reductions.evaluation.partitions.passes import evaluate_in_passes
 from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
-from reductions.evaluation.report import METHODS, assess
-from reductions.evaluation.spaces import USUAL_BANDWIDTH, Space, space_of
-from reductions.evaluation.supervised import has_measures, measure
-from reductions.evaluation.warnings import about_training_rows
+from reductions.evaluation.report import METHODS, Evaluation, assess
+from reductions.evaluation.spaces import LoggedOutcomes, Space, fitted_outcomes, logged_outcomes
+from reductions.evaluation.supervised import measure
+from reductions.evaluation.warnings import about_training_rows, training_rows_in
 
 
 def evaluate(
@@ -80,75 +75,80 @@ def evaluate(
     """
     _check_settings(method, clip)
     policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
-    if bandwidth is None and hasattr(policy, "fit"):
-        bandwidth = getattr(unwrap(policy)[1], "bandwidth_", None)
-    if is_partitioned(X, y):
-        ranges = partial(_range, reward_range), reward_range is not None
-        options = Options(method, reward_model, clip, *ranges, actions, random_state, bandwidth)
-        return evaluate_in_passes(policies, X, y, sample_weight, options)
-    y, sample_weight = unpacked(y, sample_weight)
-    if not is_feedback(y) and has_measures(policy):
-        if baseline is not None:
-            raise InputError("a baseline is only for logged feedback")
-        return measure(policy, X, y, sample_weight)
-    log = checked_log(X, y, needs_features=any(hasattr(p, "predict") for p in policies.values()))
-    decisions, labels = read_policies(policies, X, log, actions)
-    estimator = estimator_for(
-        X,
-        log,
-        labels,
-        method,
-        reward_model,
-        clip,
-        reward_range,
-        sample_weight,
-        random_state,
-        bandwidth,
-    )
-    counts = np.isin(np.arange(len(log)), estimator.log.rows)
-    decisions = estimator.space.counted(decisions, counts)
-    notes = [
-        note for name, each in policies.items() for note in about_training_rows(each, X, log, name)
-    ]
-    notes += about_leaks(X, log) if isinstance(X, Candidates) else ()
-    return assess(estimator, decisions["policy"], method, notes, decisions.get("baseline"))
+    if X is None and any(hasattr(each, "predict") for each in policies.values()):
+        raise InputError("X is needed to run a fitted policy")
+    by_row = {name: each for name, each in policies.items() if _has_rows(each)}
+    rows, fitted = as_partitions(X, y, sample_weight, **by_row), fitted_outcomes([policy])
+    is_log = logged_outcomes(None, rows.whole.y if rows.whole else y) is not None
+    for own in fitted:
+        if isinstance(own, LoggedOutcomes):
+            bandwidth = own.bandwidth_for(is_shared=False) if bandwidth is None else bandwidth
+        elif not is_log or not own.chains:  # A classifier may serve as a policy.
+            if baseline is not None:
+                raise InputError("a baseline is only for logged feedback")
+            return measure(policy, rows)
+    options = Options(method, reward_model, clip, reward_range, actions, random_state, bandwidth)
+    if rows.whole:
+        return rows.total(partial(_evaluate_whole, policies, options))
+    # What has a value for each row now comes with the batches.
+    return evaluate_in_passes(policies | dict.fromkeys(by_row), rows, options)
 
 
-def checked_log(X: Any, y: Any, needs_features: bool) -> Array:
-    log = as_feedback(y)
-    if not len(log):
+def _has_rows(given: Any) -> bool:
+    return hasattr(given, "__len__") and not (np.isscalar(given) or hasattr(given, "predict"))
+
+
+def _evaluate_whole(policies: dict[str, Any], options: Options, batch: Batch) -> Evaluation:
+    policies = {name: batch.others.get(name, each) for name, each in policies.items()}
+    outcomes, rows = read_log(batch, options.actions, policies.values())
+    X, log = batch.X, rows.y
+    mask, labels = outcomes.mask(log), outcomes.classes
+    given = {name: answers_of(p, name, X, len(log), mask, labels) for name, p in policies.items()}
+    decisions, outcomes = outcomes.decisions(given, X, log)
+    estimator = estimator_for(outcomes, rows, options)
+    decisions = estimator.space.counted(decisions, rows.weights > 0)
+    asked = evolve(rows, X=X)
+    notes = [note for name, each in policies.items() for note in flattery(each, asked, name)]
+    notes += outcomes.summary(rows.X, log).get("doubts", Seen(())).values
+    return assess(estimator, decisions["policy"], options.method, notes, decisions.get("baseline"))
+
+
+def read_log(batch: Batch, actions: Any, policies: Iterable[Any]) -> tuple[LoggedOutcomes, Batch]:
+    """The outcomes of a log in memory, and its rows, checked. Without ``X``, those have zeros."""
+    X = None if batch.X is None else as_features(batch.X)
+    if (outcomes := logged_outcomes(X, batch.y)) is None:
+        raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
+    if not len(log := outcomes.read(batch.y)):
         raise InputError("the log has no rows")
-    if X is None and (needs_features or lacks_propensities(log)):
-        raise InputError("X is needed to run a fitted policy, and to estimate propensities")
-    if X is not None and (rows := as_features(X).shape[0]) != len(log):
-        raise InputError(f"X has {rows} rows, but y has {len(log)}")
-    return log
+    if X is None and (needs := outcomes.obstacle(log)):
+        raise InputError(f"X is needed for {needs}")
+    if X is not None and X.shape[0] != len(log):
+        raise InputError(f"X has {X.shape[0]} rows, but y has {len(log)}")
+    rows = evolve(batch, X=np.zeros((len(log), 1)) if X is None else X, y=log)
+    if not rows.weights.any():
+        raise InputError("every sample weight is zero")
+    return outcomes.for_log(rows.X, log, actions, fitted_outcomes(policies)), rows
 
 
-def estimator_for(
-    X: Any,
-    log: Array,
-    labels: Array,
-    method: str = "dr",
-    reward_model: Any = "ridge",
-    clip: float | None = None,
-    reward_range: tuple[float, float] | None = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
-    bandwidth: float | None = None,
-) -> DoublyRobustEstimator:
-    """The estimator that `evaluate`'s options ask for, on the rows whose weight is above 0."""
-    seed = seed_from(random_state)
-    features = np.zeros((len(log), 1)) if X is None else as_features(X)
-    problem = logged_problem(features, log, labels, sample_weight, random_state)
-    if method in ("dr", "dm") and _is_learner(reward_model):
-        problem = evolve(problem, X=standardised(features))
-    bounds = _range(reward_range, problem)
-    space = space_of(problem.take(problem.mass > 0), bandwidth)
-    model = 0.0 if method == "ips" else reward_model
-    predicted = None if method == "snips" else _predicted_rewards(model, space, labels, seed)
-    possible = (-np.inf, np.inf) if reward_range is None else bounds
-    return DoublyRobustEstimator(space.log, predicted, bounds, clip or np.inf, possible, space)
+def flattery(policy: Any, rows: Batch, name: str) -> Iterator[str]:
+    """A warning, if the policy was fitted on some of these rows, whose ``y`` has been read."""
+    return about_training_rows(Partitions([rows]), policy, training_rows_in(rows, policy), name)
+
+
+def estimator_for(outcomes: LoggedOutcomes, rows: Batch, options: Options) -> DoublyRobustEstimator:
+    """The estimator that the options ask for, on the rows whose weight is above 0."""
+    seed, method, weight = random_seed(options.random_state), options.method, rows.weights
+    problem: Any = outcomes.weighted(outcomes.problem(rows.X, rows.y, seed), weight / weight.sum())
+    if method in ("dr", "dm") and _is_learner(options.reward_model):
+        problem = evolve(problem, X=standardised(rows.X))
+    bounds = options.range_of(problem)
+    space = outcomes.space(problem.take(weight > 0), options.bandwidth)
+    model = 0.0 if method == "ips" else options.reward_model
+    predicted = None if method == "snips" else _predicted_rewards(model, outcomes, space, seed)
+    possible = (-np.inf, np.inf) if options.reward_range is None else bounds
+    return DoublyRobustEstimator(
+        space.log, predicted, bounds, options.clip or np.inf, possible, space
+    )
 
 
 def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: Any) -> Any:
@@ -176,9 +176,9 @@ class _Scorer:
 
     def __call__(self, policy: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         options = dict(self.options)
-        limits = getattr(unwrap(policy)[1], "action_range_", None) if hasattr(policy, "fit") else ()
-        if limits and options.get("bandwidth") is None:  # Or a search would favour narrow windows.
-            options["bandwidth"] = USUAL_BANDWIDTH * (limits[1] - limits[0])
+        for own in fitted_outcomes([policy]):  # Or a search would favour narrow windows.
+            if isinstance(own, LoggedOutcomes) and options.get("bandwidth") is None:
+                options["bandwidth"] = own.bandwidth_for(is_shared=True)
         result = evaluate(policy, X, y, self.method, sample_weight=sample_weight, **options)
         return float(result.interval[0] if self.pessimistic else result.value)
 
@@ -194,29 +194,13 @@ def _is_learner(model: Any) -> bool:
     return isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train")
 
 
-def _predicted_rewards(model: Any, space: Space, labels: Array, seed: int) -> Rewards:
+def _predicted_rewards(model: Any, outcomes: LoggedOutcomes, space: Space, seed: int) -> Rewards:
     log = space.log
     if _is_learner(model):
-        return modelled_rewards(log, seed, model)
+        return modelled_rewards(space, seed, model)
     if is_finite(model):
         return GivenRewards.constant(log, model)
-    if space.bandwidth is not None:
-        raise InputError("for a continuous action, reward_model is a learner or a number")
-    if isinstance(log.X, Candidates) and np.ndim(model) == 2 and len(model) == len(log.X):
-        labels, model = np.arange(log.k), by_slot(model, log.X, "reward_model")[:, : log.k]
-        model = np.where(np.arange(model.shape[1]) < log.X.sizes[:, None], model, 0)  # Not padding.
-    predicted = numbers(in_column_order(model, labels, "reward_model"), "the predicted reward")
+    predicted = outcomes.reward_table(model, log)
     if len(predicted) != (rows := log.X.shape[0]):
         raise InputError(f"the log has {rows} rows, but reward_model has {len(predicted)}")
     return GivenRewards(take_rows(predicted, log.rows))
-
-
-def _range(declared: Any, log: PartialLabel) -> tuple[float, float]:
-    if declared is None:
-        return range_of(log.reward[log.mass > 0])
-    if np.shape(declared) != (2,) or not all(map(is_finite, declared)) or np.diff(declared) <= 0:
-        raise InputError(f"reward_range must be two numbers, the lower first, not {declared!r}")
-    low, high = map(float, declared)
-    inside = ((low <= log.reward) & (log.reward <= high)) | (log.mass == 0)
-    require(inside, log.reward, "the reward", f"reward_range is {low:g} to {high:g}")
-    return low, high

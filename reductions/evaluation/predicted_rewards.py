@@ -11,9 +11,8 @@ from attrs import evolve, frozen
 from reductions.core import Array, PartialLabel, Query
 from reductions.core.inverse import block_slices
 from reductions.evaluation.reward_model import Blend, TaskMeans, stacking_weights
-from reductions.plugins.candidates import CandidateRegression
+from reductions.evaluation.spaces import Space
 from reductions.plugins.learners import OutOfFold, as_oracle, count_units, cross_fit
-from reductions.plugins.partial_label import CandidateLabel, PartialRegression
 
 _WIDTH = 16
 """Questions are asked in blocks, as if each took this many numbers, since features are copied."""
@@ -80,13 +79,12 @@ class ModelledRewards(Rewards):
         return np.asarray(np.clip(total, *self.bounds))
 
 
-def modelled_rewards(log: PartialLabel, seed: int, learner: Any = "ridge") -> Rewards:
+def modelled_rewards(space: Space, seed: int, learner: Any = "ridge") -> Rewards:
     """Cross-fitted predictions, shrunk towards the mean as far as the learner fails to predict."""
-    members = (TaskMeans(), as_oracle(learner))
+    log, members = space.log, (TaskMeans(), as_oracle(learner))
     if count_units(log) < 2:
         return GivenRewards.constant(log, np.clip(0, log.reward.min(), log.reward.max()))
-    regression = CandidateRegression() if isinstance(log, CandidateLabel) else PartialRegression()
-    regressions = [regression(Blend((member,))) for member in members]
+    regressions = [space.regression(Blend((member,))) for member in members]
     models = cross_fit(regressions, log, seed, doing="Modelling rewards")
     mean = float(np.average(log.reward, weights=log.mass))
     logged = np.stack([estimates_at(model, log.query, log.action) for model in models], axis=1)

@@ -1,8 +1,9 @@
 """A weighted sum of regressions, and the weights that held-out rewards call for."""
 
+from typing import Any
+
 import numpy as np
 from attrs import evolve, frozen
-from scipy.optimize import nnls
 
 from reductions.core import (
     Array,
@@ -33,7 +34,7 @@ class TaskMeans(Oracle):
 class Blend(Oracle):
     """The mean target, plus a weighted sum of what each member learns of the rest."""
 
-    members: tuple[Oracle, ...]
+    members: tuple[Oracle, ...] = ()
     weights: tuple[float, ...] = (1.0,)
 
     @property
@@ -52,7 +53,15 @@ class Blend(Oracle):
             if weight
         )
         # An action that was never tried must not look better than those that were.
-        return Blended(np.where(rows > 0, mean, problem.target.min()), parts)
+        intercepts, lowest = self._intercepts(centred, rows), self._below(problem.target)
+        return Blended(np.where(rows > 0, mean + intercepts, lowest), parts)
+
+    def _intercepts(self, centred: Regression, rows: Array) -> Any:
+        """What each task, which has so many ``rows``, adds to the members' sum."""
+        return 0.0
+
+    def _below(self, target: Array) -> float:
+        return float(target.min())
 
 
 @frozen(eq=False)
@@ -83,6 +92,8 @@ def near_equal_shares(
 
     ``rows`` is ``mass``, scaled to how many rows each counts as against the prior.
     """
+    from scipy.optimize import nnls
+
     members = predictions.shape[1]
     equal = np.full(members, 1 / members)
     noise = np.sqrt(np.average((target - predictions @ equal) ** 2, weights=mass)) or 1.0

@@ -1,27 +1,29 @@
-"""What evaluation must know of the three sorts of action: fixed, candidates, and numbers."""
+"""What evaluation must know of a kind of log. Each kind's plugin says it for its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
-from reductions.core import Array, InputError, PartialLabel
-from reductions.core.checks import is_finite
+from reductions.core import Array, Features, InputError, PartialLabel
+from reductions.core.checks import numbers
+from reductions.data.labels import factorized, in_column_order, places_of, positions
+from reductions.data.outcomes import Outcomes, keys_of
+from reductions.data.summaries import Sums
 from reductions.evaluation.decisions import Decisions
-from reductions.plugins.continuous import Binning, ContinuousAction
-from reductions.plugins.partial_label import CandidateLabel
-from reductions.plugins.real_values import Grid
+from reductions.model.kinds import registered_outcomes
+from reductions.model.model import Model
+from reductions.model.nested import unwrap
+from reductions.plugins.partial_label import PartialRegression
 
-USUAL_BANDWIDTH = 0.05
-"""As a share of the range."""
-_CELLS_A_BANDWIDTH = 4
-_MOST_CELLS = 2000
+_MOST_CELLS = 10_000_000
+"""Of a table of predicted rewards by row and action, of which a selection holds several."""
 
 
-class Constant(NamedTuple):
+class ConstantPolicy(NamedTuple):
     """A policy that ignores the context, to compare with."""
 
     decisions: Decisions
@@ -33,6 +35,9 @@ class Constant(NamedTuple):
 @frozen(eq=False)
 class Space:
     """Fixed actions, of which a row may allow only some."""
+
+    regression: ClassVar[Any] = PartialRegression()
+    """The link by which rewards are modelled."""
 
     log: PartialLabel
     """The log, as choices among a few actions."""
@@ -51,98 +56,123 @@ class Space:
         return Decisions.certain(answers)
 
     def counted(self, policies: Mapping[str, Any], counts: Array) -> dict[str, Decisions]:
-        """What `read_policies` gave for all the rows, on those where ``counts`` is true."""
+        """What `LoggedOutcomes.decisions` gave, on the rows where ``counts`` is true."""
         return {
             name: each.on(counts) if isinstance(each, Decisions) else self.decisions(each[counts])
             for name, each in policies.items()
         }
 
-    def constant(self, values: Callable[[], Array]) -> Constant:
+    def constant(self, values: Callable[[], Array]) -> ConstantPolicy:
         """The best one that every row can follow, given a way to estimate each action's value."""
         log, value, rivals = self.log, values(), int(self.taken.sum())
         feasible = value if log.allowed is None else np.where(log.allowed.all(0), value, -np.inf)
         if log.allowed is None or feasible.max() > -np.inf:
             best = int(feasible.argmax())
-            return Constant(Decisions.certain(np.full(len(log), best)), log.name(best), rivals)
+            return ConstantPolicy(
+                Decisions.certain(np.full(len(log), best)), log.name(best), rivals
+            )
         order = np.argsort(-value, kind="stable")
         rank = log.allowed[:, order].argmax(axis=1)
-        return Constant(Decisions.certain(order[rank]), *self.preference(order[np.unique(rank)]))
+        return ConstantPolicy(
+            Decisions.certain(order[rank]), *self.preference(order[np.unique(rank)])
+        )
 
     def preference(self, actions: Array) -> tuple[str, int]:
-        """The name and the rivals of a `Constant` that takes the first allowed of ``actions``."""
+        """The name and rivals of the policy that takes the first allowed of ``actions``."""
         names, taken = [self.log.name(action) for action in actions], int(self.taken.sum())
         name = ", else ".join(names[:3]) + " and so on" * (len(names) > 3)
         return name, taken * (taken - 1) or 1
 
 
-@frozen(eq=False)
-class Slots(Space):
-    """Each row's own candidates. No action need be on offer everywhere, or twice."""
+@frozen(eq=False, kw_only=True)
+class LoggedOutcomes(Outcomes):
+    """The outcomes of a kind whose rows show the reward of one action only.
 
-    @property
-    def taken(self) -> Array:
-        return np.ones(self.log.k, dtype=bool)
-
-    def constant(self, values: Callable[[], Array]) -> Constant:
-        # A child stream, so as not to repeat the draws of a log that was simulated with seed 0.
-        slots = np.random.default_rng(0).spawn(8)[-1].integers(self.log.options)
-        return Constant(Decisions.certain(slots), "a random candidate", 1)
-
-
-@frozen(eq=False)
-class Cells(Space):
-    """A range of numbers, cut so finely that a reward model may be constant on each cell.
-
-    The importance weights are those of the exact windows, so the cutting adds no bias.
+    `evaluate` and `compare` estimate a policy's value on such a log, and ask it for what follows.
+    ``y`` is a structured array with the fields ``action`` and ``reward``. A ``log`` is its problem.
     """
 
-    numbers: ContinuousAction
+    def for_log(self, X: Features, y: Array, actions: Any, known: Iterable[Outcomes] = ()) -> Self:
+        """The outcomes of ``X`` and ``y`` alone.
 
-    @classmethod
-    def of(cls, log: ContinuousAction, bandwidth: Any) -> Cells:
-        extent = log.high - log.low
-        bandwidth = USUAL_BANDWIDTH * extent if bandwidth is None else bandwidth
-        if not (is_finite(bandwidth) and bandwidth > 0):
-            raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}")
-        cells = int(np.clip(_CELLS_A_BANDWIDTH * extent / bandwidth, 16, _MOST_CELLS))
-        among = Binning(cells, bumps=True).encode(log, 0)
-        return cls(among, evolve(log, bandwidth=float(bandwidth)))
+        Args:
+            X: The features.
+            y: The log.
+            actions: The setting of that name, if any.
+            known: Those of fitted policies. Flags without names have the columns that theirs have.
+        """
+        if actions is None and "allowed" in keys_of(y) and y["allowed"].ndim == 2:
+            width = y["allowed"].shape[1]
+            actions = next((each.choices for each in known if len(each.choices) == width), None)
+        fresh = type(self)(kind=self.kind, settings={} if actions is None else {"actions": actions})
+        return fresh.learned(fresh.summary(X, y) + Sums(rows=len(y)))
 
-    @property
-    def bandwidth(self) -> float:
-        return self.numbers.bandwidth
+    def mask(self, y: Array) -> Array | None:
+        """Which of ``classes`` each row of ``y`` allowed, if not all."""
+        return None
 
-    @property
-    def taken(self) -> Array:
-        cell = np.arange(self.log.k)
-        return np.asarray((self.log.action.min() <= cell) & (cell <= self.log.action.max()))
+    def places(self, labels: Array, X: Features, name: str) -> Array:
+        """The answers that ``labels`` stand for in ``X``. An error has their ``name``."""
+        return positions(labels, self.classes, name)
 
-    def decisions(self, answers: Array) -> Decisions:
-        chance = self.numbers.weights(answers) * self.log.propensity
-        return evolve(self._windows(answers), of_logged=chance)
+    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
+        """What some policies decide on ``X`` and ``y``, from the actions or the tables ``given``.
 
-    def _windows(self, answers: Array) -> Decisions:
-        low, k = self.numbers.low, self.log.k
-        start, end = (
-            (e - low) * (k / (self.numbers.high - low)) for e in self.numbers.window(answers)
-        )
-        cell = start.astype(np.intp)[:, None] + np.arange(int((end - start).max()) + 2)
-        shared = np.minimum(end[:, None], cell + 1) - np.maximum(start[:, None], cell)
-        row, at = np.nonzero((shared > 1e-9 * (end - start)[:, None]) & (cell < k))
-        return Decisions(row, cell[row, at], shared[row, at] / (end - start)[row])
+        Returns:
+            For each policy's name, `Decisions` or what `Space.decisions` takes; and the outcomes
+            with any further actions that they take.
+        """
+        raise NotImplementedError
 
-    def constant(self, values: Callable[[], Array]) -> Constant:
-        log, value = self.numbers, values()
-        centres = Grid(log.low, log.high, self.log.k).midpoints
-        windows = self._windows(centres)
-        value = np.where(np.isfinite(value), value, log.reward.min())
-        best = centres[windows.by_row(windows.shares * value[windows.actions]).argmax()]
-        return Constant(self.decisions(np.full(len(log), best)), f"{best:.4g}", self.log.k)
+    def space(self, log: Any, bandwidth: float | None = None) -> Space:
+        """The actions of a ``log``, where a policy's own is spread over any ``bandwidth``."""
+        if bandwidth is not None:
+            raise InputError("bandwidth is only for a continuous action, whose log has density=")
+        return Space(log)
+
+    def bandwidth_for(self, is_shared: bool) -> float | None:
+        """That of a fitted policy, or if it ``is_shared``, one that several can be compared by."""
+        return None
+
+    def reward_table(self, given: Any, log: Any) -> Array:
+        """The predicted rewards that were ``given`` for a ``log``, by row and answer."""
+        return numbers(in_column_order(given, self.classes, "reward_model"), "the predicted reward")
+
+    def affordable(self, log: Any, rows: Array, is_scored: bool) -> Array:
+        """The first ``rows`` of a ``log`` that there is room for, if each action ``is_scored``."""
+        return rows[: _MOST_CELLS // log.k]
+
+    def evaluation_obstacle(self, y: Array) -> str | None:
+        """What keeps a log ``y`` from being evaluated in partitions, if anything does."""
+        has_groups = "group" in keys_of(y)
+        return "a log with groups, which may span partitions," if has_groups else self.obstacle(y)
+
+    def first_rows(self, actions: Array) -> Array:
+        """The few rows that show which ``actions`` occur."""
+        return np.unique(factorized(actions)[0], return_index=True)[1]
+
+    def telling_rows(self, y: Array) -> Array:
+        """The few rows of ``y`` from which `for_log` learns as much as from all."""
+        floats = (y[name] for name in keys_of(y) if y[name].dtype.kind == "f" and y[name].ndim == 1)
+        return np.array([row for each in floats for row in (each.argmin(), each.argmax())])
+
+    def action_named(self, text: str) -> Any:
+        """The action that the shell's ``text`` names, or ``None``."""
+        place = places_of(np.array([text], dtype=object), self.classes)[0]
+        return None if place < 0 else self.classes[[place]].tolist()[0]
+
+    def actions_in(self, data: Any, column: str) -> Array:
+        """A ``column`` of actions in the rows of a file, ``data``."""
+        return np.asarray(data.classes(column))
 
 
-def space_of(log: Any, bandwidth: float | None = None) -> Space:
-    if isinstance(log, ContinuousAction):
-        return Cells.of(log, bandwidth)
-    if bandwidth is not None:
-        raise InputError("bandwidth is only for a continuous action, whose log has density=")
-    return Slots(log) if isinstance(log, CandidateLabel) else Space(log)
+def logged_outcomes(X: Features, y: Any) -> LoggedOutcomes | None:
+    """The registered ones that recognise ``X`` and ``y``, if those are a log."""
+    logged = (each for each in registered_outcomes() if isinstance(each, LoggedOutcomes))
+    return next((each for each in logged if each.recognises(X, y)), None)
+
+
+def fitted_outcomes(policies: Iterable[Any]) -> list[Outcomes]:
+    """Those of the policies that are fitted models of this library."""
+    models = (unwrap(policy)[1] for policy in policies)
+    return [model.outcomes_ for model in models if isinstance(model, Model)]

@@ -1,42 +1,32 @@
-"""How well a model does on rows whose costs, classes or labels are all known."""
+"""How well a model does on rows that show the loss of every answer."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import attrs
-import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from reductions._text import table
-from reductions.core import Array, Features, InputError
-from reductions.data.labels import as_labels, positions, respelled
-from reductions.estimators import CostSensitiveClassifier, MultilabelClassifier, ReductionClassifier
-from reductions.estimators.base import as_weights
-from reductions.estimators.nested import transformed, unwrap
-from reductions.evaluation.intervals import Estimate, Sample
+from reductions.core import Array, InputError
+from reductions.data.partitions import Batch, Partitions
+from reductions.data.summaries import Span, Sums
+from reductions.evaluation.intervals import Estimate
+from reductions.evaluation.partitions.moments import SummedScores
 from reductions.evaluation.report import as_warnings, paragraphs
-from reductions.evaluation.warnings import about_training_rows
-
-_RANKS = (1, 3, 5)
-
-RowMeasures = dict[str, Array]
-"""For each measure, a table of each row's value, and the least and most that it could have been.
-
-The first measure is the main one, and is better when lower.
-"""
+from reductions.evaluation.warnings import about_training_rows, training_rows_in
+from reductions.model.nested import transformed, unwrap
 
 
 @attrs.frozen(repr=False)
 class Scores:
-    """What `evaluate` gives for classes, costs or label sets.
+    """What `evaluate` gives for any outcomes but a log.
 
     Attributes:
         rows: How many rows were measured.
         measures: By name: ``error`` and ``accuracy``; ``cost`` and ``excess_cost``; or
-            ``wrong_labels``, ``f1`` and ``precision_at_1``, 3 and 5.
+            ``wrong_labels``, ``f1`` and ``precision_at_1``, 3 and 5. For other kinds, ``loss``.
         warnings: The reasons for doubt.
     """
 
@@ -59,7 +49,7 @@ class Scores:
 
 @attrs.frozen(repr=False)
 class Ranking:
-    """What `compare` gives for classes, costs or label sets.
+    """What `compare` gives for any outcomes but a log.
 
     Attributes:
         rows: How many rows were cross-validated.
@@ -94,79 +84,38 @@ class Ranking:
     __repr__ = __str__
 
 
-def has_measures(model: Any) -> bool:
-    return isinstance(unwrap(model)[1], tuple(_MEASURES))
+def measure(model: Any, rows: Partitions) -> Scores:
+    """The measures of a fitted model's kind, in one pass."""
+    rows = rows.map(lambda batch: attrs.evolve(batch, y=unwrap(model)[1].outcomes_.read(batch.y)))
+    found = rows.total(partial(_measured, model))
+    if not (found and found["rows"]):
+        raise InputError("every sample weight is zero" if found else "there are no rows")
+    notes = about_training_rows(rows, model, found["known"], "model")
+    return Scores(found["rows"], estimates(found), tuple(notes))
 
 
-def measure(model: Any, X: Features, y: Any, sample_weight: Any) -> Scores:
-    measures = {name: mean_of(rows, sample_weight) for name, rows in by_row(model, X, y).items()}
-    rows = np.count_nonzero(as_weights(sample_weight, np.shape(X)[0]))
-    return Scores(int(rows), measures, tuple(about_training_rows(model, X, None, "model")))
+def _measured(model: Any, batch: Batch) -> Sums:
+    steps, final = unwrap(model)
+    by_row = final.measures(transformed(steps, batch.X), batch.y)
+    weight = attrs.evolve(batch, X=next(iter(by_row.values()))).weights
+    return summed(by_row, weight) + Sums(known=training_rows_in(batch, model))
 
 
-def by_row(model: Any, X: Features, y: Any) -> RowMeasures:
-    """A model that is none of this library's is taken for a classifier."""
-    steps, model = unwrap(model)
-    measures = next((m for cls, m in _MEASURES.items() if isinstance(model, cls)), _of_classes)
-    return measures(model, transformed(steps, X), y)
+def summed(by_row: Mapping[str, Array], weight: Array) -> Sums:
+    """What `estimates` needs of some rows' `Outcomes.measures`. These add up."""
+    counts, measures = weight > 0, Sums()
+    for name, measured in by_row.items() if counts.any() else ():
+        values, low, high = measured[counts].T
+        scores = SummedScores.of(values, weight[counts])
+        measures[name] = Sums(scores=scores, span=Span(low.min(), high.max()))
+    return Sums(
+        rows=int(counts.sum()), mass=weight.sum(), weights=Span.of(weight), measures=measures
+    )
 
 
-def mean_of(rows: Array, sample_weight: Any) -> Estimate:
-    weight = as_weights(sample_weight, len(rows))
-    values, low, high = rows[weight > 0].T
-    scores = Sample.of(weight[weight > 0]).scores(values, low.min(), high.max())
-    return scores.estimate().within(low.min(), high.max())
-
-
-def _bounded(values: Array, low: Any = 0.0, high: Any = 1.0) -> Array:
-    return np.column_stack(np.broadcast_arrays(values, low, high)).astype(float)
-
-
-def _predicted(model: Any, X: Features, rows: int) -> Any:
-    predicted = model.predict(X)
-    if predicted.shape[0] != rows:
-        raise InputError(f"X has {predicted.shape[0]} rows, but y has {rows}")
-    return predicted
-
-
-def _of_classes(model: Any, X: Features, y: Any) -> RowMeasures:
-    true = respelled(as_labels(y, "y"), model.classes_).astype(object)
-    wrong = _predicted(model, X, len(true)).astype(object) != true
-    return {"error": _bounded(wrong), "accuracy": _bounded(~wrong)}
-
-
-def _of_costs(model: Any, X: Features, y: Any) -> RowMeasures:
-    costs = model._costs(y)
-    chosen = positions(_predicted(model, X, len(costs)), model.classes_, "a prediction")
-    paid, least = costs[np.arange(len(costs)), chosen], costs.min(axis=1)
-    return {
-        "cost": _bounded(paid, least, costs.max(axis=1)),
-        "excess_cost": _bounded(paid - least, 0, np.ptp(costs)),
-    }
-
-
-def _of_label_sets(model: Any, X: Features, y: Any) -> RowMeasures:
-    """A true label that training never met counts as missed."""
-    y = model._checked(y)
-    true, place = sparse.csr_matrix(y.indicator, dtype=float), pd.Index(y.names).get_indexer
-    rows = np.arange(true.shape[0])
-    # Place -1, for a label that no row here has, falls on this empty last column.
-    padded = sparse.hstack([true, sparse.csr_matrix((len(rows), 1))], format="csr")
-    predicted = sparse.csr_matrix(_predicted(model, X, len(rows)))
-    right = np.ravel(padded[:, place(model.classes_)].multiply(predicted).sum(axis=1))
-    both = np.ravel(true.sum(axis=1) + predicted.sum(axis=1))
-    top = model.predict_top(X, min(max(_RANKS), len(model.classes_)))
-    hits = padded[rows[:, None], place(top.ravel()).reshape(top.shape)].toarray()
-    wrong, ranks = both - 2 * right, [n for n in _RANKS if n <= top.shape[1]]
-    return {
-        "wrong_labels": _bounded(wrong, 0, wrong.clip(min=len(y.names))),
-        "f1": _bounded(np.where(both > 0, 2 * right / both.clip(min=1), 1.0)),
-        **{f"precision_at_{n}": _bounded(hits[:, :n].mean(axis=1)) for n in ranks},
-    }
-
-
-_MEASURES: dict[type, Callable[[Any, Features, Any], RowMeasures]] = {
-    ReductionClassifier: _of_classes,
-    CostSensitiveClassifier: _of_costs,
-    MultilabelClassifier: _of_label_sets,
-}
+def estimates(found: Sums) -> dict[str, Estimate]:
+    heaviest, result = found["weights"].high * found["rows"] / found["mass"], {}
+    for name, each in found["measures"].items():
+        ends = each["span"].low, each["span"].high
+        result[name] = each["scores"].within(*ends, heaviest).estimate().within(*ends)
+    return result

@@ -16,8 +16,7 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, PartialLabel, divide, sum_by
-from reductions.data.logs import rounding_of
-from reductions.evaluation.decisions import Decisions
+from reductions.evaluation.decisions import Decisions, rounding_of
 from reductions.evaluation.intervals import TAIL, RowScores, Sample
 
 CLEARLY = 1e-3
@@ -38,8 +37,8 @@ class Support:
     """A further share of decisions that may, on rows that cannot be told from the others."""
 
 
-class Line(NamedTuple):
-    """Between the weights that the interval allows for, and the decisions that it gives up on."""
+class WeightLimit(NamedTuple):
+    """Weights above ``limit`` count as unsupported."""
 
     limit: float = 0.0
     scale: float = 0.0
@@ -70,7 +69,7 @@ class Logging:
     """Whether each action was ever logged."""
     options: Array
     """How many of those each row could have taken."""
-    lever: float
+    max_decision_weight: float
     """The most mass that one random choice of an action decided: a row's, or a whole group's."""
     missing: float
     """The most actions a row, on average, that were clearly too rare to show up; else 0."""
@@ -80,7 +79,7 @@ class Logging:
         some_action = np.zeros(sample.size, dtype=log.action.dtype)
         some_action[sample.draw] = log.action
         uniform = sum_by(sample.draw, log.action != some_action[sample.draw], sample.size) == 0
-        lever = max(sample.mass.max(), sample.totals(1.0)[uniform].max(initial=0))
+        max_decision_weight = max(sample.mass.max(), sample.totals(1.0)[uniform].max(initial=0))
         k = (
             np.minimum(log.options, taken.sum())
             if log.allowed is None
@@ -88,7 +87,7 @@ class Logging:
         )
         missed = missed_options(k, log.propensity)
         missing = clearly_missing(sample.scores(missed, missed.min(), k.max() - 1))
-        return cls(log, sample, taken, k, lever, missing)
+        return cls(log, sample, taken, k, max_decision_weight, missing)
 
     def weights(self, policy: Decisions) -> Array:
         """The importance weights, before clipping."""
@@ -103,7 +102,9 @@ class Logging:
         gap = policy.by_row(policy.shares - self.unlogged(policy)) - weight
         heaviest = self._heaviest(weight, weight.max() or 1 / self.log.propensity.min())
         mean = self.sample.mean(gap)
-        return RowScores(self.sample.pooled(gap), (mean - heaviest, mean + self.lever))
+        return RowScores(
+            self.sample.pooled(gap), (mean - heaviest, mean + self.max_decision_weight)
+        )
 
     def support(self, policy: Decisions, clip: float) -> Support:
         """Allow for a heavier draw than any seen, or give up on the rows that could hold one.
@@ -121,16 +122,16 @@ class Logging:
 
     def line(
         self, shortfall: RowScores, suspected: Array, share: Array, seen: float, clip: float
-    ) -> Line:
+    ) -> WeightLimit:
         """From each ``suspected`` weight's ``share`` of the decisions, and the largest ``seen``."""
         least, most = np.clip(shortfall.interval(), 0, 1)
         limit = self._limit(suspected, share, max(seen, 1.0), clip, most)
         total, is_clear = share[suspected > limit].sum(), shortfall.interval(below=CLEARLY)[0] > 0
         unseen = most if is_clear else max(least, min(self.missing, most))
         scale = float(divide(most, total).clip(max=1))
-        return Line(limit, scale, scale * total, max(unseen - total, 0))
+        return WeightLimit(limit, scale, scale * total, max(unseen - total, 0))
 
-    def unsupported(self, policy: Decisions, suspected: Array, line: Line) -> Array:
+    def unsupported(self, policy: Decisions, suspected: Array, line: WeightLimit) -> Array:
         return np.asarray(
             (suspected > line.limit) * policy.shares * line.scale + self.unlogged(policy)
         )
@@ -152,9 +153,9 @@ class Logging:
         limits, level = np.unique(np.append(seen, suspected[heavier]), return_inverse=True)
         within = sum_by(level[1:], share[heavier], len(limits)).cumsum()
         # Both are in units of the rewards' range. The bootstrap gives a draw an exponential weight.
-        for_weight = -np.log(TAIL) * limits * self.lever / self.sample.size
+        for_weight = -np.log(TAIL) * limits * self.max_decision_weight / self.sample.size
         for_rows = np.minimum(within[-1] - within, most)
         return float(limits[np.where(limits <= clip, for_weight + for_rows, np.inf).argmin()])
 
     def _heaviest(self, weight: Array, limit: float) -> float:
-        return float(max(self.lever * limit, self.sample.totals(weight).max()))
+        return float(max(self.max_decision_weight * limit, self.sample.totals(weight).max()))

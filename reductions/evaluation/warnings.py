@@ -1,22 +1,19 @@
-"""Reasons to distrust an estimate, or to think that data do not mean what their owner believes."""
+"""Reasons to distrust an estimate."""
 
-import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from reductions.core import ReductionsWarning
 from reductions.data.features import as_features
-from reductions.data.fingerprint import overlaps
-from reductions.data.logs import digest
-from reductions.data.messages import listed
-from reductions.data.names import folded
-from reductions.data.targets import Classes, Feedback, Targets
-from reductions.estimators.nested import transformed, unwrap
+from reductions.data.fingerprint import digest_of, is_beyond_chance
+from reductions.data.partitions import Batch, Partitions
+from reductions.data.summaries import Drawn, Seen, Sums, random_keys
 from reductions.evaluation.estimator import Evidence, Weights
 from reductions.evaluation.support import CLEARLY
+from reductions.model.model import Model
+from reductions.model.nested import transformed, unwrap
 
 ESTIMATED = (
     "the propensities were estimated from the features; the interval leaves out their error, and "
@@ -40,23 +37,45 @@ _HEAVY_SHARE = 0.02
 _ENOUGH_GROUPS = 30
 _NOTABLE_SHARE = 0.001
 _NAMES_SHOWN = 10
-_FEW_NAMES = 20
+_PROBES = 2000
 
 
-def warn(messages: Iterable[str]) -> None:
-    for message in messages:
-        warnings.warn(message, ReductionsWarning, stacklevel=4)
+def training_rows_in(batch: Batch, policy: Any) -> Sums | None:
+    """What a batch, whose ``y`` has been read, has of a policy's fingerprint. These add up."""
+    model = unwrap(policy)[1]
+    if not isinstance(model, Model) or (known := model.fingerprint_.probes) is None:
+        return None
+    hashes = _hashes(policy, batch)
+    return Sums(
+        met=np.array([*map(np.isin, known, hashes)]),
+        probes=Drawn.of(_PROBES, random_keys(len(batch), batch.number), hashes.T),
+        digests=Seen((digest_of(model.outcomes_.identifying(batch.y)),)),
+    )
 
 
-def about_training_rows(model: Any, X: Any, y: Any, name: str) -> Iterator[str]:
-    steps, model = unwrap(model)
-    log = y if hasattr(model, "log_digest_") else None
-    # The digest knows a whole log, even one whose rows have too few values for the fingerprint.
-    if (log is not None and model.log_digest_ == digest(log)) or (
-        hasattr(model, "fingerprint_")
-        and overlaps(model.fingerprint_, as_features(transformed(steps, X)), log)
-    ):
+def about_training_rows(rows: Partitions, policy: Any, found: Any, name: str) -> Iterator[str]:
+    """``found`` is the total of `training_rows_in`. A further pass finds how often rows recur."""
+    if not found:
+        return
+    digest = unwrap(policy)[1].fingerprint_.digest
+    is_flattered = digest is not None and found["digests"].values == (digest,)
+    if not is_flattered and found["met"][1].any():
+        probes = found["probes"].tables[0].T
+        repeats = (rows.total(partial(_occurrences, policy, probes)) > 1).sum(axis=1)
+        is_flattered = is_beyond_chance(found["met"], repeats, probes.shape[1])
+    if is_flattered:
         yield FLATTERED.format(name)
+
+
+def _hashes(policy: Any, batch: Batch) -> Any:
+    steps, model = unwrap(policy)
+    X = as_features(transformed(steps, batch.X))
+    return model.fingerprint_.hashes(X, model.outcomes_.identifying(batch.y))
+
+
+def _occurrences(policy: Any, probes: Any, batch: Batch) -> Any:
+    hashes = zip(np.sort(_hashes(policy, batch)), probes, strict=True)
+    return np.array([own.searchsorted(of, "right") - own.searchsorted(of) for own, of in hashes])
 
 
 def about_evidence(seen: Evidence) -> Iterator[str]:
@@ -120,33 +139,4 @@ def _about_weights(seen: Evidence) -> Iterator[str]:
         yield (
             f"extreme weights are possible: the propensities{counting} allow one of "
             f"{possible.largest:.4g}, though none that large weighs on this estimate"
-        )
-
-
-def about_names(targets: Targets, rows: int) -> Iterator[str]:
-    """What looks wrong in the actions, classes or labels of a training file."""
-    names, noun = targets.names, targets.noun
-    if isinstance(targets, Feedback | Classes) and len(names) > max(rows / 2, _FEW_NAMES):
-        yield f"{rows:,} rows have {len(names):,} different {noun}. Is that the right column?"
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        spellings.setdefault(re.sub(r"\.0*$", "", folded(name)), []).append(name)
-    if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
-        yield f"{listed(alike)} are spelled nearly alike, but count as different {noun}."
-
-
-def about_new_names(targets: Targets, known: Sequence[str]) -> Iterator[str]:
-    if new := sorted(set(targets.names).difference(known)):
-        yield (
-            f"the model never predicts these {targets.noun}: {listed(new)}. "
-            f"It spells its own {listed(known)}."
-        )
-
-
-def about_unseen(counts: Mapping[str, int]) -> Iterator[str]:
-    """``counts`` says how often each feature occurred that training never met."""
-    if total := sum(counts.values()):
-        yield (
-            f"features that training never met, such as {listed([*counts][:3])}, were left out. "
-            f"Occurrences: {total:,}."
         )

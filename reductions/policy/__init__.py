@@ -1,35 +1,8 @@
-"""Learning and evaluating policies from logged decisions."""
+"""Putting a policy to work: budgets, descriptions, rules, and learning as it acts.
 
-from reductions.data.logs import feedback
-from reductions.evaluation import Diagnosis, Estimate, Evaluation, diagnose, evaluate, policy_scorer
-from reductions.policy.bandit import Bandit
-from reductions.policy.budgets import allocate
-from reductions.policy.comparison import compare
-from reductions.policy.description import Description, describe
-from reductions.policy.gains import GainCurve, GainPoint, gain_curve
-from reductions.policy.leaderboard import Leaderboard
-from reductions.policy.learner import PolicyLearner
-from reductions.policy.rules import Rule, RuleSet, closest_rules
+The public names are listed in ``__init__.pyi``. Each is imported when first used.
+"""
 
-__all__ = [
-    "Bandit",
-    "Description",
-    "Diagnosis",
-    "Estimate",
-    "Evaluation",
-    "GainCurve",
-    "GainPoint",
-    "Leaderboard",
-    "PolicyLearner",
-    "Rule",
-    "RuleSet",
-    "allocate",
-    "closest_rules",
-    "compare",
-    "describe",
-    "diagnose",
-    "evaluate",
-    "feedback",
-    "gain_curve",
-    "policy_scorer",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

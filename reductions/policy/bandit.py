@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from attrs import define
+from attrs import define, evolve, frozen
 
 from reductions.core import (
     Array,
@@ -21,23 +21,30 @@ from reductions.core import (
     InputError,
     Oracle,
     PartialLabel,
+    Predictor,
     Query,
     Reduction,
     Regression,
     RowError,
     gather,
+    random_seed,
 )
 from reductions.core.reduction import kind_names
 from reductions.data import Candidates
+from reductions.data.encoder import Encoder
+from reductions.data.fingerprint import Fingerprint
 from reductions.data.labels import as_labels, positions, require_choice
 from reductions.data.masks import as_mask
-from reductions.estimators.base import seed_from
-from reductions.estimators.online import require_updates
+from reductions.data.table import TypedTable
+from reductions.data.tabular import to_pandas
+from reductions.model.kinds import outcomes_of
+from reductions.model.model import Model
+from reductions.model.updating import updatable
 from reductions.plugins.explorers import InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
+from reductions.plugins.outcomes.actions import masked
 from reductions.plugins.partial_label import CandidateLabel
 from reductions.policy.experience import Experience, Method, Round, encoded
-from reductions.policy.learner import masked
 from reductions.policy.rows import LARGEST, Rows
 from reductions.registry import chain as parse
 
@@ -112,7 +119,7 @@ class Bandit:
             )
         usual = "optimistic" if target is Regression and actions is not None else "linear"
         self.estimator = as_oracle(usual if estimator is None else estimator)
-        require_updates(self.estimator, estimator)
+        updatable(self.estimator, estimator)
         if explorer is None:
             is_bold = isinstance(self.estimator, Optimistic) and self.estimator.optimism > 0
             explorer = InverseGapWeighting(_OPTIMISTS_GAMMA) if is_bold else InverseGapWeighting()
@@ -120,7 +127,7 @@ class Bandit:
         # Rounds wait only for the defaults, which take any that was checked. Otherwise a later
         # caller could be left to hear that an earlier round was refused.
         self._batches = chain is None and (estimator is None or type(self.estimator) is Optimistic)
-        self._seed = seed_from(random_state)
+        self._seed = random_seed(random_state)
         self._draws = np.random.RandomState([self._seed, 1])  # Unlike the caller's simulation.
         self._learned = None, ()
 
@@ -189,13 +196,19 @@ class Bandit:
             X: A table, a list of dicts or `Candidates`.
             allowed: A list of actions for each row, or a table of True and False.
         """
-        if allowed is not None:
-            allowed = self._masks(allowed, len(self._tables(X)[0].values))
-        scores = self._scores(self._learned[0], X, allowed)
-        if self.actions is None:
-            rows = np.arange(len(X))
-            return np.asarray(X.labels[X.item(rows, X.ranked(rows, scores)[:, 0])])
-        return np.asarray(as_labels(self.actions, "an action")[scores.argmax(axis=1)])
+        return np.asarray(self.model_.predict(X, allowed=allowed))
+
+    @property
+    def model_(self) -> Model:
+        """What it has learned so far, as a `Model` that answers but cannot be updated."""
+        model, experience = Model(self.chain, self.estimator), self._learned[0]
+        outcomes = outcomes_of(PartialLabel if self.actions else CandidateLabel)
+        classes = as_labels(self.actions or (), "an action")
+        model.outcomes_ = evolve(outcomes, classes=classes, rows=self.rounds)
+        model.encoder_ = _AsGiven(schema=experience and experience.schema)
+        model.chain_, model.predictor_ = self.chain, _Scores(self, experience)
+        model.progress_, model.fingerprint_, model.leaderboard_ = None, Fingerprint(), None
+        return model
 
     def __repr__(self) -> str:
         among = "candidates" if self.actions is None else f"{len(self.actions):,} actions"
@@ -208,7 +221,10 @@ class Bandit:
         room = experience.rounds and min(_FEW + experience.rounds * _WAITING_SHARE, _MOST_WAITING)
         if len(waiting) <= room and self._batches:
             return experience, waiting
-        chain, k = masked(self.chain) if self.actions else self.chain, len(self.actions or ())
+        chain, k = (
+            masked(self.chain, PartialLabel) if self.actions else self.chain,
+            len(self.actions or ()),
+        )
         return experience.after(waiting, Method(chain, self.estimator, k, self._seed)), ()
 
     def _scores(self, experience: Experience | None, X: Any, allowed: Array | None) -> Array:
@@ -259,6 +275,36 @@ class Bandit:
         if self.actions is None:
             raise InputError("with candidates, offer only those that are allowed")
         return as_mask(allowed, rows, as_labels(self.actions, "an action"))
+
+
+class _AsGiven(Encoder):
+    """A bandit encodes its own rows. This only gives them the shape of a table."""
+
+    def transform(self, X: Any) -> Any:
+        if isinstance(X, Candidates):
+            X = X.trimmed()
+            return X.with_tables([*map(self.transform, X.tables)])
+        if isinstance(X, TypedTable):
+            return to_pandas(X)
+        return X if getattr(X, "ndim", 0) == 2 else Rows.of(X)
+
+
+@frozen(eq=False)
+class _Scores(Predictor):
+    bandit: Bandit
+    experience: Experience | None
+
+    def scores(self, query: Query) -> Array:
+        return self.bandit._scores(self.experience, query.X, None)[query.rows]
+
+    def predict(self, query: Query) -> Array:
+        scores = self.bandit._scores(self.experience, query.X, query.allowed)
+        best = (
+            scores.argmax(axis=1)
+            if self.bandit.actions
+            else query.X.ranked(query.rows, scores)[:, 0]
+        )
+        return np.asarray(best)
 
 
 def _as_actions(actions: Any) -> tuple[Any, ...]:

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from attrs import frozen
 
 from reductions.core import Array, InputError, derive_seed, is_frame
 from reductions.core.checks import is_finite, numbers
 from reductions.core.inverse import block_slices
+from reductions.data.dask_partitions import in_memory
 from reductions.data.labels import column_labels, in_column_order
 from reductions.data.masks import as_mask
-from reductions.data.messages import listed
-from reductions.estimators.nested import transformed, unwrap
-from reductions.evaluation.warnings import warn
+from reductions.data.messages import listed, warn
+from reductions.model.model import Model
+from reductions.model.nested import transformed, unwrap
 from reductions.plugins.costs import SECOC, CostRegression
 from reductions.plugins.partial_label import DoublyRobust, InversePropensity, PartialRegression
 
@@ -63,11 +63,12 @@ def scores_of(policy: Any, X: Any) -> tuple[Array, Array]:
     if hasattr(model, "fit") and hasattr(model, "decision_function"):
         if X is None:
             raise InputError("X is needed to run a fitted policy")
-        if hasattr(model, "action_columns_"):
-            raise InputError(
-                "a budget needs fixed actions, but this policy chooses among candidates"
-            )
-        scores, labels = model.decision_function(transformed(steps, X)), model.classes_
+        labels = (
+            model.outcomes_.require_choices("a budget")
+            if isinstance(model, Model)
+            else model.classes_
+        )
+        scores = model.decision_function(transformed(steps, in_memory(X, None, None, "a budget").X))
         warn(about_scores(model))
     elif np.ndim(model) == 2 and len(model):
         scores, labels = model, column_labels(model if is_frame(model) else np.asarray(model))
@@ -96,7 +97,7 @@ def about_scores(model: Any) -> list[str]:
 
 def as_costs(costs: Any, labels: Array, rows: int) -> Array:
     """A cost for each action, or for each row and action."""
-    if isinstance(costs, Mapping | pd.Series):
+    if isinstance(costs, Mapping) or (hasattr(costs, "iloc") and costs.ndim == 1):
         # The shell spells every label as text, and Python callers may not.
         known, names = {str(a): cost for a, cost in costs.items()}, [*map(str, labels)]
         if wrong := sorted(known.keys() - names):

@@ -11,12 +11,19 @@ from attrs import frozen
 from scipy import sparse
 
 from reductions._text import table
-from reductions.core import Array, Features, InputError, is_frame, is_sparse, take_rows
-from reductions.data import Candidates
+from reductions.core import (
+    Array,
+    Features,
+    InputError,
+    is_frame,
+    is_sparse,
+    random_seed,
+    tables_of,
+    take_rows,
+)
 from reductions.data.features import as_features, column_names
-from reductions.estimators.base import seed_from
-from reductions.estimators.nested import unwrap
 from reductions.evaluation.report import paragraphs
+from reductions.evaluation.spaces import fitted_outcomes
 
 _ROWS_SHUFFLED = 2000
 _MOST_COLUMNS = 200
@@ -93,7 +100,7 @@ def describe(
     act, X = getattr(policy, "predict", policy), as_features(X)
     if not callable(act):
         raise InputError(f"describe takes a fitted policy or a function of X, not {policy!r}")
-    if isinstance(X, Candidates) or hasattr(unwrap(policy)[1], "action_range_"):
+    if len(tables_of(X)) > 1 or not all(len(each.choices) for each in fitted_outcomes([policy])):
         raise InputError("describe takes a policy over fixed actions, not candidates or numbers")
     if X.ndim != 2:
         raise InputError("X holds raw documents, which have no columns; vectorise them first")
@@ -102,9 +109,12 @@ def describe(
     if action.shape != X.shape[:1]:
         raise InputError(f"the policy must give one action a row, but gave shape {action.shape}")
     taken = pd.Series(action).value_counts(normalize=True, dropna=False).to_dict()
-    untaken = [a for a in np.asarray(getattr(policy, "classes_", ())).tolist() if a not in taken]
+    known = next(
+        (each.choices for each in fitted_outcomes([policy])), getattr(policy, "classes_", ())
+    )
+    untaken = [a for a in np.asarray(known).tolist() if a not in taken]
 
-    rng = np.random.default_rng(seed_from(random_state))
+    rng = np.random.default_rng(random_seed(random_state))
     # A few rows are drawn several times over, so that one shuffle of them tells as much.
     rows = np.resize(rng.permutation(len(action)), _ROWS_SHUFFLED)
     sample, donors = take_rows(X, rows), take_rows(X, rng.permutation(rows))

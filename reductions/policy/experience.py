@@ -22,7 +22,8 @@ from reductions.core import (
 )
 from reductions.core.replay import updated
 from reductions.data import Candidates
-from reductions.estimators.online import require_steady_columns
+from reductions.data.schema import Schema
+from reductions.model.growth import require_steady_columns
 from reductions.plugins.partial_label import CandidateLabel
 from reductions.policy.rows import Columns, Rows
 
@@ -77,6 +78,11 @@ class Experience:
         """Twice the standard deviation of the chain's rewards, which for a fair coin is 1."""
         mean, square = (total / self.rounds for total in self.sums)
         return float(2 * max(square - mean**2, 0) ** 0.5 or 1)
+
+    @property
+    def schema(self) -> Schema | None:
+        contexts, *actions = (each.schema for each in self.columns)
+        return contexts and evolve(contexts, actions=actions[0] if actions else None)
 
     def check(self, tables: Sequence[Rows]) -> None:
         for columns, rows, what in zip(self.columns, tables, ("x", "a candidate"), strict=False):

@@ -6,21 +6,19 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from reductions._text import cell, table
 from reductions.core import Array, InputError, sum_by
 from reductions.core.checks import is_count
-from reductions.data.labels import distinct, respelled
-from reductions.data.logs import has_masks, is_continuous
-from reductions.data.targets import unpacked
+from reductions.data.dask_partitions import in_memory
+from reductions.data.labels import with_more
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.intervals import Estimate
-from reductions.evaluation.off_policy import checked_log, estimator_for
+from reductions.evaluation.off_policy import estimator_for, flattery, read_log
+from reductions.evaluation.partitions.log import Options
 from reductions.evaluation.report import as_warnings, counted, paragraphs, standing
-from reductions.evaluation.warnings import about_evidence, about_training_rows
-from reductions.policy import picture
+from reductions.evaluation.warnings import about_evidence
 from reductions.policy.budgets import Upgrades, as_costs, fixed_draws, scores_of
 
 if TYPE_CHECKING:
@@ -88,6 +86,8 @@ class GainCurve:
         Returns:
             The matplotlib figure.
         """
+        from reductions.evaluation import picture
+
         return picture.draw_gains(self, path)
 
     def to_dict(self) -> dict[str, Any]:
@@ -169,20 +169,17 @@ def gain_curve(
     """
     if not is_count(steps) or steps > _MOST_STEPS:
         raise InputError(f"steps must be a whole number from 1 to {_MOST_STEPS}, not {steps!r}")
-    y, sample_weight = unpacked(y, sample_weight)
-    log, (scores, own) = checked_log(X, y, needs_features=False), scores_of(policy, X)
-    if has_masks(log) or is_continuous(log):
+    given = in_memory(X, y, sample_weight, "a gain curve")
+    (outcomes, rows), (scores, own) = read_log(given, None, ()), scores_of(policy, given.X)
+    if outcomes.mask(log := rows.y) is not None or not len(outcomes.choices):
         raise InputError("a gain curve takes a log with neither allowed= nor density=")
     if len(scores) != len(log):
         raise InputError(f"the log has {len(log)} rows, but the policy scores {len(scores)}")
     if (costs := as_costs(costs, own, len(log))).ndim == 2:
         raise InputError("a gain curve takes one cost for each action, the same on every row")
-    logged = distinct(log["action"])
-    labels = respelled(own, logged).astype(object)
-    labels = np.append(labels, logged[~pd.Index(logged).isin(labels)].astype(object))
-    estimator = estimator_for(
-        X, log, labels, "dr", reward_model, None, reward_range, sample_weight, random_state
-    )
+    outcomes = evolve(outcomes, classes=with_more(own, outcomes.classes, ordered=False))
+    options = Options("dr", reward_model, None, reward_range, None, random_state)
+    estimator = estimator_for(outcomes, rows, options)
     mass = estimator.log.mass / estimator.log.mass.sum()
     upgrades = Upgrades.of(scores[estimator.log.rows], costs, mass)
 
@@ -207,7 +204,7 @@ def gain_curve(
     points = sorted([*asked, *map(point, inner)], key=lambda each: each.budget)
     reported = Decisions.certain(upgrades.actions((asked or points)[-1].budget))
     notes = (
-        *about_training_rows(policy, X, log, "policy"),
+        *flattery(policy, evolve(rows, X=given.X), "policy"),
         *about_evidence(estimator.evidence(reported)),
     )
     return GainCurve(tuple(points), asked[0] if asked else None, len(mass), estimator.groups, notes)

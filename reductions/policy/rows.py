@@ -17,6 +17,7 @@ from attrs import evolve, field, frozen
 from reductions.core import Array, InputError, divide, is_frame, is_sparse
 from reductions.data.features import as_pandas
 from reductions.data.labels import spelling
+from reductions.data.schema import Schema
 
 LARGEST = 1e100
 """Beyond this, a number's square would come near to overflowing."""
@@ -43,6 +44,8 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, X: Any) -> Rows:
         """From a table, a list of dicts, or a single row."""
+        if isinstance(X, Rows):
+            return X
         if type(X) is not np.ndarray:
             if is_sparse(X):
                 lists = X.reshape(-1, X.shape[-1]).tolil()
@@ -95,6 +98,10 @@ class Rows(NamedTuple):
         if any(isinstance(part.values, list) for part in parts):
             return cls([row for part in parts for row in part.dicts()], parts[0].width)
         return cls(np.concatenate([part.values for part in parts]), parts[0].width)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.values),)
 
     @property
     def size(self) -> int:
@@ -164,6 +171,17 @@ class Columns:
         numbers = [name for name in first if len(name) == 1]
         every = numbers if rows.width is None else [(place,) for place in range(rows.width)]
         return cls(rows.width, frozenset(every), {name: i for i, name in enumerate(every)})
+
+    @property
+    def schema(self) -> Schema | None:
+        """The named columns that it has met, by which a file can be read."""
+        types: dict[str, str] = {}
+        for key, *value in (name for name in self.places if isinstance(name[0], str)):
+            if not value:
+                types.setdefault(key, "number")
+            elif value[0] is not None:
+                types[key] = "date" if (key,) in self.places else "text"
+        return Schema(()).with_types(types) if types else None
 
     def check(self, rows: Rows, what: str) -> None:
         if rows.width != self.width:

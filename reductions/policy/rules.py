@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from attrs import asdict, frozen
 
 from reductions._text import table
@@ -16,6 +15,7 @@ from reductions.data.column_encoders import Meaning
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, column_names
 from reductions.data.labels import as_labels, distinct, positions
+from reductions.model.model import Model
 from reductions.plugins.learners import Rules, RuleTrees
 
 _Range = tuple[float, float]
@@ -73,6 +73,15 @@ class RuleSet:
     __repr__ = __str__
 
 
+def rules_of(model: Model, names: Sequence[str] | None = None) -> RuleSet:
+    """Those of a fitted model whose learner is one tree. By default, columns keep their names."""
+    encoder, actions = model.encoder_, model.outcomes_.choices
+    width, names = encoder.width or 0, encoder.names if names is None else names
+    return read_rules(
+        model.predictor_, encoder.meanings(width), column_names(width, names), actions
+    )
+
+
 def read_rules(
     predictor: Predictor, meanings: Sequence[Meaning], names: Sequence[str], actions: Array
 ) -> RuleSet:
@@ -120,8 +129,8 @@ def _condition(name: str, tests: list[tuple[Meaning, _Range]]) -> str:
 
 def _quantity(value: float, unit: str) -> str:
     if unit == "date":
-        moment = pd.Timestamp(round(value * 86_400), unit="s")
-        return str(moment.date() if moment == moment.normalize() else moment)
+        moment = np.datetime64(round(value * 86_400), "s")
+        return str(moment).replace("T", " ").removesuffix(" 00:00:00")
     return repr(value).removesuffix(".0") + " days" * (unit == "days")
 
 
@@ -142,7 +151,7 @@ def closest_rules(
     actions, X = as_labels(actions, "the action"), as_features(X)
     if len(actions) != X.shape[0]:
         raise InputError(f"X has {X.shape[0]} rows, but there are {len(actions)} actions")
-    (encoder, encoded), labels = Encoder.fit(X), distinct(actions)
+    (encoder, encoded), labels = Encoder().fit(X), distinct(actions)
     label = positions(actions, labels, "the action")
     problem = Multiclass.from_sample(encoded, label=label, k=max(len(labels), 2))
     tree, width = Rules(depth).train(problem, 0), X.shape[1]

@@ -2,7 +2,7 @@
 
 The library's own class has a tag, such as ``partial_label/OffsetTree``, and a plugin's is
 ``its_package:Name``, so either can move between modules. Any other is ``its.module.Name``,
-and is imported only if the caller trusts it.
+or ``file.py:Name``, and is imported only if the caller trusts it.
 """
 
 import dataclasses
@@ -14,26 +14,29 @@ from enum import Enum
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, cast
 
 import attrs
 
 from reductions.core import CodingMatrix, Decoder, InputError, Oracle, Predictor, Reduction
-from reductions.estimators.base import ReductionEstimator
 from reductions.registry import hooks
+from reductions.registry.parsing import FILE_MODULE, module_at
 from reductions.storage.tags import TAGS
 
 Trust = dict[str, type | None]
 """What the caller trusts, by full name, with the class itself if that was given."""
 
-_BASES = (CodingMatrix, Decoder, Enum, Oracle, Predictor, Reduction, ReductionEstimator)
+_BASES = (CodingMatrix, Decoder, Enum, Oracle, Predictor, Reduction)
 # Stored by its attributes, because its steps may be our estimators.
 _PIPELINE = "sklearn.pipeline.Pipeline"
+_ESTIMATOR = "reductions.estimators.base.ReductionEstimator"  # By name, as it needs scikit-learn.
 
 
 def is_record(cls: type) -> bool:
     """Whether its instances are stored by their fields."""
-    if issubclass(cls, _BASES) or full_name(cls) == _PIPELINE:
+    is_estimator = any(full_name(base) == _ESTIMATOR for base in cls.__mro__)
+    if issubclass(cls, _BASES) or is_estimator or full_name(cls) == _PIPELINE:
         return True
     is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
     has_fields = attrs.has(cls) or dataclasses.is_dataclass(cls) or is_named_tuple
@@ -41,6 +44,8 @@ def is_record(cls: type) -> bool:
 
 
 def full_name(cls: type) -> str:
+    if cls.__module__.startswith(FILE_MODULE):
+        return f"{Path(sys.modules[cls.__module__].__file__ or '').name}:{cls.__name__}"
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
@@ -80,7 +85,9 @@ def resolve(name: str, trust: Trust) -> type:
 
 def require_trust(names: Iterable[str], trusted: Iterable[str]) -> None:
     """Refuse, all at once, the full names that are not trusted."""
-    if others := sorted({name for name in names if "." in name} - {_PIPELINE, *trusted}):
+    known = {_PIPELINE, *trusted, *(Path(each).name for each in trusted)}
+    asked = {name for name in names if "." in name and name not in known}
+    if others := sorted({name.partition(":")[0] for name in asked} - known):
         raise InputError(
             f"it holds types that could run code. If you trust its source, pass trusted={others}, "
             f"or on the command line {' '.join(f'--trust {name}' for name in others)}"
@@ -100,7 +107,11 @@ def plugin_versions() -> dict[str, str]:
 def _trusted_class(name: str, trust: Trust) -> type:
     require_trust([name], trust)
     try:
-        cls: Any = trust.get(name) or pkgutil.resolve_name(name)
+        file, _, short = name.partition(":")
+        paths = [Path(each) for each in trust if short and Path(each).name == file]
+        cls: Any = trust.get(name) or (
+            getattr(module_at(paths[0]), short) if paths else pkgutil.resolve_name(name)
+        )
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"it needs the class {name!r}, which cannot be imported") from error
     if not (isinstance(cls, type) and is_record(cls)):

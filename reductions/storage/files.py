@@ -4,25 +4,23 @@ import io
 import json
 import os
 from collections.abc import Iterable, Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 import reductions
 from reductions.core import Array, InputError
 from reductions.data.schema import Schema
-from reductions.estimators.nested import unwrap
-from reductions.policy import Bandit
+from reductions.model.model import Model
+from reductions.model.nested import final_step, unwrap
 from reductions.storage import archive, foreign
 from reductions.storage.archive import blamed_on
 from reductions.storage.classes import Trust, full_name, plugin_versions, require_trust
-from reductions.storage.graph import Packer, Unpacker, names_in
+from reductions.storage.graph import Packer, StoredEstimator, Unpacker, names_in
 from reductions.storage.manifest import Manifest
-from reductions.storage.migrations import FORMAT, migrated
+from reductions.storage.migrations import FORMAT
 
 __all__ = ["load", "read_manifest", "save"]
 
@@ -39,9 +37,10 @@ def save(
     """Write a model to one file. An earlier file is replaced only once the new one is complete.
 
     Args:
-        model: A fitted estimator, a ``Pipeline`` that ends in one, or a `Bandit`.
+        model: A fitted `Model` or estimator, a ``Pipeline`` that ends in one, or a `Bandit`.
         path: Where to write it.
         schema: The schema of the training file, by which the command line reads later files.
+            By default, the one that the model has.
         notes: Any JSON, to keep in the manifest.
 
     Raises:
@@ -61,21 +60,24 @@ def save(
         packer = Packer()
         graph = packer.pack(model)
         # What cannot be put together again must fail now, not on the day that it is needed.
-        Unpacker(packer.arrays, packer.foreign, dict(packer.classes)).unpack(graph)
+        trust: Trust = dict(packer.classes)
+        Unpacker(packer.arrays, packer.foreign, trust, builds_estimators=False).unpack(graph)
         members = {_GRAPH: json.dumps(graph, separators=(",", ":")).encode()}
         members |= {_ARRAY.format(i): _npy(array) for i, array in enumerate(packer.arrays)}
         if packer.foreign:
             members[_FOREIGN] = foreign.dumps(packer.foreign)
-        last = unwrap(model)[1]
-        packages = {name.partition(":")[0] for name in packer.classes if ":" in name}
+        last, inner = final_step(model)[1], unwrap(model)[1]
+        packages = {n.partition(":")[0] for n in packer.classes if ":" in n and "." not in n}
         manifest = Manifest(
             format=FORMAT,
-            estimator=type(last).__name__,
-            chain=str(last.chain_) if hasattr(last, "chain_") else None,
+            estimator=last.tag.partition("/")[2]
+            if isinstance(last, StoredEstimator)
+            else type(last).__name__,
+            chain=str(inner.chain_) if hasattr(inner, "chain_") else None,
             versions={
                 "learning-reductions": reductions.__version__,
                 "numpy": np.__version__,
-                "scikit-learn": sklearn.__version__,
+                "scikit-learn": version("scikit-learn"),
             },
             plugins={package: plugin_versions()[package] for package in sorted(packages)},
             checksum=archive.checksum(members),
@@ -91,7 +93,8 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     Args:
         path: The model file.
         trusted: Classes and functions, or their full names, that the file may use beyond those of
-            this library, of installed plugins and of a fixed list from scikit-learn.
+            this library, of installed plugins and of a fixed list from scikit-learn. The path of a
+            Python file stands for the classes in it, and runs it.
 
     Returns:
         The fitted estimator, pipeline or bandit.
@@ -99,6 +102,10 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     Raises:
         InputError: If the file is damaged, or needs something that is not installed or trusted.
     """
+    return loaded(path, trusted, builds_estimators=True)
+
+
+def loaded(path: Any, trusted: Iterable[str | type], builds_estimators: bool) -> Any:
     trust = _as_trust(trusted)
     with blamed_on("load", path, "it is damaged"), archive.opened(Path(path)) as file:
         manifest = Manifest.from_bytes(file.read(archive.MANIFEST))
@@ -108,15 +115,15 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
         if missing := sorted(manifest.plugins.keys() - plugin_versions().keys()):
             names = ", ".join(manifest.plugins[package] for package in missing)
             raise InputError(f"it needs the plugin {names}, which is not installed")
-        graph, objects = migrated(json.loads(members[_GRAPH]), manifest.format), []
+        graph, objects = json.loads(members[_GRAPH]), []
         require_trust(names_in(graph), trust)
         if _FOREIGN in members:
-            foreign.check_version(manifest.versions["scikit-learn"], sklearn.__version__)
+            foreign.check_version(manifest.versions["scikit-learn"], version("scikit-learn"))
             objects = foreign.loads(members.pop(_FOREIGN), trust)
         arrays: list[Array] = []
         while data := members.pop(_ARRAY.format(len(arrays)), None):
             arrays.append(np.lib.format.read_array(io.BytesIO(data), allow_pickle=False))
-        return Unpacker(arrays, objects, trust).unpack(graph)
+        return Unpacker(arrays, objects, trust, manifest.format, builds_estimators).unpack(graph)
 
 
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
@@ -130,8 +137,13 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
 
 
 def _check_fitted(model: Any) -> None:
-    if isinstance(model, Bandit):  # It is ready from before its first round.
+    if isinstance(inner := unwrap(model)[1], Model):
+        if not inner.is_fitted:
+            raise InputError("the Model given is not fitted")
         return
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
     try:
         check_is_fitted(model)
     except (NotFittedError, TypeError):

@@ -9,15 +9,30 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from attrs import define, field
+from attrs import define, field, frozen
 
-from reductions.core import Array, InputError
+from reductions.core import Array, InputError, Problem, Reduction
+from reductions.model.kinds import outcomes_of
 from reductions.storage.classes import Trust, is_record, name_of, resolve
+from reductions.storage.migrations import FORMAT, migrated
 from reductions.storage.records import fields_of, rebuilt
+from reductions.storage.tags import TAGS
 from reductions.storage.trees import check_indices, with_trees_as_arrays
 from reductions.storage.values import FORMS, tag_of
 
 __all__ = ["Packer", "Unpacker", "names_in"]
+
+
+@frozen(eq=False)
+class StoredEstimator:
+    """One of the library's scikit-learn estimators as a file holds it, without that import."""
+
+    tag: str
+    fields: dict[str, Any]
+
+    @property
+    def model_(self) -> Any:
+        return self.fields["model_"]
 
 
 @define
@@ -36,6 +51,10 @@ class Packer:
             return [self.pack(item) for item in value]
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return {"array": self._set_aside(value, self.arrays)}
+        if isinstance(value, type) and issubclass(value, Problem):
+            return {"kind": value.kind}
+        if cls is StoredEstimator:
+            return {value.tag: {key: self.pack(item) for key, item in value.fields.items()}}
         if tag := tag_of(value):
             return {tag: self.pack(FORMS[tag].parts(value))}
         if is_record(cls):
@@ -68,6 +87,9 @@ class Unpacker:
     arrays: Sequence[Array]
     foreign: Sequence[object]
     trust: Trust
+    format: int = FORMAT
+    builds_estimators: bool = True
+    """Otherwise each is a `StoredEstimator`."""
     _classes: dict[str, type] = field(factory=dict)
 
     def unpack(self, node: Any) -> Any:
@@ -78,16 +100,27 @@ class Unpacker:
         [(name, content)] = node.items()
         if name in ("array", "skops"):
             return (self.arrays if name == "array" else self.foreign)[content]
+        if name == "kind":
+            return self._kind(content)
         if name in FORMS:
             return FORMS[name].build(self.unpack(content))
         if not isinstance(content, dict):
             raise InputError(f"it holds a {name!r}, which the installed version cannot read")
+        fields = {key: self.unpack(item) for key, item in content.items()}
+        name, fields = migrated(name, fields, self.format)
+        if not self.builds_estimators and TAGS.get(name, "").startswith("estimators:"):
+            return StoredEstimator(name, fields)
         if name not in self._classes:
             self._classes[name] = resolve(name, self.trust)
-        fields = {key: self.unpack(item) for key, item in content.items()}
         record = rebuilt(self._classes[name], fields)
         check_indices(record)
         return record
+
+    def _kind(self, name: str) -> type[Problem]:
+        """A kind is known by its name: to the links that came before, or else to the registry."""
+        links = [cls for cls in self._classes.values() if issubclass(cls, Reduction)]
+        kinds = [kind for link in links for kind in link.kinds if kind.kind == name]
+        return kinds[0] if kinds else outcomes_of(name).kind
 
 
 def names_in(node: Any) -> Iterator[str]:

@@ -32,9 +32,6 @@ def rebuilt(cls: Any, fields: dict[str, Any]) -> Any:
     if names is None:
         parameters = signature(cls).parameters.values()
         others = {p.name: p.default for p in parameters if p.default is not p.empty} | others
-    expected = getattr(cls, "_fitted", ()) if cls.__module__.startswith("reductions.") else ()
-    if (missing := [name for name in expected if name not in fields]) and missing != [*expected]:
-        raise InputError(f"its {cls.__name__} lacks {missing}, which the installed version needs")
     record = object.__new__(cls)
     if others:
         vars(record).update(others)

@@ -1,19 +1,13 @@
 """The values of Python, NumPy, SciPy and pandas that a model may hold, each as simpler parts."""
 
 import datetime as dt
+import pkgutil
+import sys
 from collections.abc import Callable
-from decimal import Decimal
-from fractions import Fraction
-from pathlib import Path
+from functools import cache
 from typing import Any, NamedTuple
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.metadata_routing import MetadataRequest
 
 from reductions.storage import trees
 
@@ -23,22 +17,36 @@ __all__ = ["FORMS", "tag_of"]
 class Form(NamedTuple):
     """How to take one type apart, and put it together again."""
 
-    cls: type
+    cls: str
+    """Its module and name. A module that is not yet imported has no values to store."""
     parts: Callable[[Any], Any]
     build: Callable[[Any], Any]
 
 
-def _attributes(cls: type, names: str) -> Form:
+def _attributes(cls: str, names: str) -> Form:
     """For a type whose constructor takes its attributes by name."""
     return Form(
         cls,
         lambda value: [getattr(value, name) for name in names.split()],
-        lambda parts: cls(**dict(zip(names.split(), parts, strict=True))),
+        lambda parts: _made(cls, **dict(zip(names.split(), parts, strict=True))),
     )
 
 
-def _compressed(cls: type) -> Form:
-    return Form(cls, lambda m: [(m.data, m.indices, m.indptr), m.shape], lambda parts: cls(*parts))
+def _made(cls: str, *arguments: Any, **keywords: Any) -> Any:
+    return pkgutil.resolve_name(cls)(*arguments, **keywords)
+
+
+def _of_one(cls: str, part: Callable[[Any], Any]) -> Form:
+    """For a type whose constructor takes one simpler value."""
+    return Form(cls, part, lambda value: _made(cls, value))
+
+
+def _of_several(cls: str, parts: Callable[[Any], Any]) -> Form:
+    return Form(cls, parts, lambda values: _made(cls, *values))
+
+
+def _compressed(name: str) -> Form:
+    return _of_several(f"scipy.sparse:{name}", lambda m: [(m.data, m.indices, m.indptr), m.shape])
 
 
 def _objects(parts: Any) -> Any:
@@ -59,12 +67,12 @@ def _zone_name(zone: Any) -> str | None:
 
 
 def _timestamp(parts: Any) -> Any:
-    moment, zone = pd.Timestamp(parts[0]), parts[1]
+    moment, zone = _made("pandas:Timestamp", parts[0]), parts[1]
     return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
 
 
 def _requests(parts: Any) -> Any:
-    routing = MetadataRequest(owner="a loaded model")
+    routing = _made(_ROUTING, owner="a loaded model")
     for method, name, alias in parts:
         getattr(routing, method).add_request(param=name, alias=alias)
     return routing
@@ -77,58 +85,68 @@ def _requested(routing: Any) -> Any:
 
 _DAY, _TIME = "year month day", "hour minute second microsecond tzinfo fold"
 
+_ROUTING = "sklearn.utils.metadata_routing:MetadataRequest"
+
 # The tags are part of the file format: add to them, but never change one.
 FORMS = {
-    "tuple": Form(tuple, list, tuple),
-    "dict": Form(dict, lambda mapping: [list(item) for item in mapping.items()], dict),
-    "set": Form(set, lambda items: sorted(items, key=repr), set),
-    "frozenset": Form(frozenset, lambda items: sorted(items, key=repr), frozenset),
-    "range": Form(range, lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
-    "float": Form(float, str, float),
-    "complex": Form(complex, str, complex),
-    "bytes": Form(bytes, bytes.hex, bytes.fromhex),
-    "decimal": Form(Decimal, str, Decimal),
-    "fraction": _attributes(Fraction, "numerator denominator"),
-    "uuid": Form(UUID, str, UUID),
-    "path": Form(type(Path()), str, Path),
-    "date": _attributes(dt.date, _DAY),
-    "time": _attributes(dt.time, _TIME),
-    "datetime": _attributes(dt.datetime, f"{_DAY} {_TIME}"),
-    "timedelta": _attributes(dt.timedelta, "days seconds microseconds"),
-    "offset": Form(dt.timezone, lambda zone: zone.utcoffset(None), dt.timezone),
-    "zone": Form(ZoneInfo, lambda zone: [_zone_name(zone)], lambda parts: ZoneInfo(*parts)),
-    "routing": Form(MetadataRequest, _requested, _requests),
-    "tree_model": Form(BaseEstimator, trees.name_and_settings, trees.unfitted_tree_model),
-    "objects": Form(np.ndarray, lambda array: [array.shape, array.ravel().tolist()], _objects),
-    "scalar": Form(np.generic, np.asarray, lambda array: array[()]),
-    "dtype": Form(np.dtype, lambda dtype: dtype.str, np.dtype),
-    "random_state": Form(np.random.RandomState, lambda r: r.get_state(), _random_state),
-    "csr_matrix": _compressed(sparse.csr_matrix),
-    "csc_matrix": _compressed(sparse.csc_matrix),
-    "csr_array": _compressed(sparse.csr_array),
-    "csc_array": _compressed(sparse.csc_array),
-    "timestamp": Form(pd.Timestamp, lambda t: [t.to_datetime64(), t.tzinfo], _timestamp),
-    "duration": Form(pd.Timedelta, pd.Timedelta.to_timedelta64, pd.Timedelta),
-    "period": Form(pd.Period, lambda p: [str(p), p.freqstr], lambda parts: pd.Period(*parts)),
-    "interval": _attributes(pd.Interval, "left right closed"),
-    "column": Form(pd.api.extensions.ExtensionArray, np.asarray, np.asarray),
-    "index": Form(pd.Index, np.asarray, lambda labels: pd.Index(labels, tupleize_cols=False)),
-    "series": Form(pd.Series, lambda s: [s.to_numpy(), s.index], lambda parts: pd.Series(*parts)),
+    "tuple": _of_one("builtins:tuple", list),
+    "dict": _of_one("builtins:dict", lambda mapping: [list(item) for item in mapping.items()]),
+    "set": _of_one("builtins:set", lambda items: sorted(items, key=repr)),
+    "frozenset": _of_one("builtins:frozenset", lambda items: sorted(items, key=repr)),
+    "range": _of_several("builtins:range", lambda r: [r.start, r.stop, r.step]),
+    "float": _of_one("builtins:float", str),
+    "complex": _of_one("builtins:complex", str),
+    "bytes": Form("builtins:bytes", bytes.hex, bytes.fromhex),
+    "decimal": _of_one("decimal:Decimal", str),
+    "fraction": _attributes("fractions:Fraction", "numerator denominator"),
+    "uuid": _of_one("uuid:UUID", str),
+    "path": _of_one("pathlib:Path", str),
+    "date": _attributes("datetime:date", _DAY),
+    "time": _attributes("datetime:time", _TIME),
+    "datetime": _attributes("datetime:datetime", f"{_DAY} {_TIME}"),
+    "timedelta": _attributes("datetime:timedelta", "days seconds microseconds"),
+    "offset": _of_one("datetime:timezone", lambda zone: zone.utcoffset(None)),
+    "zone": _of_several("zoneinfo:ZoneInfo", lambda zone: [_zone_name(zone)]),
+    "routing": Form(_ROUTING, _requested, _requests),
+    "tree_model": Form(
+        "sklearn.base:BaseEstimator", trees.name_and_settings, trees.unfitted_tree_model
+    ),
+    "objects": Form("numpy:ndarray", lambda array: [array.shape, array.ravel().tolist()], _objects),
+    "scalar": Form("numpy:generic", np.asarray, lambda array: array[()]),
+    "dtype": _of_one("numpy:dtype", lambda dtype: dtype.str),
+    "random_state": Form("numpy.random:RandomState", lambda r: r.get_state(), _random_state),
+    **{name: _compressed(name) for name in ("csr_matrix", "csc_matrix", "csr_array", "csc_array")},
+    "timestamp": Form("pandas:Timestamp", lambda t: [t.to_datetime64(), t.tzinfo], _timestamp),
+    "duration": _of_one("pandas:Timedelta", lambda duration: duration.to_timedelta64()),
+    "period": _of_several("pandas:Period", lambda period: [str(period), period.freqstr]),
+    "interval": _attributes("pandas:Interval", "left right closed"),
+    "column": Form("pandas.api.extensions:ExtensionArray", np.asarray, np.asarray),
+    "index": Form(
+        "pandas:Index", np.asarray, lambda a: _made("pandas:Index", a, tupleize_cols=False)
+    ),
+    "series": _of_several("pandas:Series", lambda series: [series.to_numpy(), series.index]),
     "frame": Form(
-        pd.DataFrame,
+        "pandas:DataFrame",
         lambda frame: [frame.to_numpy(), frame.index, frame.columns],
-        lambda parts: pd.DataFrame(*parts).infer_objects(),
+        lambda parts: _made("pandas:DataFrame", *parts).infer_objects(),
     ),
 }
-_TAGS = {form.cls: tag for tag, form in FORMS.items()}
 # Elsewhere a subclass may behave differently, so only the exact type counts.
-_FAMILIES = (np.ndarray, np.generic, np.dtype, pd.Index, pd.api.extensions.ExtensionArray)
+_FAMILIES = {"objects", "scalar", "dtype", "index", "column", "path", "tree_model"}
 
 
 def tag_of(value: object) -> str | None:
-    if isinstance(value, BaseEstimator):
-        return "tree_model" if trees.is_unfitted_tree_model(value) else None
     if isinstance(value, dt.tzinfo):
         return "zone" if _zone_name(value) else None if value.utcoffset(None) is None else "offset"
-    family = next((cls for cls in _FAMILIES if isinstance(value, cls)), type(value))
-    return _TAGS.get(family)
+    tag = _tag_for(type(value))
+    return None if tag == "tree_model" and not trees.is_unfitted_tree_model(value) else tag
+
+
+@cache
+def _tag_for(cls: type) -> str | None:
+    for tag, form in FORMS.items():
+        if form.cls.partition(":")[0] in sys.modules:
+            known = pkgutil.resolve_name(form.cls)
+            if cls is known or (tag in _FAMILIES and issubclass(cls, known)):
+                return tag
+    return None

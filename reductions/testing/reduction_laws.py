@@ -26,7 +26,7 @@ from reductions.core.pointwise import answers_of
 from reductions.core.problem import Kind, Problem
 from reductions.core.replay import Replay, leaves, train_in_passes
 from reductions.core.trace import Trace
-from reductions.data.joining import stacked
+from reductions.data.summaries import stacked
 from reductions.plugins.learners import Ridge
 from reductions.registry import chain as parse, find_chains, installed
 from reductions.testing.support import expect, expect_close, holds_a_model, noiseless

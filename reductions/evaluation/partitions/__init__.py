@@ -1,1 +1,1 @@
-"""Evaluation on data in partitions. `passes` is the way in."""
+"""Evaluation of a log in partitions, of which only sums travel. `estimator` is the way in."""

@@ -6,29 +6,34 @@ and the third the moments of the scores.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
-from typing import cast
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 from attrs import evolve
 
-from reductions.core import divide
-from reductions.data.partitions import Sums
+from reductions.core import InputError, divide
+from reductions.data.partitions import Batch, Partitions
+from reductions.data.summaries import Span, Sums
 from reductions.evaluation.estimator import Estimator, Evidence, Weights, usual_rewards
 from reductions.evaluation.intervals import RowScores
-from reductions.evaluation.partitions.log import PartitionedLog
+from reductions.evaluation.partitions.log import Options, PartitionedLog, first_look, read_batch
 from reductions.evaluation.partitions.moments import SummedScores
 from reductions.evaluation.partitions.sums import (
     LOGGING,
     Allowance,
-    Constant,
+    BestConstant,
     View,
     by_action,
     scores_of,
     terms_of,
     views_among,
 )
-from reductions.evaluation.support import Line, clearly_missing
+from reductions.evaluation.report import Evaluation, assess
+from reductions.evaluation.support import WeightLimit, clearly_missing
+from reductions.evaluation.warnings import about_training_rows, training_rows_in
 
 
 class SummedEstimator(Estimator[str]):
@@ -44,8 +49,10 @@ class SummedEstimator(Estimator[str]):
         ends = found["fewest"].low, found["options"].high - 1
         missing = clearly_missing(found["missed"].within(*ends, log.heaviest))
         sample = evolve(drawn.sample, size=log.rows)
-        self._logging = evolve(drawn.logging, sample=sample, lever=log.heaviest, missing=missing)
-        self._constant, usual = Constant.of(log, found), usual_rewards(drawn.log)
+        self._logging = evolve(
+            drawn.logging, sample=sample, max_decision_weight=log.heaviest, missing=missing
+        )
+        self._constant, usual = BestConstant.of(log, found), usual_rewards(drawn.log)
         self._sums: Sums = found + log.total(partial(terms_of, views, self._constant, usual))
         self._allowed = {view: self._allowance(view) for view in views}
         self._scores = log.total(partial(scores_of, self._allowed, self._constant))
@@ -126,7 +133,7 @@ class SummedEstimator(Estimator[str]):
         correction = divide(whole["correction"] - own * weight, norm)
         value = float(own + (whole["modelled"] + correction) / log.rows)
         usual = own + divide(found["modelled"], found["shares"].mean * log.rows)
-        matches, seen, line = bool(found["matched"]), found["largest"].high, Line()
+        matches, seen, line = bool(found["matched"]), found["largest"].high, WeightLimit()
         if found["apart"]:
             levels = found["suspected", matches].values()
             suspected = np.array([level["weights"].high for level in levels])
@@ -144,3 +151,24 @@ class SummedEstimator(Estimator[str]):
 
     def _bounded(self, view: View, outline: RowScores) -> RowScores:
         return cast(RowScores, self._scores[view].between(*outline.extremes))
+
+
+def evaluate_in_passes(
+    policies: Mapping[str, Any], rows: Partitions, options: Options
+) -> Evaluation:
+    """As `evaluate`. ``policies`` has the policy and any baseline, by those names."""
+    rows = rows.map(read_batch)
+    found = rows.total(partial(_first_pass, policies, options))
+    if not (found and found["rows"]):
+        raise InputError("every sample weight is zero" if found else "there are no rows")
+    estimator = SummedEstimator(PartitionedLog.of(rows, found, policies, options))
+    notes = (about_training_rows(rows, policies[name], found[name], name) for name in policies)
+    baseline = "baseline" if "baseline" in policies else None
+    return assess(estimator, "policy", options.method, chain(*notes), baseline)
+
+
+def _first_pass(policies: Mapping[str, Any], options: Options, batch: Batch) -> Sums:
+    weight = batch.weights
+    found = Sums(rows=int(np.count_nonzero(weight)), mass=weight.sum(), weights=Span.of(weight))
+    known = Sums({name: training_rows_in(batch, policy) for name, policy in policies.items()})
+    return found + known + first_look(policies, options, batch)

@@ -1,4 +1,4 @@
-"""Puts each part of a log in the terms of the whole: its actions, range and reward model."""
+"""Applies the actions, the range and the reward model of a whole log to each of its batches."""
 
 from __future__ import annotations
 
@@ -9,39 +9,25 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, PartialLabel
-from reductions.core.checks import is_finite
-from reductions.data import Candidates
+from reductions.core import Array, InputError, PartialLabel, random_seed
+from reductions.core.checks import is_finite, require
+from reductions.data.encoder import Encoder
 from reductions.data.labels import as_labels
-from reductions.data.logs import as_feedback, has_masks, is_continuous, lacks_propensities
-from reductions.data.partitions import Part, Partitions, Sums
+from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.summaries import (
     Drawn,
-    Witnesses,
-    ends,
-    firsts,
+    First,
+    RepresentativeRows,
+    Sums,
     random_keys,
     stacked,
     taken,
-    telling_rows,
 )
-from reductions.data.survey import encoder_for, survey
-from reductions.estimators.base import seed_from
-from reductions.estimators.partitions import NeedsAllRows, weights_of
-from reductions.evaluation.decisions import (
-    Decisions,
-    answers_of,
-    is_table,
-    order_of_masks,
-    read_policies,
-)
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator
-from reductions.evaluation.logged import actions_of, logged_problem
+from reductions.evaluation.decisions import Decisions, answers_of, is_table
+from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
 from reductions.evaluation.partitions.rewards import Logged, RewardModel, learner_for
-from reductions.evaluation.predicted_rewards import (
-    GivenRewards,
-)
-from reductions.evaluation.spaces import Space, space_of
+from reductions.evaluation.predicted_rewards import GivenRewards
+from reductions.evaluation.spaces import LoggedOutcomes, Space, fitted_outcomes, logged_outcomes
 
 T = TypeVar("T")
 
@@ -52,69 +38,78 @@ _SAMPLE_CELLS = 2**19
 class Options(NamedTuple):
     """Those of `evaluate`."""
 
-    method: str
-    reward_model: Any
-    clip: float | None
-    range_of: Callable[[PartialLabel], tuple[float, float]]
-    """Gives the range of a log's rewards. If one was stated, it checks them against that."""
-    is_range_stated: bool
-    actions: Any
-    random_state: Any
-    bandwidth: float | None
+    method: str = "dr"
+    reward_model: Any = "ridge"
+    clip: float | None = None
+    reward_range: Any = None
+    actions: Any = None
+    random_state: Any = 0
+    bandwidth: float | None = None
 
     @property
     def models_rewards(self) -> bool:
         return self.method in ("dr", "dm") and not is_finite(self.reward_model)
 
+    def range_of(self, log: PartialLabel) -> tuple[float, float]:
+        """That of a log's rewards. If one was stated, they are checked against it."""
+        if (stated := self.reward_range) is None:
+            return range_of(log.reward[log.mass > 0])
+        if np.shape(stated) != (2,) or not all(map(is_finite, stated)) or np.diff(stated) <= 0:
+            raise InputError(f"reward_range must be two numbers, the lower first, not {stated!r}")
+        low, high = map(float, stated)
+        inside = ((low <= log.reward) & (log.reward <= high)) | (log.mass == 0)
+        require(inside, log.reward, "the reward", f"reward_range is {low:g} to {high:g}")
+        return low, high
 
-def first_look(policies: Mapping[str, Any], options: Options, part: Part) -> Sums:
-    """What `PartitionedLog.of` needs of a part."""
-    log, weight = as_feedback(part.y), weights_of(part)
-    if lacks_propensities(log):
-        raise NeedsAllRows("estimating propensities")
-    if "group" in (log.dtype.names or ()):
-        raise NeedsAllRows("a log with groups, which may span partitions,")
-    if isinstance(part.X, Candidates):
-        raise NeedsAllRows("evaluating a choice among candidates")
-    if options.models_rewards:
-        learner_for(options.reward_model)
-    answers = [
-        _plain(answers_of(policy, name, part.X, len(log), None, np.zeros(0)), log, name)
-        for name, policy in _policies_of(policies, part).items()
-    ]
+
+def read_batch(batch: Batch) -> Batch:
+    """The batch with its ``y`` read as a log that can be evaluated in partitions."""
+    if (outcomes := logged_outcomes(batch.X, batch.y)) is None:
+        raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
+    if obstacle := outcomes.evaluation_obstacle(log := outcomes.read(batch.y)):
+        raise NeedsAllRows(obstacle)
+    return evolve(batch, y=log)
+
+
+def first_look(policies: Mapping[str, Any], options: Options, batch: Batch) -> Sums:
+    """What `PartitionedLog.of` needs of a batch."""
+    outcomes, weight = logged_outcomes(batch.X, batch.y), batch.weights
+    given = {
+        name: answers_of(policy, name, batch.X, len(batch), None, np.zeros(0))
+        for name, policy in _policies_of(policies, batch).items()
+    }
+    answers = [a if is_table(a) else as_labels(a, f"the {n}'s action") for n, a in given.items()]
     # A sample serves where a rough figure will do, such as a median.
-    size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // min(part.X.shape[1], 1024))
-    keys = random_keys(len(log), part.number) + (weight == 0)
-    X = part.X if options.models_rewards else np.zeros((len(log), 1))
+    size = min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // min(batch.X.shape[1], 1024))
+    keys = random_keys(len(batch), batch.number) + (weight == 0)
+    X = batch.X if options.models_rewards else np.zeros((len(batch), 1))
     return Sums(
-        witnesses=Witnesses.of(_telling, part.y, weight, *answers),
-        sample=Drawn.of(size, keys, X, part.y, weight, _draws(part)),
-        features=survey(part) if options.models_rewards else None,
+        outcomes=First(outcomes),
+        telling=RepresentativeRows.of(partial(_telling, outcomes), batch.y, weight, *answers),
+        sample=Drawn.of(size, keys, X, batch.y, weight, _draws(batch)),
+        features=_encoder(options).survey(batch.X) if options.models_rewards else None,
     )
 
 
-def _draws(part: Part) -> Array:
-    return random_keys(part.X.shape[0], part.number, 1)
+def _encoder(options: Options) -> Encoder:
+    return Encoder(takes_sparse=learner_for(options.reward_model).takes_sparse)
 
 
-def _policies_of(policies: Mapping[str, Any], part: Part) -> dict[str, Any]:
-    return {name: part.others.get(name, policy) for name, policy in policies.items()}
+def _draws(batch: Batch) -> Array:
+    return random_keys(len(batch), batch.number, 1)
 
 
-def _plain(answers: Any, log: Array, name: str) -> Any:
-    if is_table(answers):
-        return answers
-    return np.asarray(answers) if is_continuous(log) else as_labels(answers, f"the {name}'s action")
+def _policies_of(policies: Mapping[str, Any], batch: Batch) -> dict[str, Any]:
+    return {name: batch.others.get(name, policy) for name, policy in policies.items()}
 
 
-def _telling(y: Any, weight: Array, *answers: Any) -> Array:
-    log, counted = as_feedback(y), np.flatnonzero(weight)
-    rows = [telling_rows(log), counted[telling_rows(log[counted])] if len(counted) else counted]
-    rows += [(ends if is_continuous(log) else firsts)(a) for a in answers if not is_table(a)]
-    return np.concatenate(rows)
+def _telling(outcomes: Any, log: Array, weight: Array, *answers: Any) -> Array:
+    rows, counted = [outcomes.telling_rows(log)], np.flatnonzero(weight)
+    rows += [counted[outcomes.telling_rows(log[counted])]] if len(counted) else []
+    return np.concatenate(rows + [outcomes.first_rows(a) for a in answers if not is_table(a)])
 
 
-class Rows(NamedTuple):
+class ScoredBatch(NamedTuple):
     """One part of a log."""
 
     estimator: DoublyRobustEstimator
@@ -135,13 +130,13 @@ class _Taken(Space):
 
 @frozen(eq=False)
 class PartitionedLog:
-    """A log that is read part by part, with what a first pass showed of all of it."""
+    """A log that is read part by batch, with what a first pass showed of all of it."""
 
     data: Partitions
-    terms: Terms
+    terms: LogSettings
     rows: int
     heaviest: float
-    """The largest of `Rows.mass`."""
+    """The largest of `ScoredBatch.mass`."""
     outline: Space
     """A few rows that have every logged action, and the extreme rewards and propensities."""
     sample: DoublyRobustEstimator
@@ -153,23 +148,20 @@ class PartitionedLog:
     ) -> PartitionedLog:
         """From the total of each part's `first_look`, and of its rows, mass and weights."""
         (y, weight, *answers), (X, *drawn, draws) = (
-            found["witnesses"].tables,
+            found["telling"].tables,
             found["sample"].tables,
         )
-        labels = _labels(policies, answers, y, drawn[0], options.actions)
-        outline, _ = _space(np.zeros((len(weight), 1)), y, weight, labels, options.bandwidth)
+        outcomes = _whole_outcomes(found["outcomes"].value, policies, answers, y, drawn[0], options)
+        outline, _ = _space(outcomes, np.zeros((len(weight), 1)), y, weight, options.bandwidth)
         # A reward outside a stated range is found later, where its row is known.
-        bounds = options.range_of(
-            outline.log.take(np.arange(0)) if options.is_range_stated else outline.log
-        )
+        is_stated = options.reward_range is not None
+        bounds = options.range_of(outline.log.take(np.arange(0)) if is_stated else outline.log)
         unit = found["mass"] / found["rows"]
-        terms = Terms(policies, options, labels, outline.taken, bounds, unit)
-        sample = Logged(_space(X, drawn[0], drawn[1], labels, options.bandwidth)[0].log, X, draws)
+        terms = LogSettings(policies, options, outcomes, outline.taken, bounds, unit)
+        sample = Logged(_space(outcomes, X, drawn[0], drawn[1], options.bandwidth)[0].log, X, draws)
         if options.models_rewards:
-            learner, seed = learner_for(options.reward_model), seed_from(options.random_state)
-            encoder = encoder_for(
-                data, found["features"], scaled=False, takes_sparse=learner.takes_sparse
-            )
+            learner, seed = learner_for(options.reward_model), random_seed(options.random_state)
+            encoder = _encoder(options).learned(data, found["features"])[0]
             model = RewardModel.untrained(encoder, outline, sample, seed)
 
             def total(function: Callable[[Logged, int], Any]) -> Any:
@@ -179,35 +171,43 @@ class PartitionedLog:
         estimator = terms.estimator(sample)
         return cls(data, terms, found["rows"], found["weights"].high / unit, outline, estimator)
 
-    def total(self, function: Callable[[Rows], T]) -> T:
+    def total(self, function: Callable[[ScoredBatch], T]) -> T:
         """One pass."""
         return cast(T, self.data.total(partial(self.terms.put, function)))
 
 
-def _labels(
-    policies: Mapping[str, Any], answers: list[Any], y: Any, sample: Any, actions: Any
-) -> Array:
-    """The actions, as `read_policies` would find them in the whole log."""
-    log = as_feedback(stacked([y, sample]))  # How many rows there are to an action matters too.
-    if has_masks(log):
-        return actions_of(None, log, order_of_masks(policies, log) if actions is None else actions)
-    rows = np.arange(len(log)).clip(max=len(answers[0]) - 1)
+def _whole_outcomes(
+    outcomes: LoggedOutcomes,
+    policies: Mapping[str, Any],
+    answers: list[Any],
+    telling: Array,
+    sample: Array,
+    options: Options,
+) -> LoggedOutcomes:
+    """Those of the whole log and the policies' answers, from a few rows that show all of them."""
+    log = stacked([telling, sample])  # How many rows there are to an action matters too.
+    outcomes = outcomes.for_log(None, log, options.actions, fitted_outcomes(policies.values()))
+    if outcomes.mask(log) is not None:
+        return outcomes
+    rows = np.arange(len(log)).clip(max=len(telling) - 1)
     given = {name: taken(each, rows) for name, each in zip(policies, answers, strict=True)}
-    return read_policies(given, None, log, actions)[1]
+    return outcomes.decisions(given, None, log)[1]
 
 
-def _space(X: Any, y: Any, weight: Array, labels: Array, bandwidth: Any) -> tuple[Space, Any]:
-    problem = logged_problem(X, as_feedback(y), labels, weight, None)
-    return space_of(problem.take(weight > 0), bandwidth), problem
+def _space(
+    outcomes: LoggedOutcomes, X: Any, y: Any, weight: Array, bandwidth: Any
+) -> tuple[Space, Any]:
+    problem = outcomes.weighted(outcomes.problem(X, y), weight / weight.sum())
+    return outcomes.space(problem.take(weight > 0), bandwidth), problem
 
 
 @frozen(eq=False)
-class Terms:
+class LogSettings:
     """What all the parts of a log have in common."""
 
     policies: Mapping[str, Any]
     options: Options
-    labels: Array
+    outcomes: LoggedOutcomes
     taken: Array
     reward_range: tuple[float, float]
     unit: float
@@ -216,25 +216,30 @@ class Terms:
 
     @property
     def possible(self) -> tuple[float, float]:
-        return self.reward_range if self.options.is_range_stated else (-np.inf, np.inf)
+        return (-np.inf, np.inf) if self.options.reward_range is None else self.reward_range
 
-    def put(self, function: Callable[[Rows], Any], part: Part) -> Any:
-        if not (counts := (weight := weights_of(part)) > 0).any():
+    def put(self, function: Callable[[ScoredBatch], Any], batch: Batch) -> Any:
+        if not (counts := (weight := batch.weights) > 0).any():
             return None
-        space, problem = _space(part.X, part.y, weight, self.labels, self.options.bandwidth)
+        space, problem = _space(self.outcomes, batch.X, batch.y, weight, self.options.bandwidth)
         self.options.range_of(problem)
-        policies = _policies_of(self.policies, part)
-        given = read_policies(policies, part.X, as_feedback(part.y), self.labels)[0]
+        mask, labels = self.outcomes.mask(batch.y), self.outcomes.classes
+        answers = {
+            name: answers_of(policy, name, batch.X, len(batch), mask, labels)
+            for name, policy in _policies_of(self.policies, batch).items()
+        }
+        whole = evolve(self.outcomes, settings={"actions": labels})  # So that none are added.
+        given = whole.decisions(answers, batch.X, batch.y)[0]
         decisions = space.counted(given, counts)
-        estimator = self.estimator(Logged(space.log, part.X, _draws(part)))
-        return function(Rows(estimator, weight[counts] / self.unit, space, decisions))
+        estimator = self.estimator(Logged(space.log, batch.X, _draws(batch)))
+        return function(ScoredBatch(estimator, weight[counts] / self.unit, space, decisions))
 
-    def put_log(self, function: Callable[[Logged, int], Any], part: Part) -> Any:
-        if not (weight := weights_of(part)).any():
+    def put_log(self, function: Callable[[Logged, int], Any], batch: Batch) -> Any:
+        if not (weight := batch.weights).any():
             return None
-        log = _space(part.X, part.y, weight, self.labels, self.options.bandwidth)[0].log
+        log = _space(self.outcomes, batch.X, batch.y, weight, self.options.bandwidth)[0].log
         log = evolve(log, mass=weight[weight > 0] / self.unit)
-        return function(Logged(log, part.X, _draws(part)), part.number)
+        return function(Logged(log, batch.X, _draws(batch)), batch.number)
 
     def estimator(self, rows: Logged) -> DoublyRobustEstimator:
         """For some rows. Self-normalising takes sums over all of them, so here it predicts 0."""

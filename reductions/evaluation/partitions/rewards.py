@@ -8,12 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Query, as_incremental
+from reductions.core import (
+    Array,
+    Features,
+    IncrementalOracle,
+    InputError,
+    PartialLabel,
+    Query,
+    as_incremental,
+)
 from reductions.core.replay import train_in_passes
 from reductions.data.encoder import Encoder
-from reductions.data.scaling import Scaler
+from reductions.data.partitions import Batch, NeedsAllRows
 from reductions.data.summaries import stacked
-from reductions.estimators.partitions import NeedsAllRows
 from reductions.evaluation.predicted_rewards import Rewards
 from reductions.evaluation.reward_model import stacking_weights
 from reductions.evaluation.spaces import Space
@@ -33,7 +40,7 @@ class Logged(NamedTuple):
     """A random number for each row of ``X``, which is the same in every pass."""
 
 
-def learner_for(reward_model: Any) -> Oracle:
+def learner_for(reward_model: Any) -> IncrementalOracle:
     if hasattr(reward_model, "shape") or isinstance(reward_model, list):
         raise InputError("with partitions, reward_model is a learner or a number, and not a table")
     if not (learner := as_incremental(as_oracle(reward_model))).has_statistics:
@@ -56,11 +63,13 @@ class RewardModel:
 
     @classmethod
     def untrained(cls, encoder: Encoder, outline: Space, sample: Logged, seed: int) -> RewardModel:
-        encoder = evolve(encoder, scaler=Scaler.of(encoder._parts(sample.X)[0]))
+        encoder = evolve(encoder, scaler=encoder.spread(Batch(sample.X)).scaler())
         mean, rewards = np.average(sample.log.reward, weights=sample.log.mass), outline.log.reward
         return cls(encoder, seed, float(mean), (rewards.min(), rewards.max()), outline.taken)
 
-    def trained(self, learner: Oracle, total: Callable[[Any], Any], sample: Logged) -> RewardModel:
+    def trained(
+        self, learner: IncrementalOracle, total: Callable[[Any], Any], sample: Logged
+    ) -> RewardModel:
         """``total`` sums a function of each part's `Logged` rows and its number."""
         fitted = train_in_passes(
             PartialRegression(),

@@ -9,15 +9,14 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, divide, groups, sum_by
-from reductions.data.partitions import Sums
-from reductions.data.summaries import Seen, Span
+from reductions.data.summaries import Seen, Span, Sums
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.doubly_robust import CELLS_FOR_MEANS
 from reductions.evaluation.estimator import distances
 from reductions.evaluation.intervals import RowScores
-from reductions.evaluation.partitions.log import PartitionedLog, Rows
+from reductions.evaluation.partitions.log import PartitionedLog, ScoredBatch
 from reductions.evaluation.partitions.moments import SummedScores
-from reductions.evaluation.support import Line, missed_options
+from reductions.evaluation.support import WeightLimit, missed_options
 
 View = tuple[str, str | None]
 """A policy's name, and that of another if only where they differ is in doubt."""
@@ -34,7 +33,7 @@ class Allowance(NamedTuple):
     own: float
     """What self-normalising predicts for every row, and else 0."""
     norm: float
-    line: Line
+    line: WeightLimit
     reach: Array
     matches: bool
 
@@ -45,7 +44,7 @@ def views_among(policies: Iterable[str]) -> list[View]:
     return [*((name, None) for name in ("policy", *others)), *paired]
 
 
-def by_action(rows: Rows) -> Sums:
+def by_action(rows: ScoredBatch) -> Sums:
     log, mass, logging = rows.estimator.log, rows.mass, rows.estimator.logging
     weight = mass * (1 / log.propensity).clip(max=rows.estimator.clip)
     missed = missed_options(logging.options, log.propensity)
@@ -63,7 +62,7 @@ def by_action(rows: Rows) -> Sums:
 
 
 @frozen(eq=False)
-class Constant:
+class BestConstant:
     """What `Space.constant` would choose on the whole log."""
 
     value: Array
@@ -71,7 +70,7 @@ class Constant:
     """The actions by preference, if none is allowed on all rows."""
 
     @classmethod
-    def of(cls, log: PartitionedLog, found: Sums) -> Constant:
+    def of(cls, log: PartitionedLog, found: Sums) -> BestConstant:
         sample, total = log.sample, found["total"]
         if log.terms.options.method == "snips":
             value = divide(found["surprise"], total)
@@ -87,7 +86,7 @@ class Constant:
             return cls(feasible, None)
         return cls(value, np.argsort(-value, kind="stable"))
 
-    def __call__(self, rows: Rows) -> Decisions:
+    def __call__(self, rows: ScoredBatch) -> Decisions:
         if self.order is None:
             return rows.space.constant(lambda: self.value).decisions
         assert rows.space.log.allowed is not None
@@ -101,7 +100,7 @@ class Constant:
 
 
 def _views_of(
-    views: Iterable[View], constant: Constant, rows: Rows
+    views: Iterable[View], constant: BestConstant, rows: ScoredBatch
 ) -> Iterator[tuple[View, Decisions, Decisions]]:
     """Each view with its policy, and the part of that which is in doubt."""
     policies = rows.policies | {"constant": constant(rows)}
@@ -110,7 +109,7 @@ def _views_of(
         yield (name, beside), policy, policy if beside is None else policy.beyond(policies[beside])
 
 
-def terms_of(views: list[View], constant: Constant, usual: Array, rows: Rows) -> Sums:
+def terms_of(views: list[View], constant: BestConstant, usual: Array, rows: ScoredBatch) -> Sums:
     estimator, mass, found = rows.estimator, rows.mass, Sums()
     logging, log = estimator.logging, estimator.log
     for view, policy, part in _views_of(views, constant, rows):
@@ -154,7 +153,7 @@ def _levels(suspected: Array, share: Array) -> Sums:
     return Sums({n: Sums(weights=Span.of(suspected[at]), share=share[at].sum()) for n, at in found})
 
 
-def scores_of(allowances: dict[View, Allowance], constant: Constant, rows: Rows) -> Sums:
+def scores_of(allowances: dict[View, Allowance], constant: BestConstant, rows: ScoredBatch) -> Sums:
     estimator, scores = rows.estimator, {}
     logging, (low, high) = estimator.logging, estimator.reward_range
     for view, policy, part in _views_of(allowances, constant, rows):

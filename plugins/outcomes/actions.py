@@ -1,0 +1,283 @@
+"""The outcomes of a log whose rows choose among the same actions, or among some of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from reductions.core import (
+    Array,
+    Chain,
+    Features,
+    InputError,
+    Oracle,
+    Predictor,
+    Problem,
+    Query,
+    Reduction,
+    RowError,
+    derive_seed,
+    is_frame,
+    sum_by,
+    tables_of,
+)
+from reductions.core.checks import require
+from reductions.data import limits
+from reductions.data.encoder import standardised
+from reductions.data.features import beside
+from reductions.data.labels import (
+    Occurring,
+    as_labels,
+    column_labels,
+    distinct,
+    factorized,
+    places_of,
+    positions,
+    require_choice,
+    with_more,
+)
+from reductions.data.masks import as_mask, named_in
+from reductions.data.messages import warn
+from reductions.data.outcomes import bounded, check_top, keys_of
+from reductions.data.summaries import Span, Sums
+from reductions.evaluation.decisions import Decisions, is_table
+from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
+from reductions.plugins.partial_label import Centering, DoublyRobust, Masking
+
+_EXPECTED_ROWS = 20
+"""An action that was due this many times is not absent by chance."""
+_STANDARD_ERRORS = 5
+_BARRED = "allowed says that the row could not take it"
+
+
+@frozen(eq=False, kw_only=True)
+class FixedActions(Logs):
+    """A log with propensities. The setting ``actions`` lists the actions, in order.
+
+    Args:
+        totals: For each action: the rows that took it, and their sums of 1/p and of 1/p².
+        propensities: The span of those so far, unless they are estimated.
+        is_masked: Whether any rows said which actions they allowed.
+    """
+
+    about = "logged feedback"
+    chains = "PartialRegression", "OffsetTree(offset='mean') ∘ Costing"
+
+    totals: Array = field(factory=lambda: np.zeros((0, 3)))
+    propensities: Span = Span()
+    is_masked: bool = False
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        return super().recognises(X, y) and len(tables_of(X)) == 1
+
+    def summary(self, X: Features, y: Array) -> Sums:
+        codes, logged = factorized(y["action"])
+        inverse = np.full(len(y), np.nan) if is_estimated(y) else 1 / y["propensity"]
+        totals = np.stack(
+            [sum_by(codes, each, len(logged)) for each in (1.0 + 0 * codes, inverse, inverse**2)], 1
+        )
+        found = super().summary(X, y) + Sums(
+            logged=Occurring(distinct(logged)),
+            totals=Sums(
+                zip(logged if logged.dtype.kind in "mM" else logged.tolist(), totals, strict=True)
+            ),
+            propensities=Span.of(() if is_estimated(y) else y["propensity"]),
+        )
+        if "allowed" not in keys_of(y):
+            return found
+        if y["allowed"].ndim == 2:
+            return found + Sums(flags=Span.of(y["allowed"].shape[1]))
+        return found + Sums(listed=Occurring(distinct(named_in(y["allowed"]))))
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        logged, stated = summary["logged"].labels, self.settings.get("actions")
+        found = with_more(logged, summary["listed"].labels if "listed" in summary else None)
+        numbered = np.arange(int(summary["flags"].high) if "flags" in summary else 0)
+        found = numbered if np.isin(logged, numbered).all() and logged.dtype.kind in "iu" else found
+        if stated is None:
+            known = with_more(self.classes, self._room(found), classes, found)
+        else:  # They keep their order, and the log may take no others.
+            known = with_more(self.classes, stated, classes, ordered=False)
+        limits.check(len(known), limits.ACTIONS, "actions or classes", "y")
+        totals = np.zeros((len(known) + 1, 3))  # The last row takes any action that is refused.
+        totals[places_of(self.classes, known)] = self.totals
+        taken = as_labels([*summary["totals"]], "an action")
+        np.add.at(totals, places_of(taken, known), [*summary["totals"].values()])
+        learned = evolve(
+            super().learned(summary),
+            classes=known,
+            totals=totals[:-1],
+            propensities=self.propensities + summary["propensities"],
+            is_masked=self.is_masked or "flags" in summary or "listed" in summary,
+        )
+        if stated is None:
+            learned._refuse_real_values()
+        return learned
+
+    def _refuse_real_values(self) -> None:
+        logged, values = self.classes[self.totals[:, 0] > 0], np.zeros(1)
+        with suppress(ValueError, TypeError):
+            values = logged.astype(float) if logged.dtype.kind in "fOU" else values
+        # The inverse propensities average the number of actions that a row could take.
+        implied = np.nan_to_num(self.totals[:, 1].sum() / self.rows, nan=np.inf)
+        are_many = len(logged) >= ENOUGH_ROWS and len(logged) > min(self.rows / 2, 3 * implied)
+        if are_many and np.isfinite(values).all() and (values % 1).any():
+            raise InputError(
+                f"{self.rows:,} rows have {len(logged):,} different actions, which look like real "
+                "numbers; give density= (--density) in place of the propensity, or, if they are "
+                "labels after all, list them in actions="
+            )
+
+    @property
+    def untried(self) -> Array:
+        """The places of the actions that no row took. They rank last."""
+        return np.flatnonzero((self.totals[:, 0] == 0) & self.totals[:, 0].any())
+
+    def require_enough(self) -> None:
+        require_choice(self.classes, "action")
+        super().require_enough()
+        if len(self.untried):
+            unlogged = self.classes[self.untried].tolist()
+            warn([f"the log never took {unlogged}, so nothing is known of those rewards"])
+        # Were there other actions with this chance, a log this long would have taken them.
+        if (p := self._only_propensity) * len(
+            self.classes
+        ) < 0.8 and p * self.rows > _EXPECTED_ROWS:
+            warn([self._about_propensity()])
+
+    @property
+    def _only_propensity(self) -> float:
+        is_one = self.propensities.low == self.propensities.high and not self.is_masked
+        return self.propensities.low if is_one else np.nan
+
+    def _about_propensity(self) -> str:
+        count = np.count_nonzero(self.totals[:, 0])
+        return (
+            f"every propensity is {self._only_propensity:g}, but with {count} actions to choose "
+            f"from that should be 1/{count}"
+        )
+
+    def doubts(self) -> Iterator[str]:
+        yield from super().doubts()
+        rows, inverse, squares = self.totals.T
+        advice = "That is too many to learn; give density= if they are amounts, or rd.Candidates"
+        yield from self._about_count(np.count_nonzero(rows), f"{advice} if they have features")
+        if self._only_propensity * np.count_nonzero(rows) > 1.1:
+            yield self._about_propensity()
+        if self.is_masked or not self.propensities.width:
+            return
+        # An action's inverse propensities average the share of the rows that allowed it. A
+        # propensity too small to have shown up yet would be missed too, so only a gross gap counts.
+        share, error = inverse / self.rows, np.sqrt(squares) / self.rows
+        is_short = (share + _STANDARD_ERRORS * error < 0.9) & (share > 0)
+        rarest = int(np.where(is_short, share, np.inf).argmin())
+        if is_short.any() and rows[rarest] >= ENOUGH_ROWS:
+            yield (
+                f"the propensities show that only about {share[rarest]:.0%} of the rows could have "
+                f"taken {str(self.classes[rarest])!r}; if actions were not always available, give "
+                "allowed="
+            )
+
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        if is_default and isinstance(learner, Rules):  # They are fitted on costs, not on rewards.
+            chain = Centering() @ DoublyRobust()
+        return masked(chain, self.kind) if self.is_masked else chain
+
+    def mask(self, y: Array) -> Array | None:
+        return as_mask(y["allowed"], len(y), self.classes) if "allowed" in keys_of(y) else None
+
+    def problem(self, X: Features, y: Array, seed: int = 0) -> Problem:
+        action, allowed = self.places(y["action"], X, "the action"), self.mask(y)
+        if allowed is not None:
+            require(allowed[np.arange(len(y)), action], y["action"], "the action", _BARRED)
+        elif self.is_masked:  # Every batch of a masked log has a mask, so that they all add up.
+            allowed = np.ones((len(y), len(self.classes)), dtype=bool)
+        columns = {"action": action, "allowed": allowed, "estimated": is_estimated(y)}
+        problem: Any = self.kind.from_sample(X, **columns, **self._columns(y), **self._sized())
+        if not is_estimated(y):
+            return problem  # type: ignore[no-any-return]
+        from reductions.plugins.outcomes.propensities import estimated_propensities
+
+        X = standardised(X)
+        X = X if allowed is None else beside({"context": X, "allows": 1.0 * allowed})
+        estimates = estimated_propensities(evolve(problem, X=X), derive_seed(seed, 9))
+        return evolve(problem, propensity=estimates)  # type: ignore[no-any-return]
+
+    def grouped(self, problem: Any) -> tuple[Array, Array, Array]:
+        return problem.action, problem.reward, problem.propensity
+
+    def columns_for(self, like: Any, choice: Array, reward: Array, chance: Array) -> dict[str, Any]:
+        offered = np.tile(np.isin(np.arange(like.k), choice), (len(choice), 1))
+        columns = {"action": choice, "reward": reward, "propensity": chance}
+        return columns | {"allowed": None if like.allowed is None else offered}
+
+    def answers(self, predictor: Predictor, query: Query) -> Array:
+        chosen = super().answers(predictor, query)
+        if len(untried := self.untried) and (is_untried := np.isin(chosen, untried)).any():
+            chosen[is_untried] = self.scores(predictor, query.take(is_untried)).argmax(axis=1)
+        return chosen
+
+    def scores(self, predictor: Predictor, query: Query) -> Array:
+        scores = np.asarray(predictor.scores(query))
+        if len(untried := self.untried):  # They rank last, whatever a learner makes of no rows.
+            scores, lowest = scores.copy(), np.delete(scores, untried, 1).min(1, keepdims=True)
+            scores[:, untried] = scores[:, untried].clip(max=lowest - 1e-6 * (1 + abs(lowest)))
+        return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
+
+    def top(self, predictor: Predictor, query: Query, n: int) -> Array:
+        if not len(self.untried):
+            return super().top(predictor, query, n)
+        check_top(n, len(self.classes))
+        return self._ranked(predictor, query, n, np.broadcast_to(self._options(query), len(query)))
+
+    def measures(self, predictor: Predictor, X: Features, y: Array) -> dict[str, Array]:
+        """The log may have actions that the policy lacks."""
+        actions = with_more(self.classes, self.for_log(X, y, None, [self]).classes, ordered=False)
+        problem: Any = evolve(self, classes=actions).problem(X, y)
+        allowed = None if problem.allowed is None else problem.allowed[:, : len(self.classes)]
+        loss = problem.loss(self.answers(predictor, evolve(problem.query, allowed=allowed)))
+        return {"loss": bounded(loss, loss.min(), loss.max())}
+
+    def telling_rows(self, y: Array) -> Array:
+        rows = [super().telling_rows(y), self.first_rows(y["action"])]
+        if "allowed" in keys_of(y) and y["allowed"].ndim == 1:
+            named = {a: row for row in self.first_rows(y["allowed"]) for a in y["allowed"][row]}
+            rows.append(np.fromiter(named.values(), np.intp))
+        return np.concatenate(rows)
+
+    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
+        tables = {name: each for name, each in given.items() if is_table(each)}
+        chosen = {n: as_labels(given[n], f"the {n}'s action") for n in given if n not in tables}
+        columns, labels, mask = self.classes, self.classes, self.mask(y)
+        if mask is None and "actions" not in self.settings:
+            for table in filter(is_frame, [*tables.values()][:1]):
+                named = column_labels(table)
+                columns = named if (places_of(columns, named) >= 0).all() else columns
+            taken = (distinct(each) for each in chosen.values())
+            labels = with_more(columns, *taken, ordered=not tables)
+        found = {name: Decisions.of_table(table, name, columns) for name, table in tables.items()}
+        for name, action in chosen.items():
+            found[name] = Decisions.certain(positions(action, labels, f"the {name}'s action"))
+        for name, each in found.items():
+            for bad in () if mask is None else np.flatnonzero(~mask[each.rows, each.actions])[:1]:
+                [action] = labels[each.actions[[bad]]].tolist()
+                cause = f"the {name} takes {action!r}, which is not allowed"
+                raise RowError(cause, int(each.rows[bad]))
+        return found, evolve(self, classes=labels)
+
+
+def masked(chain: Reduction[Any, Any], kind: Any) -> Reduction[Any, Any]:
+    """The chain with ``Masking`` before the first link, or the learner, that needs it."""
+    links = list(chain.links)
+    for place, link in enumerate([*links, None]):
+        if isinstance(link, Masking) or not Masking().target_for(kind):
+            break
+        if link is None or not link.respects_allowed:
+            return Chain([*links[:place], Masking(), *links[place:]])
+        kind = link.target_for(kind)
+    return chain

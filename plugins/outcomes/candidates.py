@@ -1,0 +1,285 @@
+"""The outcomes of a log in which each row has its own list of actions, and those have features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    ChainError,
+    Features,
+    InputError,
+    Oracle,
+    Predictor,
+    Problem,
+    Query,
+    Reduction,
+    RowError,
+    is_frame,
+    is_sparse,
+)
+from reductions.core.checks import require
+from reductions.data import Candidates, tabular
+from reductions.data.features import as_pandas
+from reductions.data.labels import (
+    as_labels,
+    column_labels,
+    has_unnamed_columns,
+    places_of,
+    positions,
+)
+from reductions.data.outcomes import check_top, keys_of
+from reductions.data.summaries import First, Seen, Span, Sums
+from reductions.data.table import TypedTable
+from reductions.evaluation.decisions import Decisions, is_table
+from reductions.evaluation.spaces import ConstantPolicy, Space
+from reductions.plugins.candidates import CandidateRegression
+from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
+
+_ROWS_SAMPLED = 500
+_MOST_SCORED, _FEWEST_SCORED_ROWS = 1_000_000, 20
+
+
+@frozen(eq=False, kw_only=True)
+class SharedActions(Logs):
+    """A log whose actions share one model of the context and the action."""
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        if classes is not None:
+            raise InputError("classes= is for fixed actions, not for candidates or numbers")
+        return super().learned(summary)
+
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        if is_default and isinstance(learner, Rules):
+            raise ChainError(f"rules choose among fixed actions, but this is {self.about}")
+        return chain
+
+    def automatic(self) -> Oracle:
+        from reductions.plugins.outcomes.shared_model import SharedPortfolio
+
+        return SharedPortfolio(self)
+
+    @property
+    def choices(self) -> Array:
+        return np.zeros(0)
+
+    def as_candidates(self, log: Any, seed: int) -> tuple[Reduction[Any, Any], ...]:
+        """The settled links that turn the problem ``log`` into one among candidates."""
+        return ()
+
+
+@frozen(eq=False, kw_only=True)
+class OfferedActions(SharedActions):
+    """``X`` is a `Candidates`, whose ``longest`` list so far is the problem's ``k``.
+
+    ``classes`` are the actions that the first rows were offered.
+    """
+
+    about = "a choice among candidates"
+    chains = "CandidateRegression", "CandidatePairs ∘ Costing"
+
+    longest: int = 1
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        return super().recognises(X, y) and isinstance(X, Candidates)
+
+    def summary(self, X: Candidates, y: Array) -> Sums:
+        if "actions" in self.settings or "allowed" in keys_of(y):
+            raise InputError(
+                "Candidates say what each row is offered, so give no actions= or allowed="
+            )
+        if is_estimated(y):
+            raise InputError("the propensities of candidates cannot be estimated; log them")
+        own = Sums(labels=First(X.labels), longest=Span.of(X.longest))
+        return super().summary(X, y) + own + Sums(doubts=Seen(tuple(self._about_leaks(X, y))))
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        labels = self.classes if self.rows else summary["labels"].value
+        longest = max(self.longest, int(summary["longest"].high))
+        return evolve(super().learned(summary, classes), classes=labels, longest=longest)
+
+    def _about_leaks(self, X: Candidates, log: Array) -> Iterator[str]:
+        """A join often leaves the taken action's features in the log, to pass for context."""
+        shared = [name for name in keys_of(X.contexts) if name in keys_of(X.actions)]
+        if not (shared and len(log) >= ENOUGH_ROWS):
+            return
+        X = X[:_ROWS_SAMPLED]
+        place, slot, item = X.listed(np.arange(len(X)))
+        is_taken = slot == self.places(log["action"][:_ROWS_SAMPLED], X, "the action")[place]
+        tables = [tabular.to_pandas(t) if isinstance(t, TypedTable) else t for t in X.tables]
+        for name in shared:
+            own, its = (np.asarray(table[name], dtype=str) for table in tables)
+            is_same = own[place] == its[item]
+            if is_same[is_taken].all() and not is_same.all():
+                yield (
+                    f"the context's column {name!r} is the taken action's own, which was not known "
+                    "before the choice; it misleads both learning and evaluation, so leave it out"
+                )
+
+    def doubts_in(self, pose: Any, learner: Oracle) -> Iterator[str]:
+        if len(log := pose()) < ENOUGH_ROWS:
+            return
+        if log.k > 1 and _are_alike(log.X.actions):
+            yield "every action has the same features, so none can be told from another"
+        if (log.propensity * log.options > 1.5).all() and log.propensity.max() <= 0.5:
+            yield (
+                f"the propensities suit lists of about {np.mean(1 / log.propensity):.3g} "
+                f"candidates, but the rows have {log.options.mean():.3g}; does offered= say what "
+                "each was offered?"
+            )
+        yield from _about_products(log) if learner.needs_interactions else ()
+
+    def places(self, labels: Array, X: Candidates, name: str) -> Array:
+        items = places_of(labels, X.labels)
+        slots = np.where(items < 0, -1, X.slots(items))
+        require(slots >= 0, labels, name, "it is not among the row's candidates")
+        return slots
+
+    def problem(self, X: Candidates, y: Array, seed: int = 0) -> Problem:
+        slot, k = self.places(y["action"], X, "the action"), max(X.longest, self.longest)
+        return self.kind.from_sample(X, action=slot, k=k, **self._columns(y))
+
+    def query(self, X: Features, allowed: Any = None) -> Query:
+        if allowed is not None:
+            raise InputError("Candidates say what each row is offered, so give no allowed=")
+        return Query.of(X)
+
+    def labels(self, query: Query, answers: Array) -> Array:
+        rows = query.rows.reshape(-1, *[1] * (answers.ndim - 1))
+        if (answers >= query.X.sizes[rows]).any():
+            raise ChainError("the chain chose a slot past the end of a row's list")
+        return np.asarray(query.X.labels[query.X.item(rows, answers)])
+
+    def top(self, predictor: Predictor, query: Query, n: int) -> Array:
+        check_top(n, np.inf)
+        return self._ranked(predictor, query, n, query.X.sizes)
+
+    def _order(self, query: Query, scores: Array) -> Array:
+        return np.asarray(query.X.ranked(query.rows, scores))
+
+    def _options(self, query: Query) -> Any:
+        return query.X.sizes
+
+    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
+        return {name: self._among_candidates(each, name, X) for name, each in given.items()}, self
+
+    def _among_candidates(self, given: Any, name: str, X: Candidates) -> Decisions:
+        if not is_table(given):
+            what = f"the {name}'s action"
+            return Decisions.certain(self.places(as_labels(given, what), X, what))
+        table = _by_slot(given, X, f"the {name}")
+        found = Decisions.of_table(table, name, np.arange(table.shape[1]))
+        for bad in np.flatnonzero(found.actions >= X.sizes[found.rows])[:1]:
+            slot = f"slot {found.actions[bad]}, past the row's list"
+            raise RowError(f"the {name} gives a probability to {slot}", int(found.rows[bad]))
+        return found
+
+    def reward_table(self, given: Any, log: Any) -> Array:
+        if np.ndim(given) == 2 and len(given) == len(log.X):
+            given = _by_slot(given, log.X, "reward_model")[:, : log.k]
+            given = np.where(np.arange(given.shape[1]) < log.X.sizes[:, None], given, 0)
+        return Logs.reward_table(evolve(self, classes=np.arange(log.k)), given, log)
+
+    def space(self, log: Any, bandwidth: float | None = None) -> Space:
+        return Slots(super().space(log, bandwidth).log)
+
+    def affordable(self, log: Any, rows: Array, is_scored: bool) -> Array:
+        most = max(log.options[rows].cumsum().searchsorted(_MOST_SCORED), _FEWEST_SCORED_ROWS)
+        return rows[:most] if is_scored else rows
+
+    def evaluation_obstacle(self, y: Array) -> str:
+        return "evaluating a choice among candidates"
+
+    def allowed_in(self, data: Any, options: Mapping[str, Any]) -> None:
+        return None
+
+    def printed(self, X: Candidates, predictions: Any, tags: Array | None) -> list[list[Any]]:
+        """Those of a VW file go by their tags or, if they have none, by their places."""
+        if tags is None:
+            return [predictions.tolist()]
+        slots = X.slots(np.searchsorted(X.labels, [label or 0 for label in predictions])).tolist()
+        pairs = zip(predictions, slots, strict=True)
+        return [[None if label is None else tags[label] or slot for label, slot in pairs]]
+
+    def printed_scores(
+        self, X: Candidates, scores: Array, tags: Array | None
+    ) -> dict[str, list[Any]]:
+        """If rows have lists of their own, one column has each candidate's name and score."""
+        if X.offers_all:
+            return dict(
+                zip((f"score_{label}" for label in X.labels), scores.T.tolist(), strict=True)
+            )
+        names = X.offered
+        if tags is not None:
+            names = [[tags[item] or slot for slot, item in enumerate(row)] for row in names]
+        rows = zip(names, scores.tolist(), strict=True)
+        return {"scores": [[*zip(row, own, strict=False)] for row, own in rows]}
+
+    def describe(self) -> dict[str, str]:
+        return {"candidates": f"up to {self.longest:,} a row, of {len(self.classes):,} actions"}
+
+
+@frozen(eq=False)
+class Slots(Space):
+    """Each row's own candidates. No action need be on offer everywhere, or twice."""
+
+    regression: ClassVar[Any] = CandidateRegression()
+
+    @property
+    def taken(self) -> Array:
+        return np.ones(self.log.k, dtype=bool)
+
+    def constant(self, values: Any) -> ConstantPolicy:
+        # A child stream, so as not to repeat the draws of a log that was simulated with seed 0.
+        slots = np.random.default_rng(0).spawn(8)[-1].integers(self.log.options)
+        return ConstantPolicy(Decisions.certain(slots), "a random candidate", 1)
+
+
+def _by_slot(table: Any, X: Candidates, name: str) -> Array:
+    """A table with a column for each slot. A frame's labelled columns are actions instead."""
+    if not is_frame(table := as_pandas(table)) or has_unnamed_columns(table):
+        return np.asarray(table)
+    X = X.trimmed()
+    try:
+        column = positions(X.labels, column_labels(table), "a candidate")
+    except RowError as error:
+        raise InputError(f"{name} needs a column for each action, but {error.cause}") from None
+    row, slot, item = X.listed(np.arange(len(X)))
+    values = np.zeros((len(X), X.longest))
+    values[row, slot] = np.asarray(table)[row, column[item]]
+    return values
+
+
+def _are_alike(table: Any) -> bool:
+    if is_sparse(table):
+        return not table.shape[1] or not (table.max(axis=0) != table.min(axis=0)).nnz
+    return not is_frame(table) and bool((table == table[0]).all())
+
+
+def _about_products(log: Any) -> Iterator[str]:
+    """A linear learner's penalty flattens a product whose factors are small or far from 0."""
+    tables = log.X.contexts, log.X.actions
+    if not all(isinstance(t, np.ndarray) and t.dtype.kind == "f" for t in tables):
+        return
+    (x, x_spread), (z, z_spread) = map(_spreads, tables)
+    # A weight w on the centred product takes weights of w·x and w·z on the factors too.
+    rows_needed = (1 + np.add.outer(x**2, z**2)) / np.outer(x_spread, z_spread) ** 2
+    if rows_needed.max(initial=0) > max(len(log) / 2, _ROWS_SAMPLED):
+        i, j = np.unravel_index(rows_needed.argmax(), rows_needed.shape)
+        yield (
+            f"a feature of the contexts is {x[i]:.3g} ± {x_spread[i]:.2g} and one of the actions "
+            f"{z[j]:.3g} ± {z_spread[j]:.2g}, so a linear learner can hardly use their products; "
+            "standardise contexts and actions"
+        )
+
+
+def _spreads(table: Array) -> tuple[Array, Array]:
+    """The means and deviations of the columns that have more than two values."""
+    few = table[:: 1 + len(table) // _ROWS_SAMPLED].astype(float)
+    few = few[:, ((few > few.min(axis=0)) & (few < few.max(axis=0))).any(axis=0)]
+    return few.mean(axis=0), few.std(axis=0)

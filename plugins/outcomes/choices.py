@@ -1,0 +1,230 @@
+"""Outcomes that say how good every choice would have been: classes, and costs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    Features,
+    InputError,
+    Predictor,
+    Problem,
+    RowError,
+    Weighted,
+    is_frame,
+    tables_of,
+)
+from reductions.core.checks import is_finite, numbers, require
+from reductions.data import limits
+from reductions.data.labels import (
+    Matrix,
+    Occurring,
+    as_labels,
+    column_labels,
+    distinct,
+    in_column_order,
+    places_of,
+    positions,
+    require_choice,
+    with_more,
+)
+from reductions.data.messages import listed, quoted, warn
+from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_label_a_row
+from reductions.data.summaries import Sums
+
+if TYPE_CHECKING:
+    from reductions.data.dataset import Dataset
+
+_KNOWN_AND_FINITE = (
+    "every cost must be known and finite; to forbid a choice, give it a large cost "
+    "and predict with allowed="
+)
+
+
+def require_one_table(X: Features, about: str) -> None:
+    if len(tables_of(X)) > 1:
+        raise InputError(f"Candidates are for a PolicyLearner, not for {about}")
+
+
+@frozen(eq=False, kw_only=True)
+class Classes(Outcomes):
+    """``y`` holds a class of any type for each row."""
+
+    about = "classes"
+    chains = "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
+    estimator, label_kind = "estimators/ReductionClassifier", "classes"
+    options = "label", "weight"
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        if keys := keys_of(y):
+            return keys == ["label"]
+        labels = y if hasattr(y, "ndim") else np.asarray(y, dtype=object)
+        return labels.ndim == 1 and not _are_amounts(np.asarray([*labels[:1000]], dtype=object))
+
+    def read(self, y: Any) -> Array:
+        labels = one_label_a_row(column_of(y, "label"), "y")
+        if labels.dtype.kind in "fc":
+            rule = "that is no class (Unknown label type: continuous)"
+            require(np.isfinite(labels) & (labels == labels.real.round()), labels, "y", rule)
+        return labels
+
+    def summary(self, X: Features, y: Array) -> Sums:
+        require_one_table(X, self.about)
+        return Sums(labels=Occurring(distinct(y)))
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        labels = summary["labels"].labels
+        known = with_more(self.classes, self._room(labels), classes, labels)
+        limits.check(len(known), limits.ACTIONS, "actions or classes", "y")
+        return evolve(super().learned(summary), classes=known)
+
+    def require_enough(self) -> None:
+        super().require_enough()
+        require_choice(self.classes, "class")
+
+    def doubts(self) -> Iterator[str]:
+        yield from super().doubts()
+        yield from self._about_count(len(self.classes))
+
+    def problem(self, X: Features, y: Array, seed: int = 0) -> Problem:
+        weight = {"weight": np.ones(len(y))} if issubclass(self.kind, Weighted) else {}
+        label = positions(y, self.classes, "y")
+        return self.kind.from_sample(X, label=label, **weight, **self._sized())
+
+    def weighted(self, problem: Problem, weight: Array) -> Problem:
+        if isinstance(problem, Weighted):
+            return evolve(problem, mass=np.ones(len(weight)), weight=weight)
+        return super().weighted(problem, weight)
+
+    def grouped(self, problem: Any) -> tuple[Array, Array, Array]:
+        return problem.label, np.zeros(len(problem)), np.ones(len(problem))
+
+    def columns_for(self, like: Any, choice: Array, reward: Array, chance: Array) -> dict[str, Any]:
+        weight = {"weight": np.ones(len(choice))} if isinstance(like, Weighted) else {}
+        return {"label": choice, **weight}
+
+    def measures(self, predictor: Predictor, X: Features, y: Array) -> dict[str, Array]:
+        """A class that training never met counts as missed."""
+        wrong = self.answers(predictor, self.query(X)) != places_of(y, self.classes)
+        return {"error": bounded(wrong), "accuracy": bounded(~wrong)}
+
+    def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
+        is_table = data.schema.layout == "table"
+        return {"label": data.classes(options["label"])} if is_table else data.labels.y
+
+
+def _are_amounts(values: Array) -> bool:
+    return any(isinstance(value, float | np.floating) and value % 1 for value in values)
+
+
+@frozen(eq=False, kw_only=True)
+class Costs(Outcomes):
+    """``y`` has a column of costs for each choice or, with the setting ``cost_table``, classes."""
+
+    about, noun = "costs", "choices"
+    chains = "CostGapAllPairs @ Costing", "FilterTree @ Costing", "CostRegression"
+    estimator, label_kind = "estimators/CostSensitiveClassifier", "costs"
+    options = "costs", "unknown_cost", "weight"
+    needs_history = False
+
+    def parameters(self) -> Sequence[str]:
+        return "k", "cost_table"
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        return "cost_table" in self.settings or keys_of(y) == ["costs"]
+
+    def read(self, y: Any) -> Any:
+        y = column_of(y, "costs", "label")
+        if "cost_table" in self.settings:
+            return as_labels(y, "y")
+        costs = _matrix(y, "the cost")
+        return Matrix(column_labels(y), costs) if is_frame(y) else costs
+
+    def summary(self, X: Features, y: Any) -> Sums:
+        require_one_table(X, self.about)
+        if (table := self.settings.get("cost_table")) is None or is_frame(table):
+            named = column_labels(y if table is None else table)
+            require_choice(named, "choice")
+            return Sums(labels=Occurring(named, ordered=False))
+        return Sums(labels=Occurring(distinct(y)))
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        found = summary["labels"]
+        known = with_more(self.classes, classes, found.labels, ordered=found.ordered)
+        # Other names for as many columns are a mistake, which `problem` reports.
+        is_same = not found.ordered and classes is None and len(found.labels) <= len(self.classes)
+        return evolve(super().learned(summary), classes=self.classes if is_same else known)
+
+    def require_enough(self) -> None:
+        super().require_enough()
+        require_choice(self.classes, "choice")
+
+    def problem(self, X: Features, y: Any, seed: int = 0) -> Problem:
+        return self.kind.from_sample(X, costs=self._costs(y), **self._sized())
+
+    def _costs(self, y: Any) -> Array:
+        if (given := self.settings.get("cost_table")) is None:
+            return np.asarray(in_column_order(y, self.classes, "y"))
+        table, true = _matrix(given, "cost_table"), self.classes
+        if is_frame(given):
+            true = as_labels(list(given.index), "cost_table's index")
+        if table.shape != (len(true), len(self.classes)):
+            raise InputError(
+                f"cost_table has shape {table.shape}, but y has {len(true)} classes; "
+                "a data frame can name its rows and columns"
+            )
+        return np.asarray(table[positions(y, true, "y")])
+
+    def columns_for(self, like: Any, choice: Array, reward: Array, chance: Array) -> dict[str, Any]:
+        return {"costs": reward[:, None] * (choice[:, None] == np.arange(like.k))}
+
+    def measures(self, predictor: Predictor, X: Features, y: Any) -> dict[str, Array]:
+        costs, chosen = self._costs(y), self.answers(predictor, self.query(X))
+        paid, least = costs[np.arange(len(costs)), chosen], costs.min(axis=1)
+        return {
+            "cost": bounded(paid, least, costs.max(axis=1)),
+            "excess_cost": bounded(paid - least, 0, np.ptp(costs)),
+        }
+
+    def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
+        if data.schema.layout == "table":
+            found = data.matrix(options["costs"], allow_missing=True)
+            names = column_labels(found)
+        else:  # A line may leave out a class, and so may a whole chunk.
+            found, known = data.labels.y["costs"], np.array(data.schema.label_names, dtype=object)
+            names = with_more(self.classes, known, ordered=False) if len(known) else found.columns
+        costs, places = (
+            np.full((len(data), len(names)), np.nan),
+            places_of(column_labels(found), names),
+        )
+        costs[:, places[places >= 0]] = np.asarray(found)[:, places >= 0]
+        if (places < 0).any():
+            warn([f"the model never predicts these choices: {listed(found.columns[places < 0])}."])
+        unknown, stated = np.isnan(costs), options.get("unknown_cost")
+        if not is_finite(stated or 0):
+            raise InputError("--unknown-cost must be a finite number.")
+        if unknown.any() and stated is None:
+            row, choice = np.argwhere(unknown)[0]
+            raise RowError(
+                f"the cost of {quoted(str(names[choice]))} is unknown. Give every cost, "
+                "or say what an unknown one counts as with --unknown-cost NUMBER.",
+                int(row),
+            )
+        if unknown.any():
+            rows = f"{unknown.any(axis=1).sum():,} of {len(costs):,} rows"
+            warn([f"{unknown.sum():,} unknown costs, in {rows}, count as {stated:g}."])
+        return {"costs": Matrix(names, np.where(unknown, stated or 0, costs))}
+
+
+def _matrix(costs: Any, name: str) -> Array:
+    if (costs if hasattr(costs, "ndim") else np.asarray(costs, dtype=object)).ndim != 2:
+        raise InputError(
+            "costs need the same number of columns in every row, one for each choice; "
+            "to give classes instead, set cost_table"
+        )
+    return numbers(costs, name, _KNOWN_AND_FINITE)

@@ -1,0 +1,258 @@
+"""What the outcomes of all logs share: reading feedback, from Python and from the shell."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    Explorer,
+    Features,
+    InputError,
+    Oracle,
+    Predictor,
+    Query,
+    RowError,
+    block_slices,
+)
+from reductions.core.checks import is_share
+from reductions.data.fingerprint import mixed
+from reductions.data.labels import as_labels, factorized, identity, places_of
+from reductions.data.messages import amounts, listed, quoted, warn
+from reductions.data.outcomes import bounded, keys_of
+from reductions.data.summaries import Span, Sums
+from reductions.evaluation.spaces import LoggedOutcomes
+from reductions.plugins.explorers import as_explorer
+from reductions.plugins.outcomes.feedback import ESTIMATE, as_feedback, is_feedback
+
+if TYPE_CHECKING:
+    from reductions.data.dataset import Dataset
+
+ENOUGH_ROWS = 50
+"""Fewer say too little to doubt a log by."""
+_EITHER = {"action"}, {"reward", "cost"}, {"propensity", "density"}
+
+# Making a generator takes longer than a decision. A forked worker must not repeat its parent's.
+_unseeded = cache(np.random.default_rng)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unseeded.cache_clear)
+
+
+@frozen(eq=False, kw_only=True)
+class Logs(LoggedOutcomes):
+    """``y`` is what `feedback` returns. ``rewards`` is the span of those so far."""
+
+    estimator, label_kind, noun = "policy/PolicyLearner", "feedback", "actions"
+    options = (
+        *("action", "reward", "cost", "propensity", "density", "action_range"),
+        *("group", "time", "charge", "allowed", "action_id"),
+    )
+    chance: ClassVar[str] = "propensity"
+    """What the log calls the chance of its action."""
+
+    rewards: Span = Span()
+
+    def parameters(self) -> Sequence[str]:
+        return "k", "actions"
+
+    def recognises(self, X: Features, y: Any) -> bool:
+        return is_feedback(y) and ("propensity" in keys_of(y)) == (self.chance == "propensity")
+
+    def read(self, y: Any) -> Array:
+        if self.chance not in keys_of(log := as_feedback(y)):
+            had = "propensities" if self.chance == "propensity" else "densities"
+            raise InputError(f"the policy was fitted on a log with {had}, but this one has none")
+        return log
+
+    def summary(self, X: Features, y: Array) -> Sums:
+        return Sums(rewards=Span.of(y["reward"]))
+
+    def learned(self, summary: Sums, classes: Any = None) -> Self:
+        return evolve(super().learned(summary), rewards=self.rewards + summary["rewards"])
+
+    def require_enough(self) -> None:
+        if not self.rewards.width:
+            warn([f"every reward is {self.rewards.low:g}, so there is nothing to learn"])
+
+    def obstacle(self, y: Array) -> str | None:
+        return "estimating propensities" if is_estimated(y) else None
+
+    def identifying(self, y: Array) -> Sequence[Array]:
+        return y["action"], y["reward"]
+
+    def automatic(self) -> Oracle:
+        from reductions.plugins.outcomes.portfolio import Portfolio
+
+        return Portfolio(self)
+
+    def _columns(self, y: Array) -> dict[str, Any]:
+        """Those of a problem, but for the action. Groups and times are alike in every batch."""
+        chance = np.ones(len(y)) if is_estimated(y) else np.ascontiguousarray(y[self.chance])
+        columns = {"reward": np.ascontiguousarray(y["reward"]), "propensity": chance}
+        if "group" in keys_of(y):
+            columns["group"] = _hashed(y["group"])
+        if "time" in keys_of(y):
+            time = y["time"]
+            is_number = time.dtype.kind not in "mM"
+            time = time if is_number else time.astype(f"{time.dtype.kind}8[us]").view(np.int64)
+            columns["time"] = time.astype(float)
+        return columns
+
+    def measures(self, predictor: Predictor, X: Features, y: Array) -> dict[str, Array]:
+        """Minus the reward, by inverse propensities."""
+        problem: Any = self.judged(predictor, X, y)
+        loss = problem.loss(self.answers(predictor, problem.query))
+        return {"loss": bounded(loss, loss.min(), loss.max())}
+
+    def explore(self, predictor: Predictor, query: Query, **how: Any) -> dict[str, Array]:
+        if not is_share(epsilon := how["epsilon"]):
+            raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
+        seed = how.pop("random_state")
+        rng = _unseeded() if seed is None else np.random.default_rng(seed)
+        action, chance = self._draw(predictor, query, rng, **how)
+        return {"prediction": self.labels(query, action), self.chance: chance}
+
+    def _draw(
+        self,
+        predictor: Predictor,
+        query: Query,
+        rng: np.random.Generator,
+        epsilon: float,
+        explorer: Any,
+        bandwidth: float | None,
+    ) -> tuple[Array, Array]:
+        """Each row's choice, and its probability."""
+        if bandwidth is not None:
+            raise InputError("bandwidth is only for a continuous action")
+        if explorer is not None:
+            return self._draw_by_scores(predictor, query, rng, as_explorer(explorer))
+        # This needs no scores, so a tree stays quick.
+        greedy, options = self.answers(predictor, query), self._options(query)
+        drawn = rng.integers(options, size=len(greedy))
+        if query.allowed is not None:
+            drawn = (query.allowed.cumsum(axis=1) > drawn[:, None]).argmax(axis=1)
+        action = np.where(rng.random(len(greedy)) < epsilon, drawn, greedy)
+        return action, epsilon / options + (1 - epsilon) * (action == greedy)
+
+    def _draw_by_scores(
+        self, predictor: Predictor, query: Query, rng: np.random.Generator, explorer: Explorer
+    ) -> tuple[Array, Array]:
+        actions, chances = [], []
+        for block in block_slices(len(query), int(np.max(self._options(query)))):
+            played = explorer.probabilities(self.scores(predictor, query.take(block)), self.rows)
+            total = played.cumsum(axis=1)
+            actions.append((total > rng.random((len(total), 1)) * total[:, -1:]).argmax(axis=1))
+            chances.append(played[np.arange(len(total)), actions[-1]])
+        return np.concatenate(actions), np.concatenate(chances)
+
+    def _options(self, query: Query) -> Any:
+        """How many choices each row has."""
+        return len(self.classes) if query.allowed is None else query.allowed.sum(axis=1)
+
+    def file_columns(self, options: Mapping[str, Any]) -> list[str]:
+        given = options.keys() & set().union(*_EITHER)
+        if given and any(len(given & one) != 1 for one in _EITHER):
+            raise InputError(
+                "Logged feedback needs --action, one of --reward and --cost, and --propensity "
+                "(a column, a number such as 1/3, or 'estimate') "
+                "or, for a continuous action, --density."
+                + (" For a cost of every choice, use --costs." if given == {"cost"} else "")
+            )
+        amounts(options.get("charge", ()), "--charge")
+        roles = ["action", "reward", "cost"] + ["propensity", "density"] * (
+            _stated(options) is None
+        )
+        named = [options[role] for role in roles if role in options]
+        named += [item.rpartition("=")[2].strip() for item in options.get("allowed", ())]
+        # Where whole days were randomised, one column is both the group and the time.
+        roles = ["group"] * (not _groups_by_tag(options)) + ["time"]
+        return [*named, *dict.fromkeys(options[role] for role in roles if role in options)]
+
+    def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
+        y = _in_columns(data, options) if data.schema.layout == "table" else data.labels.y
+        if "action_range" in options:
+            if "density" not in y:
+                raise InputError(
+                    "--action-range is for a continuous action, which has a --density."
+                )
+            y["action_range"] = tuple(options["action_range"])
+        if "density" in y and "allowed" in options:
+            raise InputError("--allowed is not for a continuous action. Give its --action-range.")
+        known = [*dict.fromkeys([*map(str, self.choices), *data.schema.label_names])]
+        if not data.schema.actions and (mask := data.mask(options.get("allowed", ()), known)):
+            y["allowed"] = mask
+        if "group" in options:
+            y["group"] = data.tags if _groups_by_tag(options) else data.text(options["group"])
+            if (empty := y["group"] == "").any():
+                raise RowError(
+                    f"the group {quoted(options['group'])} is empty.", int(empty.argmax())
+                )
+        if "time" in options:
+            y["time"] = as_labels(data.times(options["time"]), "the time")
+        for name, amount in amounts(options.get("charge", ()), "--charge").items():
+            if name not in known:
+                raise InputError(f"--charge names {quoted(name)}, not one of {listed(known)}.")
+            is_charged = places_of(y["action"], np.array([name], dtype=object)) == 0
+            y["reward"] = y["reward"] - amount * is_charged
+        return y
+
+
+def is_estimated(log: Array) -> bool:
+    """Whether the log asks for its propensities to be estimated."""
+    return "propensity" in keys_of(log) and log["propensity"].dtype.kind == "U"
+
+
+def _hashed(groups: Array) -> Array:
+    codes, labels = factorized(groups)
+    if labels.dtype.kind in "iuf":
+        hashes = mixed(labels.astype(np.int64) if (labels % 1 == 0).all() else labels)
+    else:
+        texts = (str(identity(label)).encode(errors="replace") for label in labels.tolist())
+        hashes = np.frombuffer(b"".join(blake2b(t, digest_size=8).digest() for t in texts), "<u8")
+    return np.asarray((hashes >> np.uint64(1)).astype(np.int64)[codes])
+
+
+def _groups_by_tag(options: Mapping[str, Any]) -> bool:
+    """VW's tags stand in for a column, in files that name their own actions."""
+    return options.get("group") == "tag" and "action" not in options
+
+
+def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
+    chance = "density" if "density" in options else "propensity"
+    read: Any = (
+        data.numbers if chance == "density" else data.text if data.schema.actions else data.classes
+    )
+    reward = data.numbers(options.get("reward") or options["cost"])
+    return {
+        "action": read(options["action"]),
+        "reward": reward if "reward" in options else 0.0 - reward,
+        chance: _stated(options) or data.numbers(options[chance]),
+    }
+
+
+def _stated(options: Mapping[str, Any]) -> float | str | None:
+    """The propensity or the density, unless it names a column."""
+    text = options.get("propensity", options.get("density"))
+    if text is None or text == ESTIMATE:
+        return text
+    try:
+        parts = text.split("/", 1)
+        number = float(Fraction(*map(int, parts)) if len(parts) == 2 else parts[0])
+    except ValueError:
+        return None
+    except (ZeroDivisionError, OverflowError):
+        number = math.inf
+    if "density" in options and not 0 < number < math.inf:
+        raise InputError(f"--density must be a finite number above 0, not {text}.")
+    if "propensity" in options and not 0 < number <= 1:
+        raise InputError(f"--propensity must be above 0 and at most 1, not {text}.")
+    return number

@@ -1,0 +1,265 @@
+"""Compares the caller's own candidates on one data set."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    Features,
+    InputError,
+    Oracle,
+    Predictor,
+    Problem,
+    Query,
+    Reduction,
+    Regression,
+    RowError,
+    is_sparse,
+    random_seed,
+    take_rows,
+)
+from reductions.core.checks import is_count
+from reductions.data.dask_partitions import in_memory
+from reductions.data.encoder import standardised
+from reductions.data.features import as_features
+from reductions.data.labels import places_of, require_choice
+from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_label_a_row
+from reductions.data.partitions import Batch
+from reductions.data.summaries import packed, taken
+from reductions.evaluation.decisions import answers_of
+from reductions.evaluation.off_policy import read_log
+from reductions.evaluation.predicted_rewards import modelled_rewards
+from reductions.evaluation.selection import MOST_ROWS, Selection
+from reductions.evaluation.spaces import logged_outcomes
+from reductions.evaluation.supervised import Ranking, estimates, summed
+from reductions.model.model import Model, workers
+from reductions.model.nested import final_step, transformed, unwrap
+from reductions.plugins.learners import as_oracle, cross_fit
+from reductions.registry import chain, installed
+
+_FEWEST_ROWS = 3
+_SUPERVISED_FOLDS = 5
+_TABLES = "cost-sensitive", "label-set"
+"""What a table of numbers is taken for, where no chain says."""
+
+
+def compare(
+    candidates: Any,
+    X: Any,
+    y: Any,
+    *,
+    max_rows: int = MOST_ROWS,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> Any:
+    """Rank ways of learning by how they do on rows that they were not fitted on.
+
+    On a log, candidates are ranked by their cross-fitted, doubly robust value, and a quarter of
+    the rows is kept back to value the winner. Every split follows the ``group`` and ``time`` of the
+    `feedback`. On any other outcomes, they are ranked by five-fold cross-validation.
+
+    Args:
+        candidates: Models, estimators, chains, chain texts or base learners, in a list or by
+            name. Clones are fitted. ``None`` stands for the automatic policy's portfolio or, for
+            outcomes other than a log, the usual chains.
+        X: The features.
+        y: The outcomes, as the candidates' ``fit`` takes them.
+        max_rows: The most rows of a log to choose on, and to value the winner on.
+        n_jobs: How many fits to run at once.
+        random_state: Seeds the split and the fits.
+
+    Returns:
+        A `Leaderboard` for a log, and otherwise a `Ranking`.
+    """
+    if not is_count(max_rows) or max_rows < _FEWEST_ROWS:
+        raise InputError(f"max_rows must be a whole number of at least 3, not {max_rows!r}")
+    rows, seed = in_memory(X, y, None, "compare"), random_seed(random_state)
+    rows = evolve(rows, X=as_features(rows.X))
+    named = None if candidates is None else _by_name(candidates, rows)
+    # A plugin's kind may have the columns of a log, and a loss of its own.
+    own = (_model_of(each) for each in (named or {}).values())
+    is_other = any(not model.outcomes_for(rows.X, rows.y).chains for model in own if model)
+    with workers(n_jobs):
+        if logged_outcomes(rows.X, rows.y) and not is_other:
+            return rows.put_to(partial(_leaderboard, named, seed, max_rows))
+        return rows.put_to(partial(_ranking, named or _by_name(_usual(rows).chains, rows), seed))
+
+
+def _leaderboard(named: dict[str, Any] | None, seed: int, most: int, rows: Batch) -> Any:
+    outcomes, rows = read_log(rows, _order_of_flags(named or {}, rows.y), ())
+    if len(outcomes.choices):
+        require_choice(outcomes.choices, "action")
+    problem: Any = outcomes.problem(standardised(rows.X), rows.y, seed)
+    problem = outcomes.weighted(problem, rows.weights / rows.weights.sum())
+    selection = Selection.on(outcomes, problem, seed, most)
+    if named is None:
+        return cast(Any, outcomes.automatic()).choose(selection)[1]
+    if outcomes.obstacle(rows.y):  # Propensities are estimated once, for all the candidates.
+        columns = {name: rows.y[name] for name in keys_of(rows.y)}
+        rows = evolve(rows, y=packed(columns | {"propensity": problem.propensity}))
+    oracles = {name: _Refitted(each, rows, outcomes) for name, each in named.items()}
+    actions = selection.cross_fitted_actions(oracles)
+    rewards = modelled_rewards(outcomes.space(selection.choosing), seed)
+    return selection.leaderboard(oracles, actions, rewards)
+
+
+def _order_of_flags(named: dict[str, Any], y: Any) -> Any:
+    """A table of flags follows the ``actions`` that the candidates state, as it does in a fit."""
+    models = filter(None, map(_model_of, named.values()))
+    orders = {tuple(model.settings["actions"]) for model in models if "actions" in model.settings}
+    if not (
+        orders and isinstance(y, np.ndarray) and "allowed" in keys_of(y) and y["allowed"].ndim == 2
+    ):
+        return None
+    if len(orders) > 1:
+        raise InputError("the candidates differ in their actions=, so give allowed= as lists")
+    return [*orders.pop()]
+
+
+def _ranking(named: dict[str, Any], seed: int, rows: Batch) -> Ranking:
+    if len(rows) < _SUPERVISED_FOLDS:
+        raise InputError(
+            f"Comparing takes at least {_SUPERVISED_FOLDS} rows, but there are {len(rows)}."
+        )
+    rows = evolve(rows, y=_sliceable(rows.y, len(rows)))
+    every = Regression.from_sample(rows.X, target=np.zeros(len(rows)))  # Only its rows are used.
+    oracles = [_Refitted(each, rows, None) for each in named.values()]
+    fitted = cross_fit(oracles, every, seed, _SUPERVISED_FOLDS, "Trying candidates")
+    entries = {}
+    for name, each in zip(named, fitted, strict=True):
+        measured = each.ask(every.query, _Fitted.measures)
+        entries[name] = estimates(summed({m: measured[m] for m in keys_of(measured)}, rows.weights))
+    if len(kinds := {next(iter(measures)) for measures in entries.values()}) > 1:
+        raise InputError(f"the candidates solve different problems, measured by {sorted(kinds)}")
+    best_first = sorted(entries, key=lambda name: next(iter(entries[name].values())).value)
+    return Ranking(len(rows), {name: entries[name] for name in best_first})
+
+
+def _sliceable(y: Any, rows: int) -> Any:
+    if isinstance(y, Mapping) and not is_sparse(y):
+        return {name: _sliceable(each, rows) for name, each in y.items()}
+    y = np.asarray(y) if isinstance(y, list | tuple) else y.tocsr() if is_sparse(y) else y
+    if getattr(y, "ndim", 0) and y.shape[0] != rows:
+        raise InputError(f"X has {rows} rows, but y has {y.shape[0]}")
+    return y
+
+
+def _usual(rows: Batch) -> Outcomes:
+    """The outcomes that a candidate without a chain is taken to learn."""
+    is_table = not isinstance(rows.y, dict) and len(np.shape(rows.y)) == 2
+    is_bare = is_table and not logged_outcomes(rows.X, rows.y)
+    return Model(source=_TABLES if is_bare else None).outcomes_for(rows.X, rows.y)
+
+
+def _by_name(candidates: Any, rows: Batch) -> dict[str, Any]:
+    if isinstance(candidates, Mapping):
+        named = {str(name): _as_estimator(each, rows) for name, each in candidates.items()}
+    elif isinstance(candidates, list | tuple):
+        named, uses = {}, Counter[str]()
+        for estimator in (_as_estimator(each, rows) for each in candidates):
+            name = _describe(estimator, rows)
+            uses[name] += 1
+            named[name if uses[name] == 1 else f"{name} #{uses[name]}"] = estimator
+    else:
+        raise InputError(f"candidates must be a list or a mapping, not {candidates!r}")
+    if not named:
+        raise InputError("there are no candidates to compare")
+    return named
+
+
+def _as_estimator(candidate: Any, rows: Batch) -> Any:
+    is_learner = isinstance(candidate, Oracle) or (
+        isinstance(candidate, str) and candidate in installed().learners
+    )
+    if not is_learner and isinstance(candidate, str | Reduction):
+        return Model(chain(candidate))
+    if not is_learner and (isinstance(candidate, type) or not hasattr(candidate, "fit")):
+        raise InputError(f"a candidate is an estimator, a chain or its text, not {candidate!r}")
+    final = final_step(candidate)[1]
+    if hasattr(final, "__sklearn_tags__") and not _model_of(final):
+        # Another library's model can predict classes by itself, but no other outcome.
+        sort = final.__sklearn_tags__().estimator_type
+        is_learner = sort == "regressor" or (
+            sort == "classifier" and _usual(rows).label_kind != "classes"
+        )
+    return Model(None, candidate, source=_usual(rows).kind) if is_learner else candidate
+
+
+def _model_of(estimator: Any) -> Model | None:
+    """A `Model` with the arguments of one of this library's estimators."""
+    final = final_step(estimator)[1]
+    return (
+        final._unfitted()
+        if hasattr(final, "_unfitted")
+        else final
+        if isinstance(final, Model)
+        else None
+    )
+
+
+def _describe(estimator: Any, rows: Batch) -> str:
+    if not (model := _model_of(estimator)):
+        return type(final_step(estimator)[1]).__name__
+    outcomes, learner = model.outcomes_for(rows.X, rows.y), model.estimator
+    if model.chain is None and learner is None and outcomes.automatic():
+        return "automatic"
+    links = chain(outcomes.chains[0] if model.chain is None else model.chain)
+    if learner is None:
+        return str(links)
+    links = outcomes.chain_for(links, as_oracle(learner), is_default=model.chain is None)
+    return f"{links}, {learner if isinstance(learner, str) else type(learner).__name__}"
+
+
+@frozen(eq=False)
+class _Refitted(Oracle):
+    """Fits a copy of an estimator to a problem's rows of the caller's own features and outcomes."""
+
+    estimator: Any
+    rows: Batch
+    logged: Any
+    """The outcomes, if the rows are a log."""
+
+    def part(self, rows: Array) -> tuple[Features, Any]:
+        return take_rows(self.rows.X, rows), taken(self.rows.y, rows)
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        if isinstance(self.estimator, Model):
+            own = self.estimator.random_state
+            fresh = self.estimator.unfitted(seed if own is None else own)
+        else:
+            from reductions.plugins.learners import Template
+
+            fresh = Template.of(self.estimator).copy(seed)
+        weight = self.rows.weight if self.logged else None
+        options = {} if weight is None else {"sample_weight": weight[problem.rows]}
+        try:
+            return _Fitted(fresh.fit(*self.part(problem.rows), **options), self)
+        except RowError as error:
+            raise RowError(error.cause, int(problem.rows[error.row]), error.column) from error
+
+
+@frozen(eq=False)
+class _Fitted(Predictor):
+    estimator: Any
+    data: _Refitted
+
+    def predict(self, query: Query) -> Array:
+        X, outcomes = take_rows(self.data.rows.X, query.rows), self.data.logged
+        chosen = answers_of(
+            self.estimator, "candidate", X, len(query), query.allowed, outcomes.classes
+        )
+        return np.asarray(outcomes.places(np.asarray(chosen), X, "a candidate's action"))
+
+    def measures(self, query: Query) -> Array:
+        """A record for each row, with a field for each measure."""
+        (X, y), (steps, model) = self.data.part(query.rows), unwrap(self.estimator)
+        if isinstance(model, Model):
+            return packed(model.measures(transformed(steps, X), y))
+        true = places_of(one_label_a_row(column_of(y, "label"), "y"), model.classes_)
+        wrong = places_of(np.asarray(self.estimator.predict(X)), model.classes_) != true
+        return packed({"error": bounded(wrong), "accuracy": bounded(~wrong)})

@@ -1,0 +1,130 @@
+"""Chooses among candidates on some rows, and values the winner on the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from reductions.core import Array, InputError, Oracle, derive_seed
+from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
+from reductions.evaluation.intervals import TAIL, Estimate
+from reductions.evaluation.leaderboard import Entry, Leaderboard
+from reductions.evaluation.predicted_rewards import Rewards, modelled_rewards
+from reductions.evaluation.report import Evaluation, assess
+from reductions.evaluation.spaces import LoggedOutcomes
+from reductions.plugins.learners import count_units, cross_fit, periods, units
+
+MOST_ROWS = 50_000
+_ONE_HELD_OUT_IN = 4
+_FOLDS = 3
+
+
+@frozen(eq=False)
+class Selection:
+    """Model selection on one log: the rows that choose, and those that value the winner."""
+
+    outcomes: LoggedOutcomes
+    choosing: Any
+    held_out: Any
+    seed: int
+
+    @classmethod
+    def on(cls, outcomes: LoggedOutcomes, log: Any, seed: int, most: int = MOST_ROWS) -> Selection:
+        """Hold out a quarter of the log: the latest, if it has times. A large side is sampled."""
+        count, noun = count_units(log), "rows" if log.group is None else "groups"
+        if count < _ONE_HELD_OUT_IN:
+            raise InputError(
+                f"choosing a policy takes at least {_ONE_HELD_OUT_IN} {noun}, but the log has "
+                f"{count}; name a chain or an estimator to train it without a choice"
+            )
+        rng = np.random.default_rng(derive_seed(seed, 0))
+        order = rng.permutation(len(log))
+        if log.time is None:
+            place = np.argsort(order) if log.group is None else rng.permutation(count)[units(log)]
+            is_held_out = place < count // _ONE_HELD_OUT_IN
+        else:
+            period = periods(log, _ONE_HELD_OUT_IN)
+            is_held_out = period == period.max()
+            if count_units(log.take(~is_held_out)) < 2:
+                raise InputError(
+                    f"too few {noun} start before the log's latest time to split it by time; "
+                    "leave the time out to split it at random"
+                )
+        choosing = outcomes.affordable(log, order[~is_held_out[order]][:most], is_scored=False)
+        held_out = outcomes.affordable(log, order[is_held_out[order]][:most], is_scored=True)
+        return cls(outcomes, log.take(choosing), log.take(held_out), seed)
+
+    @property
+    def judged(self) -> Array:
+        """The choosing rows on which candidates are valued."""
+        # In a split by time, the first period was predicted from its future, so it does not count.
+        period = periods(self.choosing, _FOLDS + 1)
+        rows = np.flatnonzero(period >= min(period.max(), 1))
+        return self.outcomes.affordable(self.choosing, rows, is_scored=True)
+
+    def cross_fitted_actions(self, candidates: Mapping[str, Oracle]) -> dict[str, Array]:
+        """Each candidate's out-of-fold action for the choosing rows."""
+        log = self.choosing
+        fitted = cross_fit([*candidates.values()], log, self.seed, _FOLDS, "Trying candidates")
+        return {name: f.predict(log.query) for name, f in zip(candidates, fitted, strict=True)}
+
+    def leaderboard(
+        self,
+        candidates: Mapping[str, Oracle],
+        actions: Mapping[str, Array],
+        predicted: Array | Rewards,
+        favourite: str | None = None,
+    ) -> Leaderboard:
+        """The highest value wins, but a ``favourite`` yields only to one that is clearly higher."""
+        log, seen, rows = self.choosing, range_of(self.choosing.reward), self.judged
+        if len(rows) < len(log):
+            log = log.take(rows)
+            predicted = predicted.take(rows) if isinstance(predicted, Rewards) else predicted[rows]
+        space = self.outcomes.space(log)
+        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
+        policies = {name: space.decisions(actions[name][rows]) for name in candidates}
+        values = {name: estimator.value(policy) for name, policy in policies.items()}
+        ranked = sorted(values, key=lambda name: -values[name].value)
+        winner, reason = _pick(
+            ranked, favourite, lambda a, b: estimator.lift(policies[a], policies[b])
+        )
+        tail = _cautious_tail(len(ranked))
+        entries = tuple(
+            Entry(name, values[name], estimator.lift(policies[name], None, tail, tail))
+            for name in ranked
+        )
+        logged = estimator.logging_scores().estimate().within(*seen)
+        held_out = self._check(candidates[winner], seen)
+        return Leaderboard(entries, logged, len(log), winner, reason, held_out)
+
+    def _check(self, winner: Oracle, seen: tuple[float, float]) -> Evaluation:
+        log = self.held_out
+        action = winner.train(self.choosing, derive_seed(self.seed, 1)).predict(log.query)
+        space, seen = self.outcomes.space(log), range_of(np.append(log.reward, seen))
+        predicted = modelled_rewards(space, derive_seed(self.seed, 2))
+        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
+        return assess(estimator, space.decisions(action), "dr")
+
+
+def _cautious_tail(candidates: int) -> float:
+    """For lifts that must hold for all candidates at once, and on folds that trained each other.
+
+    Two rows in different folds each sway the other's score, which can double the variance.
+    """
+    normal = NormalDist()
+    return normal.cdf(2**0.5 * normal.inv_cdf(TAIL / candidates))
+
+
+def _pick(
+    ranked: Sequence[str], favourite: str | None, lift: Callable[[str, str], Estimate]
+) -> tuple[str, str]:
+    if favourite is None:
+        return ranked[0], "which has the highest value"
+    for name in ranked[: ranked.index(favourite)]:
+        if lift(name, favourite).significant:
+            return name, f"which is clearly better than the {favourite}"
+    return favourite, "since no candidate is clearly better"

@@ -1,0 +1,267 @@
+"""Lets a chain that learns online take in a class or an action that it has not met.
+
+More choices mean other subproblems. Those that are the same as before keep what they learned.
+The rest should have had the earlier rows too, so they get stand-ins with the same moments.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    BestOracle,
+    ChainError,
+    IncrementalOracle,
+    Predictor,
+    Problem,
+    dense,
+    gather,
+    groups,
+    sum_by,
+    tables_of,
+)
+from reductions.core.incremental import Link, opened, resettled
+from reductions.core.replay import Replay, joined, leaves
+from reductions.core.trace import Trace
+from reductions.data.messages import warn
+from reductions.data.outcomes import Outcomes
+from reductions.data.summaries import stacked
+
+_MOST_MOMENTS = 1 << 19
+_MOST_ROWS = 20_000
+"""Of a batch that the moments are taken from, and of the stand-ins."""
+_SIGNS = 3
+
+
+@frozen(eq=False)
+class History:
+    """The size, mean and scatter of features and reward, for each choice and sign of the reward."""
+
+    group: Array
+    """Ascending. It is ``3 × choice`` plus 0, 1 or 2."""
+    totals: Array
+    """Each group's rows, mass, and mass over propensity."""
+    mean: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, problem: Any, seed: int) -> History | None:
+        """``None`` if the features are too many or no numbers, or the kind has no such groups."""
+        X, table = problem.X, problem
+        if getattr(getattr(X, "dtype", None), "kind", "O") not in "biuf" or X.ndim != 2:
+            return None
+        if len(problem) > _MOST_ROWS:
+            table = problem.take(
+                np.random.default_rng(seed).integers(len(problem), size=_MOST_ROWS)
+            )
+        mass = table.mass * table.importance() if hasattr(table, "importance") else table.mass
+        if not mass.all():
+            table, mass = table.take(mass > 0), mass[mass > 0]
+        if (grouped := outcomes.grouped(table)) is None:
+            return None
+        choice, reward, propensity = grouped
+        if problem.k * (1 + reward.any()) * X.shape[1] ** 2 > _MOST_MOMENTS:
+            return None
+        members = dict(groups(_SIGNS * choice + 1 + np.sign(reward).astype(int)))
+        inverse, width = mass / propensity, X.shape[1] + 1
+        totals, mean = np.zeros((len(members), 3)), np.zeros((len(members), width))
+        scatter = np.zeros((len(members), width, width))
+        for g, own in enumerate(members.values()):
+            values = np.column_stack([reward[own], dense(gather(X, table.rows[own]))])
+            weight, first = mass[own], values[0].copy()
+            totals[g] = len(own), weight.sum(), inverse[own].sum()
+            values -= first  # Measuring from a row keeps a constant exact.
+            values -= (shift := weight @ values / totals[g, 1])
+            values *= np.sqrt(weight)[:, None]
+            mean[g], scatter[g] = first + shift, values.T @ values
+        whole = cls(np.fromiter(members, np.intp), totals, mean, scatter)
+        return whole if len(problem) <= _MOST_ROWS else whole.faded(len(problem) / _MOST_ROWS)
+
+    def faded(self, keep: float) -> History:
+        return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)
+
+    def renumbered(self, places: Array) -> History:
+        return evolve(self, group=_SIGNS * places[self.group // _SIGNS] + self.group % _SIGNS)
+
+    def __add__(self, other: History) -> History:
+        group, width = np.union1d(self.group, other.group), other.mean.shape[1]
+        a, b = self._laid_out(group, width), other._laid_out(group, width)
+        share = (b.totals[:, 1] / (a.totals[:, 1] + b.totals[:, 1]).clip(1e-300))[:, None]
+        gap = b.mean - a.mean
+        between = (a.totals[:, 1:2] * share * gap)[:, :, None] * gap[:, None, :]
+        return History(
+            group, a.totals + b.totals, a.mean + share * gap, a.scatter + b.scatter + between
+        )
+
+    def _laid_out(self, group: Array, width: int) -> History:
+        at, own, count = group.searchsorted(self.group), self.mean.shape[1], len(group)
+        wider = History(
+            group, np.zeros((count, 3)), np.zeros((count, width)), np.zeros((count, width, width))
+        )
+        wider.totals[at], wider.mean[at, :own] = self.totals, self.mean
+        wider.scatter[at, :own, :own] = self.scatter
+        return wider
+
+    def stand_ins(self, outcomes: Outcomes, like: Problem) -> Any:
+        """Rows with the same moments, and as many unless that is very many."""
+        history = self._laid_out(self.group, like.X.shape[1] + 1)
+        (rows, mass, inverse), width = history.totals.T, history.mean.shape[1]
+        counts = np.maximum(rows * min(1, _MOST_ROWS / rows.sum()), rows.clip(max=width + 1))
+        counts = counts.round().astype(int).clip(1) * (mass > 0)
+        parts = zip(counts, history.mean, history.scatter, mass, strict=True)
+        values = np.concatenate(
+            [mean + _spread(n, scatter / m) for n, mean, scatter, m in parts if n]
+        )
+        g = np.repeat(np.arange(len(counts)), counts)
+        chance = mass[g] / inverse[g]
+        return _rows(
+            outcomes,
+            like,
+            values[:, 1:],
+            history.group[g] // _SIGNS,
+            values[:, 0],
+            chance,
+            mass[g] / counts[g],
+        )
+
+
+def _spread(count: int, covariance: Array) -> Array:
+    """Points with mean 0 and that covariance, made of cosines, which are orthogonal."""
+    scale = np.sqrt(covariance.diagonal())
+    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale).clip(1e-300))
+    used = min(count - 1, len(scale))
+    factor = (axes * np.sqrt(variances.clip(0))).T[::-1][:used] * scale
+    angles = np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, used + 1)) / count
+    return np.asarray(2**0.5 * np.cos(angles) @ factor)
+
+
+def _rows(
+    outcomes: Outcomes,
+    like: Any,
+    X: Array,
+    choice: Array,
+    reward: Array,
+    chance: Array,
+    mass: Array,
+) -> Any:
+    """A problem of the same kind, in which each row has that class or logged action."""
+    columns: dict[str, Any] = dict.fromkeys(like.columns)
+    columns |= {"rows": np.arange(len(choice)), "task": 0 * choice, "mass": mass}
+    return evolve(like, X=X, **columns | outcomes.columns_for(like, choice, reward, chance))
+
+
+def grown(
+    outcomes: Outcomes,
+    chain: Link,
+    learner: IncrementalOracle,
+    fitted: Predictor | None,
+    places: Array,
+    history: History | None,
+    problem: Problem,
+    seed: int,
+) -> Predictor:
+    """Update a chain whose choice ``j`` has become choice ``places[j]`` of a larger ``problem``.
+
+    ``history`` is in the new numbers, and ``seed`` is the one that the chain was first settled by.
+    """
+    sources = iter(
+        _sources(outcomes, chain, fitted, places, problem, seed, has_history=history is not None)
+    )
+    earlier = 0
+    if history is not None and history.totals.any():
+        past = history.stand_ins(outcomes, problem)
+        lacking: dict[str, Any] = dict.fromkeys(problem.columns.keys() - past.columns.keys())
+        problem = evolve(problem, **lacking)  # Such as a log's groups.
+        earlier, problem = len(past), joined(past, problem, stacked)
+
+    def settle(link: Link, before: Link | None, problem: Problem, seed: int) -> Link:
+        return resettled(link, before if before and before.keeps_answers else None, problem, seed)
+
+    def solve(before: Predictor | None, induced: Problem, seed: int) -> Predictor:
+        source = next(sources, np.zeros(0))
+        if before is None or len(source) != len(induced.tasks) or (source < 0).all():
+            return learner.update(None, induced, seed)
+        if earlier:
+            induced = induced.flat()
+            induced = induced.take((induced.rows >= earlier) | (source[induced.task] < 0))
+        return learner.update(learner.with_tasks(before, source), induced, seed)
+
+    before = iter([] if fitted is None else [fitted])
+    return Replay(chain.links, learner, settle, solve, before).train(problem, seed)
+
+
+def _sources(
+    outcomes: Outcomes,
+    chain: Link,
+    fitted: Predictor | None,
+    places: Array,
+    like: Problem,
+    seed: int,
+    has_history: bool,
+) -> list[Array]:
+    """For each call of the oracle, the old task that each new one is, or −1.
+
+    Two tasks are the same if they make the same of some trial rows that have only the old choices.
+    """
+    if fitted is None:
+        return []
+    k, rng = len(places), np.random.default_rng(0)
+    choice, marks = np.tile(np.arange(k), 2), 1 + rng.random(2 * k)
+    reward = (rng.random(2 * k) + (np.arange(2 * k) < k)) / 2
+
+    def prints(size: int, choice: Array) -> Iterator[list[str]]:
+        kind = evolve(like, k=size, names=(), exact=True)
+        trial = _rows(
+            outcomes, kind, marks[:, None], choice, reward, 0 * marks + 1 / k, 0 * marks + 1
+        )
+        for call in Trace.of_training(opened(chain), trial, BestOracle(), seed).stages[-1]:
+            table = call.problem
+            own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
+            value = np.pi + sum(
+                dense(c).sum(axis=tuple(range(1, c.ndim))) * math.e**i for i, c in enumerate(own)
+            )
+            sums = sum_by(
+                table.task, table.mass * marks[table.rows % (2 * k)] * value, len(table.tasks)
+            )
+            yield [f"{each:.10g}" for each in sums]
+
+    old, sources, is_lacking = [*prints(k, choice)], [], False
+    sizes = [count for _, count in leaves(fitted)]
+    for call, new in enumerate(prints(like.k, places[choice])):
+        is_known = call < len(old) and sizes[call : call + 1] == [len(old[call])]
+        task_of = {mark: task for task, mark in enumerate(old[call])} if is_known else {}
+        sources.append(
+            np.array([task_of.get(mark, -1) if mark != "0" else -1 for mark in new], dtype=np.intp)
+        )
+        is_lacking |= any(mark != "0" and mark not in task_of for mark in new)
+    if is_lacking and outcomes.needs_history and not has_history:
+        doubt = f"a new class or action gave {chain} new subproblems, which know only the rows "
+        warn(
+            [
+                f"{doubt}from now on; to avoid that, name every choice in the first "
+                "partial_fit's classes="
+            ]
+        )
+    return sources
+
+
+def require_steady_columns(chain: Link, problem: Problem, has_grown: bool) -> None:
+    """Columns that a link adds to the features must not move, under what was learned of them."""
+    if len(tables_of(problem.X)) > 1 or problem.possible_answers(problem.k) is None:
+        return
+    first = problem.take(np.arange(min(len(problem), 1)))
+    trial = evolve(first, X=np.array([[np.pi]]), rows=0 * first.rows, exact=True)
+    trace = Trace.of_training(opened(chain), trial, BestOracle(), 0)
+    for link, calls in zip(chain.links, trace.stages[1:], strict=True):
+        for X in (call.problem.X for call in calls):
+            if X.shape[1] > 1 and (has_grown or (X[:, -1] != np.pi).any()):
+                raise ChainError(
+                    f"{link} builds features of its own, so it cannot take new "
+                    f"{'choices' if has_grown else 'features'} later; have them in the first batch"
+                )
