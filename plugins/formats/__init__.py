@@ -14,12 +14,12 @@ from reductions.registry import hookimpl
 __all__ = ["register_formats"]
 
 _JSON = ".jsonl", ".ndjson", ".json"
-_VW_JSON = r'(?:.*+\n)*?[ \t]*+\{.*"(?:_multi|_slots|_labelIndex|_label_(?i:cost|ca))"\s*:'
+_VW_JSON = r'(?:.*+\n)*?[ \t]*+\{.*"(?:_multi|_slots|_label|_labelIndex|_label_(?i:cost|ca))"\s*:'
 
 
 @attrs.frozen
 class _Deferred(FileFormat):
-    """A format whose module, and pandas with it, is imported only to read a file."""
+    """A format whose module, and Arrow with it, is imported only to read a file."""
 
     module: str
     suffixes: tuple[str, ...]
@@ -29,7 +29,10 @@ class _Deferred(FileFormat):
 
     def read(self, source: Source) -> Iterator[TableBlock] | Iterator[Examples]:
         source = attrs.evolve(source, candidates=True) if self.candidates else source
-        return cast(FileFormat, import_module(f"{__name__}.{self.module}")).read(source)
+        # After training on sparse features, JSON is VW's even if it has no label to show that.
+        is_vw = self.module == "json_lines" and source.candidates is not None
+        module = import_module(f"{__name__}.{'vw_json' if is_vw else self.module}")
+        return cast(FileFormat, module).read(source)
 
     def shares(self, source: Source) -> Sequence[int] | None:
         module = import_module(f"{__name__}.{self.module}")
@@ -45,7 +48,9 @@ def register_formats() -> Mapping[str, FileFormat]:
         "xlsx": _Deferred(
             "excel", (".xlsx", ".xlsm", ".xls", ".ods"), r"PK\x03\x04|\x11.?\x1a", unit="row"
         ),
-        "jsonl": _Deferred("json_lines", _JSON, rf'(?!{_VW_JSON})\s*(\[\s*)?\{{\s*"'),
+        "jsonl": _Deferred(
+            "json_lines", _JSON, rf'(?!{_VW_JSON})(\s*(#|//).*)*+\s*(\[\s*)?\{{\s*"'
+        ),
         "dsjson": _Deferred("vw_json", (".dsjson", *_JSON), _VW_JSON),
         "svmlight": _Deferred(
             "svmlight",

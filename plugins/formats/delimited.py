@@ -1,7 +1,8 @@
 """CSV and TSV.
 
 Arrow cuts the cells. It is given only whole, well-quoted rows, because it cannot tell the line of a
-row, and lets a stray quote swallow the rows that follow.
+row, and lets a stray quote swallow the rows that follow. Every cell stays text: whether ``1.10``
+is a number, and with which decimal mark, depends on the whole file.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from reductions.core import InputError, Source, TableBlock
+from reductions.core import Array, InputError, Source, TableBlock
 from reductions.data import (
-    column_names,
     find_header,
     in_threads,
     limits,
-    line_blocks,
+    line_arrays,
     line_error,
     quoted,
+    strings,
+    to_numpy,
 )
+from reductions.plugins.formats.common import bytes_of, column_names
 
 __all__ = ["read"]
 
@@ -39,29 +42,30 @@ _DELIMITERS = "\t;,|"
 
 
 def read(source: Source) -> Iterator[TableBlock]:
-    blocks, start, sample = line_blocks(source), [], list[str]()
+    blocks, start, sample = line_arrays(source), [], list[str]()
     while len(sample) < _SAMPLE_LINES and (block := next(blocks, None)):
         start.append(block)
-        sample += [line.decode() + "\n" for line in block[1][: _SAMPLE_LINES - len(sample)]]
+        sample += block[1][: _SAMPLE_LINES - len(sample)].to_pylist()
     if not sample:
         return
     delimiter = _delimiter(sample, source)
     first_rows = _sample_rows(sample, delimiter)
     row_names = _has_row_names(first_rows, sample, delimiter) and source.header_line in (None, 1)
     header_line = 1 if row_names else find_header(first_rows, source)
-    rows = _rows(chain(start, blocks), header_line, delimiter, source.name)
-    lines, texts = next(rows, ([header_line], [b""]))
-    header = _sample_rows([texts[0].decode()], delimiter).get(1, [])
-    if texts[0] and not header:
-        raise line_error(source.name, lines[0], f"{quoted(texts[0])} is not a header.")
+    batches = _batches(_rows(chain(start, blocks), header_line, delimiter, source.name))
+    if (first := next(batches, None)) is None:
+        return
+    lines, rows = first
+    if not (header := _sample_rows([text := rows[0].as_py()], delimiter).get(1)):
+        raise line_error(source.name, lines[0], f"{quoted(text[:-1])} is not a header.")
     names = column_names([""] * row_names + header, f"{source.name}, line {lines[0]}")
 
-    def parsed(batch: tuple[list[int], list[bytes]]) -> TableBlock:
-        table = _cells(batch[1], batch[0], names, delimiter, source.name)
+    def parsed(batch: tuple[Array, Any]) -> TableBlock:
+        table = _cells(*batch, names, delimiter, source.name)
         columns, point = dict(zip(names, table.columns, strict=True)), delimiter != ";"
-        return TableBlock(np.array(batch[0]), columns, usually_point=point, delimiter=delimiter)
+        return TableBlock(batch[0], columns, usually_point=point, delimiter=delimiter)
 
-    yield from in_threads(parsed, chain([(lines[1:], texts[1:])] if lines[1:] else [], rows))
+    yield from in_threads(parsed, chain([(lines[1:], rows[1:])] if len(rows) > 1 else [], batches))
 
 
 def _delimiter(sample: Sequence[str], source: Source) -> str:
@@ -75,7 +79,7 @@ def _delimiter(sample: Sequence[str], source: Source) -> str:
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise InputError(f"A delimiter is one character, which {quoted(delimiter)} cannot be.")
         return delimiter
-    # Excel's first line, or a header as R writes it.
+    # Excel may write sep=; on the first line. R puts spaces between quoted names.
     if shown := re.fullmatch(r'"?sep=([^"\n])"?\W*|"[^"]*"(?:( )"[^"]*")+\n', sample[0]):
         return shown[1] or shown[2]
     expected = {name.strip().casefold() for name in source.expected}
@@ -93,7 +97,7 @@ def _sample_rows(sample: Sequence[str], delimiter: str) -> dict[int, list[str]]:
     """The rows that hold anything, by their first line."""
     reader = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
     rows, line = {}, 1
-    with suppress(csv.Error):  # reported with its line when the file is read in earnest
+    with suppress(csv.Error):  # `_rows` reports a bad row later, with its line.
         for row in reader:
             cells = [cell.strip() for cell in row[: limits.COLUMNS + 1]]
             if any(cells) and not (line == 1 and cells[0].startswith("sep=")):
@@ -105,7 +109,8 @@ def _sample_rows(sample: Sequence[str], delimiter: str) -> dict[int, list[str]]:
 def _has_row_names(rows: dict[int, list[str]], sample: Sequence[str], delimiter: str) -> bool:
     """Whether each row opens with a name that the header leaves out, as R's ``write.table`` does.
 
-    A title is as short, but has no numbers below it. Decimal commas also lengthen the rows.
+    Two other things make the first line one cell shorter than the rest: a title above a header,
+    where the second line has no numbers, and decimal commas in a file that commas separate.
     """
     body = {line: row for line, row in rows.items() if line > 1}
     if not body or {len(row) - 1 for row in body.values()} != {len(rows.get(1, ()))}:
@@ -119,9 +124,9 @@ def _has_row_names(rows: dict[int, list[str]], sample: Sequence[str], delimiter:
 
 
 def _rows(
-    blocks: Iterable[tuple[int, list[bytes]]], first: int, delimiter: str, file: str
-) -> Iterator[tuple[list[int], list[bytes]]]:
-    """The rows that hold anything from line ``first`` on, in batches, with their first lines."""
+    blocks: Iterable[tuple[int, Any]], first: int, delimiter: str, file: str
+) -> Iterator[tuple[Array, Any]]:
+    """For each block from line ``first`` on, where its filled rows start, and those rows."""
     d, pad = re.escape(delimiter).replace("\\\t", "\t"), "" if delimiter == " " else " *"
     inside = '(?:[^"]|"")*'
     tidy = rf'(?:"{inside}"{pad}|{pad}[^" {d}][^{d}]*|{pad})'
@@ -130,54 +135,56 @@ def _rows(
         re.compile(rf"(?:{cell}{d})*+{last}") for last in (cell, rf' *"{inside}+')
     )
     padding = re.compile(rf" *+({cell}(?:{d}|\Z))")
-    empty = re.compile(rf'(?:\s|{d}|\xc2\xa0|"\s*"(?!"))*+'.encode())
-    held, size, start = list[bytes](), 0, first
-    numbers, rows = list[int](), list[bytes]()
+    empty = re.compile(rf'(?:\s|{d}|\xa0|"\s*"(?!"))*+', re.ASCII)
+    held, size, start = list[str](), 0, first  # The lines so far of a row with an open quote.
     for top, block in blocks:
         lines, top = block[max(first - top, 0) :], max(first, top)
-        # Only line breaks in cells, padded quotes, stray ones and empty rows need a closer look.
-        is_tidy = [delimiter != " "] * len(lines)
-        if delimiter != " " and b'"' in b"".join(lines):
-            text = pa.array(lines, pa.string())
-            is_tidy = pc.match_substring_regex(text, rf"^{tidy}(?:{d}{tidy})*$").to_pylist()
-        if not held and all(is_tidy) and not any(map(empty.fullmatch, lines)):
-            numbers += range(top, top + len(lines))
-            rows += lines
-            lines = []
-        for number, line, is_row in zip(count(top), lines, is_tidy):
-            if held or not is_row:
-                start, size = (start, size + len(line) + 1) if held else (number, len(line))
-                judged = '"' * bool(held) + line.decode()
-                held.append(line)
-                if not closed.fullmatch(judged):
-                    if size > limits.LINE_BYTES or not still_open.fullmatch(judged):
-                        raise _stray_quote(file, start, held)
-                    continue
-                number, line = start, padding.sub(r"\1", b"\n".join(held).decode()).encode()
-                held = []
-            if not empty.fullmatch(line):
-                numbers.append(number)
-                rows.append(line)
-        if sum(map(len, rows)) > _BLOCK_BYTES:
-            yield numbers, rows
-            numbers, rows = [], []
+        # Most lines are whole rows, which Arrow can take as they are. Python reads the others.
+        plain = ~to_numpy(pc.match_substring_regex(lines, rf'^[\s\v\xa0"{d}]*$'))
+        plain &= delimiter != " "
+        if b'"' in bytes_of(lines):
+            plain &= to_numpy(pc.match_substring_regex(lines, rf"^{tidy}(?:{d}{tidy})*\n$"))
+        if plain.all() and not held:
+            yield top + np.arange(len(lines)), lines
+            continue
+        rows = {}
+        for number, line in enumerate(lines.to_pylist(), top):
+            if plain[number - top] and not held:
+                rows[number] = line
+                continue
+            start, size = (start, size) if held else (number, -1)
+            size += len(line.encode())
+            judged = '"' * bool(held) + line[:-1]
+            held.append(line[:-1])
+            if closed.fullmatch(judged):
+                row, held = padding.sub(r"\1", "\n".join(held)), []
+                if not empty.fullmatch(row):
+                    rows[start] = row + "\n"
+            elif size > limits.LINE_BYTES or not still_open.fullmatch(judged):
+                raise _stray_quote(file, start, held)
+        yield np.fromiter(rows, np.int64), strings([*rows.values()])
     if held:
         raise _stray_quote(file, start, held)
-    if rows:
-        yield numbers, rows
 
 
-def _stray_quote(file: str, line: int, row: list[bytes]) -> InputError:
+def _batches(blocks: Iterator[tuple[Array, Any]]) -> Iterator[tuple[Array, Any]]:
+    """Join the blocks of `_rows` until they have `_BLOCK_BYTES`."""
+    for lines, rows in blocks:
+        while rows.nbytes <= _BLOCK_BYTES and (more := next(blocks, None)):
+            lines, rows = np.append(lines, more[0]), pa.concat_arrays([rows, more[1]])
+        if len(rows):
+            yield lines, rows
+
+
+def _stray_quote(file: str, line: int, row: list[str]) -> InputError:
     problem = f"a quote in {quoted(row[0])} is not closed at the end of its cell."
     return line_error(file, line, problem)
 
 
-def _cells(
-    rows: list[bytes], lines: Sequence[int], names: list[str], delimiter: str, file: str
-) -> Any:
+def _cells(lines: Array, rows: Any, names: list[str], delimiter: str, file: str) -> Any:
     """An Arrow table of text. A row may have more cells than the header, if those are empty."""
     ragged: list[tuple[int, int]] = []
-    text, between = b"\n".join([*rows, b""]), delimiter
+    text, between = bytes_of(rows), delimiter
     if not delimiter.isascii():  # Arrow's delimiter is one byte, so a control character stands in.
         between = "\x1f"
         outside_quotes = rb'("(?:[^"]|"")*+")|' + delimiter.encode()
@@ -200,10 +207,13 @@ def _cells(
             check_utf8=False,
         ),
     )
+    if not ragged:
+        return table
+    rows = rows.to_pylist()
     for row, width in ragged:
-        kept, *extra = rows[row].rsplit(delimiter.encode(), max(width - len(names), 0))
-        if width < len(names) or any(cell.strip() not in (b"", b'""') for cell in extra):
+        kept, *extra = rows[row].rsplit(delimiter, max(width - len(names), 0))
+        if width < len(names) or any(cell.strip() not in ("", '""') for cell in extra):
             problem = f"the header has {len(names)} cells, but this row has {width}"
             raise line_error(file, lines[row], f"{problem}: {quoted(rows[row].strip())}.")
-        rows[row] = kept
-    return _cells(rows, lines, names, delimiter, file) if ragged else table
+        rows[row] = kept + "\n"
+    return _cells(lines, strings(rows), names, delimiter, file)

@@ -6,37 +6,78 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from itertools import islice
-from typing import Any
+from itertools import islice, product
+from typing import Any, TypeAlias
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import numpy as np
-import pyarrow as pa
 
 from reductions.core import InputError, Source, TableBlock
-from reductions.data import column_names, find_header, listed, quoted
+from reductions.data import find_header, from_numpy, listed, quoted, strings
+from reductions.plugins.formats.common import column_names
 
 __all__ = ["read"]
 
+_Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+"""The first and last corners of some merged cells, as rows and columns that count from 0."""
+
 _SAMPLE_ROWS = 50
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def read(source: Source) -> Iterator[TableBlock]:
-    rows = {n: row for n, row in enumerate(_sheet(source), 1) if any(map(_spelled, row))}
+    sheet, merges = _sheet(source)
+    rows = {n: row for n, row in enumerate(sheet, 1) if any(map(_spelled, row))}
     sample = {number: [*map(_spelled, row)] for number, row in islice(rows.items(), _SAMPLE_ROWS)}
-    top = find_header(sample, source)
-    lines = [number for number in rows if number >= top]
-    if len(lines) < 2:
+    first = find_header(sample, source)
+    if (top := next((number for number in rows if number >= first), None)) is None:
         return
-    header, *body = (rows[number] for number in lines)
-    names = column_names([*map(_spelled, header)], f"{source.name}, row {lines[0]}")
-    cells = dict(zip(names, zip(*body, strict=True), strict=True))
+    # Later merges go first, because pandas makes those of an .ods file overlap.
+    for (upper, left), (lower, right) in sorted(merges, reverse=True):
+        for row, column in product(sheet[upper : lower + 1], range(left, right + 1)):
+            if row[column : column + 1] == [""]:
+                row[column] = sheet[upper][left]
+    header, top = _header(rows, top, merges)
+    if not (lines := [number for number in rows if number > top]):
+        return
+    names = column_names(header, f"{source.name}, row {top}")
+    cells = dict(zip(names, zip(*(rows[number] for number in lines), strict=True), strict=True))
     # A sheet often holds numbers as text, so only a leading zero shows that they are codes.
     codes = [name for name in names if any(map(_is_code, cells[name]))]
-    yield TableBlock(np.array(lines[1:]), {n: _column(cells[n]) for n in names}, text=codes)
+    yield TableBlock(np.array(lines), {n: _column(cells[n]) for n in names}, text=codes)
 
 
-def _sheet(source: Source) -> list[list[Any]]:
-    """The stated sheet, or the only visible one that holds anything."""
+def _header(rows: dict[int, list[Any]], top: int, merges: list[_Merge]) -> tuple[list[str], int]:
+    """The names of the columns, and the last row of the header that was found at ``top``.
+
+    Merged cells above the names are groups. A name that repeats gets its groups, as in ``a.x``.
+    Below the names, pandas adds a row for those of its index, which is left of the groups.
+    """
+    wide = sorted((upper + 1, left) for (upper, left), (_, right) in merges if right > left)
+    groups = {number: left for number, left in reversed(wide) if number in rows}
+
+    def names_the_index(number: int) -> bool:
+        left = groups.get(number - 2)
+        return bool(left) and number in rows and not any(map(_spelled, rows[number][left:]))
+
+    top -= names_the_index(top)
+    while top in groups and {*map(type, rows.get(top + 1, []))} == {str}:
+        top += 1
+    names, level = [*map(_spelled, rows.get(top, []))], top - 1
+    while level in groups:
+        pairs = zip(map(_spelled, rows[level]), names, strict=True)
+        names = [
+            f"{g}.{name}" if g and name and names.count(name) > 1 else name for g, name in pairs
+        ]
+        level -= 1
+    if names and names_the_index(top + 1):
+        return [_spelled(a) or b for a, b in zip(rows[top + 1], names, strict=True)], top + 1
+    return names, top
+
+
+def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
+    """The rows and merges of the stated sheet, or of the only visible one that holds anything."""
     try:
         import python_calamine as calamine
     except ImportError as error:
@@ -44,7 +85,7 @@ def _sheet(source: Source) -> list[list[Any]]:
             f"{source.name} is an Excel workbook: pip install 'learning-reductions[excel]'."
         ) from error
     try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.stream.read()))
+        book = calamine.CalamineWorkbook.from_filelike(file := io.BytesIO(source.stream.read()))
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
         filled = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
@@ -52,18 +93,43 @@ def _sheet(source: Source) -> list[list[Any]]:
             filled = {source.sheet: book.get_sheet_by_name(source.sheet)}
         elif source.sheet is not None or len(filled) > 1:
             raise InputError(f"{source.name} has the sheets {listed(filled)}. State one of them.")
-        return [row for sheet in filled.values() for row in sheet.to_python(skip_empty_area=False)]
+        for name, sheet in filled.items():
+            merges = sheet.merged_cell_ranges
+            rows = sheet.to_python(skip_empty_area=False)
+            return rows, [*_ods_merges(file, name)] if merges is None else merges
+        return [], []
     except calamine.CalamineError as error:
         cause = quoted(str(error), 200)
         raise InputError(f"{source.name} cannot be read as an Excel workbook: {cause}.") from error
 
 
+def _ods_merges(file: io.BytesIO, sheet: str) -> Iterator[_Merge]:
+    """The merged cells of an OpenDocument sheet, which calamine does not report."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return max(int(element.get(f"{_ODS}number-{what}", 1)), 1)
+
+    if "content.xml" not in (archive := ZipFile(file)).namelist():
+        return
+    tables = ElementTree.parse(archive.open("content.xml")).iter(f"{_ODS}table")
+    table, y = next(each for each in tables if each.get(f"{_ODS}name") == sheet), 0
+    for row in table.iter(f"{_ODS}table-row"):
+        x = 0
+        for cell in row:
+            last = y + count(cell, "rows-spanned") - 1, x + count(cell, "columns-spanned") - 1
+            if last != (y, x):
+                yield (y, x), last
+            x += count(cell, "columns-repeated")
+        y += count(row, "rows-repeated")
+
+
 def _column(cells: Sequence[Any]) -> Any:
-    """Fractions stay numbers, which no decimal mark can change. All else is read as text is."""
+    """A column of fractions stays numbers, so that no decimal mark applies. Others become text."""
     filled = [cell for cell in cells if cell != ""]
     if all(type(cell) in (int, float) for cell in filled) and any(cell % 1 for cell in filled):
-        return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
-    return pa.array(map(_spelled, cells), pa.string())
+        values = np.array([np.nan if cell == "" else cell for cell in cells], np.float64)
+        return from_numpy(values, np.isnan(values))
+    return strings([*map(_spelled, cells)])
 
 
 def _spelled(cell: Any) -> str:

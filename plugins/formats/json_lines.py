@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from reductions.core import Source, TableBlock
-from reductions.data import limits, line_blocks, line_error, quoted
+from reductions.data import from_numpy, limits, line_blocks, line_error, quoted, strings
+from reductions.plugins.formats.common import json_problem
 
 __all__ = ["read"]
 
@@ -22,7 +22,6 @@ __all__ = ["read"]
 _DECODER = json.JSONDecoder(
     object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str
 )
-_RULE = "JSON Lines has one whole object on each line."
 # No JSON number opens with a zero, so this is a string that must not become one.
 _CODE = re.compile(r"^0\d+$", re.MULTILINE)
 
@@ -38,8 +37,13 @@ def read(source: Source) -> Iterator[TableBlock]:
         limits.check_table(len(records), len(names), source.name)
         cells = {name: [record.get(name) for record in records.values()] for name in names}
         codes = [name for name in names if _CODE.search("\n".join(filter(None, cells[name])))]
-        columns = {name: pa.array(cells[name], pa.string()) for name in names}
+        columns = {name: _column(cells[name]) for name in names}
         yield TableBlock(np.array(list(records)), columns, complete=False, text=codes)
+
+
+def _column(cells: list[str | None]) -> Any:
+    rows = from_numpy(np.arange(len(cells)), np.array([cell is None for cell in cells]))
+    return strings([cell or "" for cell in cells]).take(rows)
 
 
 def _record(text: str, line: int, file: str) -> dict[str, str | None]:
@@ -47,19 +51,12 @@ def _record(text: str, line: int, file: str) -> dict[str, str | None]:
     try:
         value = _DECODER.decode(text)
         if not isinstance(value, tuple):
-            raise ValueError(f"{quoted(text)} is not an object")
+            raise ValueError(f"{quoted(text)} is not an object. Each line must be one whole object")
         _spread(value, "", record)
         if "\\u" in text:
             "".join([*record, *filter(None, record.values())]).encode()
-    except json.JSONDecodeError as error:
-        token = quoted(text[error.pos :][:30] or text[-30:])
-        raise line_error(file, line, f"bad JSON at {token} ({error.msg}). {_RULE}") from None
-    except UnicodeEncodeError:
-        raise line_error(file, line, "a \\u escape is only half of a character.") from None
-    except RecursionError:
-        raise line_error(file, line, "the JSON is nested too deeply.") from None
-    except ValueError as error:
-        raise line_error(file, line, f"{error}. {_RULE}") from None
+    except (ValueError, RecursionError) as error:
+        raise line_error(file, line, json_problem(error)) from None
     return record
 
 

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from reductions.core import Examples, Source
-from reductions.data import Origin, canonical, limits, parsed_blocks, quoted, tokenize
+from reductions.data import Origin, in_threads, limits, quoted, tokenize
+from reductions.plugins.formats.common import bytes_of, canonical, filled_blocks
 
 __all__ = ["read"]
 
-_HEAD = re.compile(rb"\s*+(?:([^\s:]++)(?:\s++|$))?(?:qid:(\S+))?")
+_HEAD = re.compile(rb"(?:([^\s:]++)(?:\s++|$))?(?:qid:(\S+))?")
 
 
 def read(source: Source) -> Iterator[Examples]:
-    return parsed_blocks(source, _examples, comment=b"#")
+    return in_threads(lambda block: _examples(*block), filled_blocks(source))
 
 
-def _examples(lines: list[bytes], origin: Origin) -> Examples:
+def _examples(block: Any, origin: Origin) -> Examples:
+    lines = [line.partition(b"#")[0].strip() for line in bytes_of(block).split(b"\n")]
     # Extreme-classification sets open with their numbers of rows, features and labels.
-    if origin.lines[0] == 1 and re.fullmatch(rb"\s*\d+\s+\d+\s+\d+\s*", lines[0]):
-        lines, origin = lines[1:], Origin(origin.file, origin.lines[1:])
-    heads = [head for line in lines if (head := _HEAD.match(line))]
+    if origin.lines[0] == 1 and re.fullmatch(rb"\d+\s+\d+\s+\d+", lines[0]):
+        lines[0] = b""
+    origin = origin.take(np.flatnonzero([*map(len, lines)]))
+    heads = [head for line in lines if line and (head := _HEAD.match(line))]
     tokens = tokenize([head.string[head.end() :] for head in heads], origin)
     names = [canonical(name) for name in tokens.names]
     is_index = np.array([_is_index(name) for name in names], dtype=bool)

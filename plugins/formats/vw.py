@@ -9,12 +9,21 @@ from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reductions.core import Array, Examples, InputError, Offers, Source
-from reductions.data import Origin, Tokens, canonical, filled_blocks, in_threads, quoted, tokenize
+from reductions.data import (
+    Origin,
+    Tokens,
+    from_numpy,
+    in_threads,
+    quoted,
+    strings,
+    to_numpy,
+    tokenize,
+)
+from reductions.plugins.formats.common import bytes_of, canonical, filled_blocks
 
 __all__ = ["read"]
 
@@ -22,9 +31,11 @@ _Block: TypeAlias = tuple[Any, Origin]
 """An Arrow array of lines that hold anything. A gap in their numbers is a blank line."""
 
 _LINES_TO_JUDGE = 2000
-_BLOCKS_AT_ONCE = 4  # A candidate is parsed once for each such run that has it.
+_BLOCKS_AT_ONCE = 4  # A candidate that repeats within these is parsed only once.
 _SLATES = r"^\s*(slates|ccb)\s+(shared|action|slot)"
 _ONLY_A_LABEL = r"^([-+.,:\w]+ )*$"
+# The end of a label that touches the bar. A time such as 12:30:45 is a real tag.
+_LOST_LABEL = re.compile(r"\s[^\s':]+:[-+.\deE]+:(?!\d\d$)[-+.\deE]+$")
 _WORD = re.compile(
     rb"(?i)(?<=\s)([^\s:|]++):(?!(?:nan|inf|infinity)(?!\S))(?=[^-+.,0-9\s:][^\s:]*+(?!\S))"
 )
@@ -65,7 +76,7 @@ def _joined(blocks: list[_Block]) -> _Block:
 
 
 def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
-    """The blocks cut anew, at blank lines."""
+    """Join and cut the blocks so that each ends where an event does."""
     held: list[_Block] = []
     for lines, origin in blocks:
         if len(held) >= _BLOCKS_AT_ONCE and (cuts := _cuts(held[-1][1], origin)).size:
@@ -93,7 +104,7 @@ def _examples(lines: Any, origin: Origin) -> Examples:
 def _events(lines: Any, origin: Origin) -> Examples:
     """Most lines repeat, so only the first of each spelling is parsed."""
     spelling, first = _distinct(lines)
-    labels, tags, sections = _parts(lines.take(first), origin.take(first))
+    labels, tags, sections = _parts(_take(lines, first), origin.take(first))
     for each in np.flatnonzero((tags == "shared") & (labels == ""))[:1]:
         raise origin.error(first[each], "'shared' is read as a tag. Put a space after it.")
     opens, shared = _opens_event(origin), (labels == "shared")[spelling]
@@ -105,18 +116,20 @@ def _events(lines: Any, origin: Origin) -> Examples:
         raise origin.error(starts[sizes.argmin()], "the event has no candidates.")
 
     def examples(rows: Array, present: Array) -> Examples:
-        text = _text(sections.take(pa.array(spelling[rows], mask=~present)).fill_null("|\n"))
+        or_empty = pa.concat_arrays([sections, strings(["|\n"])])
+        text = _text(_take(or_empty, np.where(present, spelling[rows], len(sections))))
         found = _features(_with_words(text, at := origin.take(rows)), at)
         named = np.where(present, tags[spelling[rows]], "").tolist()
         return Examples(at.lines, found.names, found.matrix(), [""] * len(rows), named)
 
-    keys = pc.binary_join_element_wise(pa.array(tags), pc.ascii_rtrim_whitespace(sections), "")
+    features = pc.ascii_rtrim_whitespace(sections)
+    keys = pc.binary_join_element_wise(strings(tags.tolist()), features, strings([""])[0])
     candidate = spelling[offered]
-    items, new = _distinct(pa.array(_distinct(keys)[0][candidate]))
+    items, new = _distinct(from_numpy(_distinct(keys)[0][candidate]))
     labelled = np.flatnonzero((labels != "")[candidate])
     offers = Offers(
         examples(offered[new], np.ones(len(new), dtype=bool)),
-        keys.take(candidate[new]).cast(pa.binary()).to_numpy(zero_copy_only=False),
+        _take(keys, candidate[new]).cast(pa.binary()).to_pylist(),
         sizes,
         items,
         labelled,
@@ -126,14 +139,18 @@ def _events(lines: Any, origin: Origin) -> Examples:
     return attrs.evolve(examples(starts, shared[starts]), offers=offers)
 
 
+def _take(values: Any, rows: Array) -> Any:
+    return values.take(from_numpy(rows))
+
+
 def _distinct(values: Any) -> tuple[Array, Array]:
     """A number for each value, in order of appearance, and where each number first occurs."""
-    codes = np.asarray(values.dictionary_encode().indices)
+    codes = to_numpy(values.dictionary_encode().indices)
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def _with_words(text: bytes, origin: Origin) -> Tokens:
-    """The tokens, with ``colour:red`` as ``colour=red``. Looking for those is slow."""
+    """The tokens, with ``colour:red`` as ``colour=red``. That is slow, so it is tried second."""
     try:
         return tokenize(text, origin)
     except InputError:
@@ -142,28 +159,34 @@ def _with_words(text: bytes, origin: Origin) -> Tokens:
 
 def _text(sections: Any) -> bytes:
     """The lines end to end, with every bar at the start of a token."""
-    spaced = pc.replace_substring(sections, "|", " |")
-    return bytes(spaced.buffers()[2][: pc.sum(pc.binary_length(spaced)).as_py()])
+    return bytes_of(sections).replace(b"|", b" |")
 
 
 def _parts(lines: Any, origin: Origin) -> tuple[Array, Array, Any]:
-    """Each line's label, its tag, and its sections of features."""
-    halves = pc.split_pattern(lines, "|", max_splits=1)
-    for row in np.flatnonzero(np.asarray(halves.value_lengths()) < 2)[:1]:
+    """Each line's label, its tag, and its sections of features from the first bar on."""
+    bars = to_numpy(pc.find_substring(lines, "|"))
+    for row in np.flatnonzero(bars < 0)[:1]:
         raise origin.error(row, f"{quoted(lines[row].as_py()[:-1])} has no | before its features.")
-    heads = pc.list_element(halves, 0)
-    head, first = _distinct(heads)
-    heads = heads.take(first)
-    for row in first[np.flatnonzero(pc.match_substring_regex(heads, _SLATES))[:1]]:
-        raise origin.error(
-            row, "slates and conditional contextual bandits (CCB) are not supported."
-        )
+    # Cut each line in place at its first bar: string 2i is its head, and 2i + 1 the rest.
+    _, offsets, text = lines.buffers()
+    cuts = np.frombuffer(offsets, np.int32, len(lines) + 1, 4 * lines.offset).repeat(2)[:-1]
+    cuts[1::2] += bars
+    halves = pa.StringArray.from_buffers(2 * len(lines), pa.py_buffer(cuts), text)
+    head, first = _distinct(_take(halves, 2 * np.arange(len(lines))))
+    heads = _take(halves, 2 * first)
+    for row in first[to_numpy(pc.match_substring_regex(heads, _SLATES))][:1]:
+        problem = "slates and conditional contextual bandits (CCB) are not supported."
+        raise origin.error(row, problem)
     split = np.full((len(heads), 2), "", dtype=object)
-    split[:, 0] = pc.ascii_trim_whitespace(heads).to_numpy(zero_copy_only=False)
-    if (others := np.flatnonzero(pc.invert(pc.match_substring_regex(heads, _ONLY_A_LABEL)))).size:
-        split[others] = [*map(_label_and_tag, heads.take(others).to_numpy(zero_copy_only=False))]
+    split[:, 0] = pc.ascii_trim_whitespace(heads).to_pylist()
+    others = np.flatnonzero(~to_numpy(pc.match_substring_regex(heads, _ONLY_A_LABEL)))
+    for each, spelled in zip(others.tolist(), _take(heads, others).to_pylist(), strict=True):
+        split[each] = label, tag = _label_and_tag(spelled)
+        if ":" in tag and label and ":" not in label and _LOST_LABEL.search(spelled):
+            problem = f"{quoted(tag)} touches the |, so it is read as a tag. Put a space after it."
+            raise origin.error(first[each], problem)
     labels, tags = split[head].T
-    return labels, tags, pc.binary_join_element_wise("|", pc.list_element(halves, 1), "")
+    return labels, tags, _take(halves, 2 * np.arange(len(lines)) + 1)
 
 
 def _label_and_tag(head: str) -> tuple[str, str]:
@@ -177,30 +200,31 @@ def _label_and_tag(head: str) -> tuple[str, str]:
 
 def _features(tokens: Tokens, origin: Origin) -> Tokens:
     """Apply each ``|namespace:scale`` token to the features that follow it."""
-    opens_section = np.array([name.startswith("|") for name in tokens.names])
-    bars = np.flatnonzero(opens_section[tokens.codes])
-    lengths = np.diff(bars, append=len(tokens.codes))
-    codes, names = tokens.codes, [canonical(name) for name in tokens.names]
-    if "" in names:  # A value without a name has its place among those of its section.
+    is_bar = np.array([name.startswith("|") for name in tokens.names]).take(tokens.codes)
+    bars, names = np.flatnonzero(is_bar), [canonical(name) for name in tokens.names]
+    lengths = np.diff(bars, append=len(is_bar)) - 1
+    codes, values = tokens.codes[~is_bar], tokens.values[~is_bar]
+    values[np.isnan(values)] = 1
+    starts = tokens.starts - np.searchsorted(bars, tokens.starts)
+    if "" in names:  # A value without a name is named by its place among those of its section.
         nameless = codes == names.index("")
-        before = np.cumsum(nameless)
-        places = before - 1 - np.repeat(before[bars], lengths)
+        before = np.append(0, np.cumsum(nameless))
+        places = before[:-1] - np.repeat(before[bars - np.arange(len(bars))], lengths)
         codes = np.where(nameless, len(names) + places, codes)
         names += map(str, range(places.max() + 1))
-    values = np.where(np.isnan(tokens.values), 1.0, tokens.values)
-    if (values[bars] != 1).any():
+    if ((scales := np.nan_to_num(tokens.values[bars], nan=1)) != 1).any():
         with np.errstate(over="ignore"):
-            values *= np.repeat(values[bars], lengths)
-        values[bars] = 1
-        if (huge := np.flatnonzero(np.isinf(values))).size:
-            problem = f"{quoted(names[codes[huge[0]]])} is infinite once its namespace scales it."
-            raise origin.error(tokens.row_of(huge[0]), problem)
-    if any(name.startswith("|") and name != "|" for name in names):
-        codes, pairs = pd.factorize(np.repeat(codes[bars], lengths) * len(names) + codes)
-        spaces, features = np.divmod(pairs, len(names))
-        # No name holds a bar, so joining with one keeps all features apart.
-        names = [
-            f"{names[space][1:]}|{names[feature]}".removeprefix("|")
-            for space, feature in zip(spaces, features, strict=True)
-        ]
-    return attrs.evolve(tokens, names=names, codes=codes, values=values).without(bars)
+            values *= np.repeat(scales, lengths)
+        for huge in np.flatnonzero(np.isinf(values))[:1]:
+            problem = f"{quoted(names[codes[huge]])} is infinite once its namespace scales it."
+            raise origin.error(int(np.searchsorted(starts, huge, "right")) - 1, problem)
+    # One number for each pair of a namespace and a name.
+    pairs = np.repeat(tokens.codes[bars].astype(np.int64) * len(names), lengths) + codes
+    found = from_numpy(pairs).dictionary_encode()
+    spaces, features = np.divmod(to_numpy(found.dictionary), len(names))
+    # No name holds a bar, so joining with one keeps all features apart.
+    names = [
+        f"{names[space][1:]}|{names[feature]}".removeprefix("|")
+        for space, feature in zip(spaces.tolist(), features.tolist(), strict=True)
+    ]
+    return Tokens(names, to_numpy(found.indices).copy(), values, starts)

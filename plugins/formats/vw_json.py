@@ -6,7 +6,7 @@ import json
 import marshal
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -14,7 +14,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from reductions.core import Examples, Offers, ReductionsWarning, Source
-from reductions.data import canonical, filled_blocks, line_error, quoted
+from reductions.data import line_error, quoted
+from reductions.plugins.formats.common import canonical, filled_blocks, json_problem
 
 __all__ = ["read"]
 
@@ -48,17 +49,8 @@ def read(source: Source) -> Iterator[Examples]:
                     verb = "lacks" if has_candidates else "has"
                     raise ValueError(f"the event {verb} _multi, unlike those read before it")
                 block.add(event, number)
-            except json.JSONDecodeError as error:
-                token = quoted(error.doc[error.pos :][:30] or error.doc[-30:])
-                problem = f"bad JSON at {token} ({error.msg}). Each event takes one line."
-                raise line_error(source.name, number, problem) from None
-            except RecursionError:
-                raise line_error(source.name, number, "the JSON is nested too deeply.") from None
-            except UnicodeEncodeError:
-                problem = "a \\u escape is only half of a character."
-                raise line_error(source.name, number, problem) from None
-            except ValueError as error:
-                raise line_error(source.name, number, f"{error}.") from None
+            except (ValueError, RecursionError) as error:
+                raise line_error(source.name, number, json_problem(error)) from None
         if block.weights:
             yield block.examples()
     if others:
@@ -67,13 +59,15 @@ def read(source: Source) -> Iterator[Examples]:
 
 
 def _event(text: str) -> _Event | None:
-    if not text.startswith("{"):
+    """The event on a line, or ``None`` for a comment or a reward that belongs to no decision."""
+    if text.startswith(("#", "//")):
         return None
-    context = _DECODER.decode(text)
+    if not isinstance(context := _DECODER.decode(text), tuple):
+        raise ValueError(f"{quoted(text)} is not an object. Each line must be one whole object")
     fields = dict(context)
     if "\\ud" in text or "\\uD" in text:
         json.dumps(context, ensure_ascii=False).encode()
-    if "RewardValue" in fields and "c" not in fields:  # A reward that found no decision.
+    if "RewardValue" in fields and "c" not in fields:
         return None
     inner = dict(fields["c"]) if isinstance(fields.get("c"), tuple) else None
     is_skipped = fields.get("_skipLearn") is True
@@ -128,7 +122,7 @@ def _label(fields: dict[str, Any], *, in_event: bool) -> str:
     keys = "action", "cost", "pdf_value" if "ca" in parts else "probability"
     if not parts.keys() & keys[1:]:
         return ""
-    parts |= {"action": 0.0} if in_event else {}  # Its place alone says which candidate it is.
+    parts |= {"action": 0.0} if in_event else {}  # A candidate needs no action number.
     if absent := [key for key in keys if parts.get(key) is None]:
         raise ValueError(f"the label has no {absent[0]}")
     return "ca " * ("ca" in parts) + ":".join(_spelled(parts[key]) for key in keys)
@@ -138,8 +132,37 @@ def _spelled(value: Any) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def _features(pairs: Any, space: str = "") -> Iterator[tuple[str, float]]:
+    """The names and values of an object's features, in the namespace ``space``."""
+    for key, value in pairs:
+        if key == "_text" and isinstance(value, str):
+            yield from ((space + canonical(word), 1.0) for word in value.split())
+        elif key.startswith("_"):
+            continue
+        elif isinstance(value, str):
+            yield f"{space}{key}={value}", 1.0
+        elif isinstance(value, tuple):
+            yield from _features(value, f"{key}|")
+        elif isinstance(value, list):
+            yield from _array_features(value, f"{key}|")
+        elif value is not None and value is not False:
+            yield space + canonical(key), float(value)
+
+
+def _array_features(values: list[Any], space: str) -> Iterator[tuple[str, float]]:
+    for place, value in enumerate(values):
+        if isinstance(value, tuple):
+            yield from _features(value, space)
+        elif isinstance(value, list):
+            raise ValueError(f"{quoted(space[:-1])} has an array within an array")
+        elif isinstance(value, str):
+            yield space + value, 1.0
+        elif value is not None:
+            yield f"{space}{place}", float(value)
+
+
 class _Rows:
-    """Objects as rows of sparse features."""
+    """Collects rows of sparse features."""
 
     def __init__(self) -> None:
         self._names: dict[str, int] = {}
@@ -149,8 +172,12 @@ class _Rows:
         self._lines: list[int] = []
         self._tags: list[str] = []
 
-    def add(self, pairs: Any, line: int, tag: str) -> None:
-        self._object(pairs, "")
+    def add(self, features: Iterable[tuple[str, float]], line: int, tag: str) -> None:
+        for name, value in features:
+            if not math.isfinite(value):
+                raise ValueError(f"the feature {quoted(name)} is {value}, not a finite number")
+            self._columns.append(self._names.setdefault(name, len(self._names)))
+            self._values.append(value)
         self._starts.append(len(self._values))
         self._lines.append(line)
         self._tags.append(tag)
@@ -161,39 +188,6 @@ class _Rows:
         labels = [""] * len(self._lines)
         return Examples(np.array(self._lines), [*self._names], values, labels, self._tags)
 
-    def _object(self, pairs: Any, space: str) -> None:
-        for key, value in pairs:
-            if key == "_text" and isinstance(value, str):
-                for word in value.split():
-                    self._put(space + canonical(word), 1.0)
-            elif key.startswith("_"):
-                continue
-            elif isinstance(value, str):
-                self._put(f"{space}{key}={value}", 1.0)
-            elif isinstance(value, tuple):
-                self._object(value, f"{key}|")
-            elif isinstance(value, list):
-                self._array(value, f"{key}|")
-            elif value is not None and value is not False:
-                self._put(space + canonical(key), value)
-
-    def _array(self, values: list[Any], space: str) -> None:
-        for place, value in enumerate(values):
-            if isinstance(value, tuple):
-                self._object(value, space)
-            elif isinstance(value, list):
-                raise ValueError(f"{quoted(space[:-1])} has an array within an array")
-            elif isinstance(value, str):
-                self._put(space + value, 1.0)
-            elif value is not None:
-                self._put(f"{space}{place}", value)
-
-    def _put(self, name: str, value: float) -> None:
-        if not math.isfinite(value):
-            raise ValueError(f"the feature {quoted(name)} is {value}, not a finite number")
-        self._columns.append(self._names.setdefault(name, len(self._names)))
-        self._values.append(float(value))
-
 
 class _Block:
     """Some events. A candidate that they repeat is read once."""
@@ -202,22 +196,29 @@ class _Block:
         self.weights: list[float] = []
         self._contexts, self._actions = _Rows(), _Rows()
         self._keys: dict[bytes, int] = {}
+        self._rows_by_spelling: dict[bytes, int] = {}
         self._sizes: list[int] = []
         self._items: list[int] = []
         self._labels: list[tuple[Any, ...]] = []  # The place, the label and the line.
 
     def add(self, event: _Event, line: int) -> None:
-        self._contexts.add(event.context, line, event.tag)
+        self._contexts.add(_features(event.context), line, event.tag)
         before = len(self._items if event.candidates else self.weights)
         self._labels += [(before + slot, label, line) for slot, label in event.labels.items()]
         self.weights.append(event.weight)
         self._sizes.append(len(event.candidates or ()))
-        for candidate in event.candidates or ():
-            key = marshal.dumps(candidate, 2)  # Later versions depend on which objects are shared.
-            if key not in self._keys:
+        self._items += [self._row(candidate, line) for candidate in event.candidates or ()]
+
+    def _row(self, candidate: Any, line: int) -> int:
+        """A candidate is known by its tag and features alone, so a label does not make it new."""
+        # Unlike later versions of marshal, version 2 gives equal bytes for equal values.
+        if (spelling := marshal.dumps(candidate, 2)) not in self._rows_by_spelling:
+            features, tag = [*_features(candidate)], _spelled(dict(candidate).get("_tag", ""))
+            if (key := marshal.dumps((tag, sorted(features)), 2)) not in self._keys:
                 self._keys[key] = len(self._keys)
-                self._actions.add(candidate, line, _spelled(dict(candidate).get("_tag", "")))
-            self._items.append(self._keys[key])
+                self._actions.add(features, line, tag)
+            self._rows_by_spelling[spelling] = self._keys[key]
+        return self._rows_by_spelling[spelling]
 
     def examples(self) -> Examples:
         found = attrs.evolve(self._contexts.examples(), weights=np.array(self.weights))

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from reductions.core import InputError, Source
-from reductions.data import limits
-from reductions.data.messages import folded, line_error, listed, unnamed
+from reductions.data.messages import line_error, listed
+from reductions.data.names import folded
 from reductions.data.numerals import looks_numeric
 
-__all__ = ["column_names", "find_header"]
+__all__ = ["find_header"]
 
 
 def find_header(rows: Mapping[int, Sequence[str]], source: Source) -> int:
@@ -44,12 +44,3 @@ def find_header(rows: Mapping[int, Sequence[str]], source: Source) -> int:
         )
         raise line_error(source.name, line, problem)
     return line
-
-
-def column_names(header: Sequence[str], where: str) -> list[str]:
-    """The cells of a ``header`` as distinct names. If they are not, the error says ``where``."""
-    limits.check(len(header), limits.COLUMNS, "columns", where)
-    names = [cell.strip() or unnamed(position) for position, cell in enumerate(header)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{where}: the header has {listed(repeated)} more than once.")
-    return names

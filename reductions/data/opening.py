@@ -21,8 +21,14 @@ from reductions.data.messages import listed, quoted
 __all__ = ["choose_format", "file_name", "files", "opened"]
 
 _HEAD_BYTES = 2**16
+# Compression, and the number or date that log rotation adds: log.csv.2.gz, log.csv-20240619.
+_AFTER_SUFFIX = re.compile(r"([-._]\d+|\.(gz|bz2|xz|zst))+$")
+_NOT_DATA = re.compile(
+    r"(?i)(readme|license|licence)(\.\w+)?|thumbs\.db|desktop\.ini"
+    r"|.*\.(md|rst|pdf|docx|png|jpe?g|svg|py|ipynb|sh|crc|md5|sha256|model)"
+)
 _FOREIGN = {
-    rb"PK\x03\x04(?!(?s:.*)(xl/|\[Content_Types))": "a zip archive or a damaged Excel workbook",
+    rb"PK\x03\x04(?!(?s:.*)(xl/|\[Content_Types|opendocument\.spreadsheet))": "a zip archive or a damaged Excel workbook",
     rb"(?i)(\s*+%.*+)*+\s*+@relation\s": "ARFF",
 }
 
@@ -36,19 +42,43 @@ def files(
         if path == "-" or not os.path.isdir(path):
             yield path, {}
             continue
-        inside = (file.relative_to(path) for file in Path(path).rglob("*") if file.is_file())
-        # Writers leave marks such as _SUCCESS and .crc files beside the parts.
-        found = [file for file in inside if not any(map(_is_hidden, file.parts))]
-        parts = [file for file in found if _suffix(str(file)) in suffixes] or found
-        if not parts:
+        found = [file.relative_to(path) for file in _walk(Path(path), {})]
+        known = {file for file in found if _suffix(file.name) in suffixes}
+        others = {file for file in found if _NOT_DATA.fullmatch(file.name)} - known
+        if not (parts := set(found) - others):
             raise InputError(f"Cannot read {file_name(path)}: the folder has no files of data.")
-        if others := sorted(map(str, set(found) - set(parts))):
-            message = f"{file_name(path)}: files of no known format are left out: {listed(others)}."
-            warnings.warn(message, ReductionsWarning, stacklevel=2)
+        if known and (unknown := sorted(map(str, parts - known))):
+            raise InputError(
+                f"{file_name(path)} has files of no known format: {listed(unknown)}. "
+                "Give them a suffix such as .csv, move them out, or list the files to read."
+            )
+        if others:
+            message = f"files that hold no data are left out: {listed(sorted(map(str, others)))}."
+            warnings.warn(f"{file_name(path)}: {message}", ReductionsWarning, stacklevel=2)
         for part in sorted(parts, key=_numbers_in_order):
             keys = [name.split("=", 1) for name in part.parent.parts if "=" in name]
             values = {k: unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in keys}
             yield os.path.join(path, part), values
+
+
+def _walk(path: Path, seen: dict[str, Path]) -> Iterator[Path]:
+    """The files at or below a path, through links. ``seen`` has the real paths met so far."""
+    try:
+        if (first := seen.setdefault(os.path.realpath(path, strict=True), path)) != path:
+            both = f"{file_name(str(first))} and {file_name(str(path))}"
+            raise InputError(f"{both} are linked, so their rows would be read twice. Remove one.")
+        if not path.is_dir():
+            yield path
+            return
+        for child in sorted(path.iterdir()):
+            # Writers leave marks such as _SUCCESS and .crc files beside the parts.
+            if "=" in child.name or not child.name.startswith((".", "_", "~$")):
+                yield from _walk(child, seen)
+    except OSError as error:
+        cause = "the link leads nowhere" if path.is_symlink() and not path.exists() else None
+        raise InputError(
+            f"Cannot read {file_name(str(path))}: {cause or error.strerror}."
+        ) from error
 
 
 def file_name(path: str) -> str:
@@ -66,7 +96,7 @@ def opened(path: str) -> Iterator[tuple[bytes, BinaryIO]]:
             file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             packed = _Pipe(file)
             if path == "-":
-                stack.callback(packed.detach)  # or it would close standard input
+                stack.callback(packed.detach)  # Otherwise it would close standard input.
             content: Any = xopen(packed, "rb", threads=0)
             stream = packed if content is packed else _Unpacked(content)
             head = stream.peek()
@@ -88,15 +118,13 @@ def choose_format(formats: Mapping[str, FileFormat], path: str, head: bytes) -> 
     start = head.replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
     named = [each for each in formats.values() if _suffix(path) in each.suffixes]
     shown = (f for f in named or formats.values() if f.signature and re.match(f.signature, start))
-    return next(shown, named[0] if named else formats["csv"])
+    # If none matches, take the format that lists the suffix earliest: .jsonl is JSON Lines.
+    usual = min(named, key=lambda each: each.suffixes.index(_suffix(path)), default=formats["csv"])
+    return next(shown, usual)
 
 
 def _suffix(path: str) -> str:
-    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower())).suffix
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_", "~$")) and "=" not in name
+    return Path(_AFTER_SUFFIX.sub("", path.lower())).suffix
 
 
 def _numbers_in_order(path: Path) -> str:
@@ -104,7 +132,7 @@ def _numbers_in_order(path: Path) -> str:
 
 
 class _Pipe(io.BufferedReader):
-    """A stream whose start can be looked at. Without a name, only its content tells its packing."""
+    """A stream that can be peeked at. It has no name, so xopen goes by content, not by suffix."""
 
     name = ""
 
@@ -116,7 +144,7 @@ class _Pipe(io.BufferedReader):
 
 
 class _Unpacked(_Pipe):
-    """Gives one error for damage, for which each decompressor has classes of its own."""
+    """Decompressed bytes. Each decompressor's own errors become one `OSError`."""
 
     def peek(self, size: int = 0) -> bytes:
         with self._damage_named():
@@ -125,6 +153,10 @@ class _Unpacked(_Pipe):
     def read(self, size: int | None = -1) -> bytes:
         with self._damage_named():
             return super().read(size)
+
+    def readinto(self, buffer: Any) -> int:
+        with self._damage_named():
+            return super().readinto(buffer)
 
     @contextmanager
     def _damage_named(self) -> Iterator[None]:

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from reductions.core import Examples, InputError, Source
+from reductions.core import InputError
+from reductions.data.cells import from_numpy, to_numpy
 from reductions.data.messages import Origin, quoted
 from reductions.data.numerals import PLAIN
-from reductions.data.text import in_threads, line_blocks
 
-__all__ = ["Tokens", "canonical", "parsed_blocks", "tokenize"]
+__all__ = ["Tokens", "tokenize"]
 
 _TOKEN = re.compile(rf"[^:]*(?::({PLAIN}))?".encode())
 
@@ -40,14 +39,6 @@ class Tokens:
         """The row that holds the ``token`` at this position."""
         return int(np.searchsorted(self.starts, token, side="right")) - 1
 
-    def without(self, tokens: NDArray[np.intp]) -> Tokens:
-        """Leave out the ``tokens`` at these rising positions, and number the names as they come."""
-        keep = np.ones(len(self.codes), dtype=bool)
-        keep[tokens] = False
-        codes, used = pd.factorize(self.codes[keep])
-        starts = self.starts - np.searchsorted(tokens, self.starts)
-        return Tokens([self.names[code] for code in used], codes, self.values[keep], starts)
-
     def matrix(self) -> csr_matrix[np.float64]:
         """The values, with a column for each name."""
         shape = len(self.starts) - 1, len(self.names)
@@ -59,54 +50,28 @@ def tokenize(rows: Sequence[bytes] | bytes, origin: Origin) -> Tokens:
     text = (rows if isinstance(rows, bytes) else b"\n".join([*rows, b""])).replace(b"\t", b" ")
     letters = np.frombuffer(text, dtype=np.uint8)
     ends = np.flatnonzero((letters == ord(" ")) | (letters == ord(":")) | (letters == ord("\n")))
-    # A view of the text in which the piece that ends at ``ends[i]`` is string ``2i``.
+    # Arrow reads the text in place: string 2i is the piece that ends at ends[i], and string
+    # 2i + 1 is the space, colon or newline after it.
     offsets = np.zeros(2 * len(ends) + 1, dtype=np.int32)
-    offsets[1::2], offsets[2::2] = ends, ends + 1
+    offsets[1::2] = ends
+    np.add(offsets[1::2], 1, out=offsets[2::2])
     pieces = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
-    closers = letters[ends]
-    has_value = closers == ord(":")
+    separators = letters.take(ends)
+    has_value = separators == ord(":")
     is_value = np.roll(has_value, 1)
     named = np.flatnonzero((has_value | (offsets[1::2] > offsets[:-1:2])) & ~is_value)
+    valued = has_value.take(named)
     try:
-        written = np.asarray(pieces.take(2 * np.flatnonzero(is_value)).cast(pa.float64()))
+        written = to_numpy(pieces.take(from_numpy(2 * named[valued] + 2)).cast(pa.float64()))
     except pa.ArrowInvalid:
         raise _first_fault(text, origin) from None
     if (has_value & is_value).any() or not np.isfinite(written).all():
         raise _first_fault(text, origin)
     values = np.full(len(named), np.nan)
-    values[has_value[named]] = written
-    names = pieces.take(2 * named).dictionary_encode()
-    starts = np.append(0, np.searchsorted(named, np.flatnonzero(closers == ord("\n")), "right"))
-    return Tokens(names.dictionary.to_pylist(), np.asarray(names.indices), values, starts)
-
-
-def canonical(name: str) -> str:
-    """A ``name`` that is a number is an index, so ``05`` is ``5``."""
-    return (name.lstrip("0") or "0") if name.isdecimal() and name.isascii() else name
-
-
-def parsed_blocks(
-    source: Source, parse: Callable[[list[bytes], Origin], Examples], comment: bytes | None = None
-) -> Iterator[Examples]:
-    """Parse a text file of examples, a few blocks at once.
-
-    Args:
-        source: The file.
-        parse: Takes a block's lines that hold anything, and their origin.
-        comment: The mark after which the rest of a line is dropped.
-
-    Returns:
-        What ``parse`` gives for each block, in order.
-    """
-
-    def filled() -> Iterator[tuple[list[bytes], Origin]]:
-        for first, lines in line_blocks(source):
-            if comment:
-                lines = [line.partition(comment)[0] for line in lines]
-            if rows := [i for i, line in enumerate(lines) if line and not line.isspace()]:
-                yield [lines[i] for i in rows], Origin(source.name, first + np.array(rows))
-
-    return in_threads(lambda block: parse(*block), filled())
+    values[valued] = written
+    names = pieces.take(from_numpy(2 * named)).dictionary_encode()
+    starts = np.append(0, np.searchsorted(named, np.flatnonzero(separators == ord("\n")), "right"))
+    return Tokens(names.dictionary.to_pylist(), to_numpy(names.indices).copy(), values, starts)
 
 
 def _first_fault(lines: bytes, origin: Origin) -> InputError:

@@ -29,6 +29,7 @@ RESAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
+    "utf-32 without a mark": CLEAN.encode("utf-32-le"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -57,17 +58,31 @@ def test_resaved_files_read_like_the_clean_one(file, small_blocks, saving, outco
     assert data.numbers("reward").tolist() == [-0.25, 1]
 
 
-def test_windows_text_is_read_with_a_warning(file, small_blocks):
-    content = ("city,n\n" + "Rome,1\n" * 20 + "Köln,2\n").encode("cp1252")
-    with pytest.warns(ReductionsWarning, match="Windows-1252"):
-        assert read(file("a.csv", content)).X["city"].iloc[-1] == "Köln"
-
-
-def test_another_script_needs_its_encoding(file):
-    path = file("a.csv", "city,n\nRome,1\nМосква,2\n".encode("cp1251"))
-    with pytest.raises(InputError, match=r"line 3: .* State the file's encoding"):
+@pytest.mark.parametrize(
+    ("city", "encoding"), [("Köln", "cp1252"), ("Łódź", "cp1250"), ("Москва", "cp1251")]
+)
+@pytest.mark.parametrize("rows", [1, 20])
+def test_text_that_is_not_unicode_needs_its_encoding(file, small_blocks, city, encoding, rows):
+    path = file("a.csv", ("city,n\n" + "Rome,1\n" * rows + f"{city},2\n").encode(encoding))
+    with pytest.raises(InputError, match=rf"a.csv, line {rows + 2}: .* encoding= or --encoding"):
         read(path)
-    assert read(path, encoding="cp1251").X["city"].tolist() == ["Rome", "Москва"]
+    assert read(path, encoding=encoding).X["city"].tolist() == ["Rome"] * rows + [city]
+
+
+def test_utf_16_that_is_cut_within_a_character(file):
+    with pytest.raises(InputError, match=r"a\.csv.* not text in .* --encoding"):
+        read(file("a.csv", CLEAN.encode("utf-16")[:-1]))
+
+
+def test_a_byte_order_mark_is_dropped_under_a_stated_encoding(file):
+    data = read(file("a.csv", CLEAN.encode("utf-8-sig")), encoding="utf-8")
+    assert data.schema.features[0] == "size"
+
+
+def test_codes_that_look_like_fractions_at_first_keep_their_spelling(file, small_blocks):
+    codes = ["250.1", "250.10"] * 9 + ["V45.x"] * 30
+    data = read(file("a.csv", "code,n\n" + "".join(f"{code},1\n" for code in codes)))
+    assert data.X["code"].tolist() == codes
 
 
 def test_lines_count_titles_blanks_and_cells_of_several_lines(file, small_blocks):

@@ -215,6 +215,28 @@ def test_dsjson_weights_and_skips(file, name):
     assert (data.tags.tolist(), data.lines.tolist()) == (["e", ""], [2, 6])
 
 
+@pytest.mark.parametrize("label", [{"_label": "0:1:0.5"}, {"_label": "0:1:0.5", "_shown": True}])
+def test_a_label_does_not_make_its_candidate_another_one(file, label):
+    a, b = {"x": 1, "y": 2}, {"x": 3}
+    events = [[label | a, b], [{"y": 2, "x": 1}, b | label]]
+    data = read(file("a.json", "\n".join(json.dumps({"_multi": each}) for each in events)))
+    assert data.X.offered == [[0, 1], [0, 1]]
+    assert data.labels.action.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.log"])
+def test_json_whose_only_special_key_is_the_label(file, name):
+    data = read(file(name, '{"_label": 1, "u": {"x": 2}}\n{"_label": -1, "u": {"x": 3}}\n'))
+    assert (data.schema.features, data.labels.label.tolist()) == (("u|x",), ["1", "-1"])
+    assert read(file(name, '{"u": {"x": 4}}\n'), schema=data.schema).X.tolist() == [[4]]
+
+
+@pytest.mark.parametrize("line", [json.dumps(EVENT)[1:], json.dumps([EVENT])])
+def test_a_damaged_event_is_not_left_out(file, line):
+    with pytest.raises(InputError, match=r"line 2: .* one whole object"):
+        read(file("a.dsjson", f"{json.dumps(EVENT)}\n{line}\n"))
+
+
 def test_the_features_in_json(file):
     line = """{"s": "1", "s": "2", "yes": true, "no": false, "gap": null, "_note": {"a": 1},
         "u": {"a": 2, "v": {"a": 3}, "_text": "to be"}, "xs": [4, 5], "j": [{"a": 6}, {"b": 7}],

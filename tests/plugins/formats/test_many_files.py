@@ -1,5 +1,6 @@
 """Several files, folders and partitions."""
 
+import gzip
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,6 +32,40 @@ def test_a_folder_is_read_in_order_without_its_marks(file):
         file(f"log/{name}", f"1 '{name} | a\n")
     with pytest.warns(ReductionsWarning, match="left out: 'README.md'"):
         assert read("log").tags.tolist() == ["part-2.vw", "part-10.vw"]
+
+
+def test_rotated_logs_and_linked_folders_are_read(file):
+    for folder in ("log", "archive"):
+        Path(folder).mkdir()
+    for x, name in enumerate(
+        ["log/log.csv", "log/log.csv-20240619", "log/log.csv.1", "archive/a.csv"]
+    ):
+        file(name, f"x\n{x}\n")
+    file("log/log.csv.2.gz", gzip.compress(b"x\n4\n"))
+    Path("log/old").symlink_to("../archive")
+    assert read("log").X["x"].tolist() == [0, 1, 2, 4, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "message"),
+    [
+        ("b.csv", "gone.csv", r"b\.csv: the link leads nowhere"),
+        ("b.csv", "b.csv", r"b\.csv: the link leads nowhere"),
+        ("latest.csv", "a.csv", "read twice"),
+        ("again", ".", "read twice"),
+        ("b.txt", None, "no known format: 'b.txt'. Give them a suffix"),
+        ("a.csv.bak", None, "no known format: 'a.csv.bak'"),
+    ],
+)
+def test_no_possible_data_is_left_out_of_a_folder(file, name, target, message):
+    Path("log").mkdir()
+    file("log/a.csv", "x\n1\n")
+    if target:
+        Path("log", name).symlink_to(target)
+    else:
+        file(f"log/{name}", "x\n2\n")
+    with pytest.raises(InputError, match=message):
+        read("log")
 
 
 def test_partitions_are_columns(file):

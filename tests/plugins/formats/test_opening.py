@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
@@ -88,3 +89,32 @@ def test_listing_the_formats_imports_no_table_library():
         "assert not {'pandas', 'pyarrow', 'scipy', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *SAMPLES.items(),
+        ("tsv", 'Title\nx\ty\n\n1\t "a\nb"\n2\tc\t\n'),
+        ("ldf", "shared |u a:red\n0:1:0.5 'x |v:2 :1\n| b\n\n| b\n0:1:0.5 | c\n"),
+        ("dsjson", '{"_multi": [{"_label": "0:1:0.5", "a": 1}, {}]}\n'),
+        ("parquet", pd.DataFrame.to_parquet),
+        ("xlsx", pd.DataFrame.to_excel),
+    ],
+)
+def test_reading_imports_only_the_libraries_that_it_needs(file, name, content):
+    if callable(content):
+        content(pd.DataFrame({"x": [0.5, None], "y": ["a", "b"]}), path := f"a.{name}")
+    else:
+        path = file(f"a.{name}", content)
+    code = f"""
+import sys
+from reductions.core import Source
+from reductions.data.opening import opened
+from reductions.plugins.formats import register_formats
+with opened({path!r}) as (_, stream):
+    assert list(register_formats()[{name!r}].read(Source("a", stream)))
+print(*{{"pandas", "scipy", "sklearn"}} & set(sys.modules))
+"""
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert imported == (["scipy"] if name in ("svmlight", "vw", "ldf", "dsjson") else [])

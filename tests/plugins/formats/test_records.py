@@ -7,6 +7,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -42,6 +43,13 @@ def test_json_keeps_spelling_and_spreads_nested_values(file):
 def test_bad_json_is_refused_by_line(file, line, message):
     with pytest.raises(InputError, match=f"a.jsonl, line 2: {message}"):
         read(file("a.jsonl", f'{{"a": 1}}\n{line}\n'))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.log"])
+@pytest.mark.parametrize("comment", ["# exported today", "// exported today"])
+def test_a_comment_atop_json_lines_is_named(file, name, comment):
+    with pytest.raises(InputError, match=r"line 1: .* is a comment.* Remove it"):
+        read(file(name, f'{comment}\n{{"a": 1}}\n'))
 
 
 def test_a_key_may_be_absent_from_a_chunk_but_not_from_the_file(file, small_blocks):
@@ -92,6 +100,14 @@ def test_parquet(file, small_blocks):
     assert data.text("action").tolist() == ["7", "", "1152921504606846977"]
     assert data.where(2) == "unsuffixed, row 3"
     assert sum(map(len, read_chunks(path, data.schema))) == 3
+
+
+def test_float16_in_parquet(file):
+    x = pa.array(np.array([0.5, 1.5], np.float16))
+    lists = pa.ListArray.from_arrays([0, 1, 2], x), pa.FixedSizeListArray.from_arrays(x, 1)
+    table = pa.table([x, *lists, pa.StructArray.from_arrays([x], ["x"])], [*"abcd"])
+    pq.write_table(table, file("a.parquet", ""))
+    assert read("a.parquet").X.to_numpy().tolist() == [[0.5] * 4, [1.5] * 4]
 
 
 def test_damaged_parquet(file):
@@ -149,6 +165,30 @@ def test_a_workbook(file):
     with pytest.raises(InputError, match="the sheets 'Sheet', 'notes'"):
         read("a.xlsx")
     assert len(read("a.xlsx", sheet="Sheet")) == 2
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.ods"])
+@pytest.mark.parametrize("ignore", [[], ["month"]])
+@pytest.mark.parametrize("groups", [None, "aabb", "aaab"])
+def test_the_merged_cells_of_a_multiindex(file, name, ignore, groups):
+    index = pd.MultiIndex.from_arrays([[*"pppqrr"], [1, 2, 3, 1, 1, 2]], names=["shop", "month"])
+    frame = pd.DataFrame(np.arange(24).reshape(6, 4) + 0.5, index, [*"wxyz"])
+    frame.iloc[1, 0] = np.nan
+    expected = frame.reset_index().drop(columns=ignore)
+    if groups:
+        frame.columns = pd.MultiIndex.from_arrays([[*groups], [*"wxyw"]])
+        expected = expected.rename(columns={"w": "a.w", "z": "b.w"})
+    frame.to_excel(name)
+    pd.testing.assert_frame_equal(read(name, ignore=ignore).X, expected, check_dtype=False)
+
+
+def test_a_merged_title_is_not_the_header(file):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [["Sales"], ["x", "city"], [1, "Rome"]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.save("a.xlsx")
+    assert read("a.xlsx").X.to_dict("list") == {"x": [1], "city": ["Rome"]}
 
 
 def test_a_workbook_without_the_extra_names_it(file, monkeypatch):

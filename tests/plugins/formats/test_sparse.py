@@ -255,3 +255,15 @@ def test_written_svmlight_comes_back(file, small_blocks, rows):
 def test_forms_that_other_programs_write(file, content, row):
     data = read(file("a.dat", content))
     assert (data.labels.names, rows_of(data)) == (("3",), [row])
+
+
+@pytest.mark.parametrize("head", ["1 2 3:0:0.5", "1 3:-1:1", "ca 1.5:0:2.5"])
+@pytest.mark.parametrize("before", ["", "1:0:0.5 |f a\n"])
+def test_the_end_of_a_label_that_touches_the_bar_is_named(file, head, before):
+    with pytest.raises(InputError, match=rf"'{head.split()[-1]}' touches the \|.* Put a space"):
+        read(file("a.vw", f"{before}{head}|f a\n"))
+
+
+def test_a_tag_may_have_colons(file):
+    data = read(file("a.vw", "1 12:30:45|f a\n2 '3:0:0.5|f a\n"))
+    assert data.tags.tolist() == ["12:30:45", "3:0:0.5"]
