@@ -1,7 +1,5 @@
 """The file formats, one to a module."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import cast
@@ -14,6 +12,7 @@ from reductions.registry import hookimpl
 __all__ = ["register_formats"]
 
 _JSON = ".jsonl", ".ndjson", ".json"
+_ANY_JSON = r'(\s*(#|//).*)*+\s*(\[\s*)?\{\s*"'  # Perhaps comments, and then an object.
 _VW_JSON = r'(?:.*+\n)*?[ \t]*+\{.*"(?:_multi|_slots|_label|_labelIndex|_label_(?i:cost|ca))"\s*:'
 
 
@@ -48,9 +47,7 @@ def register_formats() -> Mapping[str, FileFormat]:
         "xlsx": _Deferred(
             "excel", (".xlsx", ".xlsm", ".xls", ".ods"), r"PK\x03\x04|\x11.?\x1a", unit="row"
         ),
-        "jsonl": _Deferred(
-            "json_lines", _JSON, rf'(?!{_VW_JSON})(\s*(#|//).*)*+\s*(\[\s*)?\{{\s*"'
-        ),
+        "jsonl": _Deferred("json_lines", _JSON, rf"(?!{_VW_JSON}){_ANY_JSON}"),
         "dsjson": _Deferred("vw_json", (".dsjson", *_JSON), _VW_JSON),
         "svmlight": _Deferred(
             "svmlight",

@@ -1,7 +1,5 @@
 """What several formats need: lines as Arrow arrays, names, and errors for bad JSON."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,8 +10,6 @@ import pyarrow.compute as pc
 
 from reductions.core import InputError, Source
 from reductions.data import Origin, from_numpy, limits, line_arrays, listed, quoted, to_numpy
-
-__all__ = ["bytes_of", "canonical", "column_names", "filled_blocks", "json_problem"]
 
 
 def filled_blocks(source: Source) -> Iterator[tuple[Any, Origin]]:

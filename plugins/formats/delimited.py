@@ -5,8 +5,6 @@ row, and lets a stray quote swallow the rows that follow. Every cell stays text:
 is a number, and with which decimal mark, depends on the whole file.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter
@@ -33,8 +31,6 @@ from reductions.data import (
 )
 from reductions.plugins.formats.common import bytes_of, column_names
 
-__all__ = ["read"]
-
 _SAMPLE_LINES = 50
 _BLOCK_BYTES = 2**21
 # In order of preference: cells often hold commas, and seldom tabs or semicolons.
@@ -42,7 +38,7 @@ _DELIMITERS = "\t;,|"
 
 
 def read(source: Source) -> Iterator[TableBlock]:
-    blocks, start, sample = line_arrays(source), [], list[str]()
+    blocks, start, sample = line_arrays(source, _BLOCK_BYTES), [], list[str]()
     while len(sample) < _SAMPLE_LINES and (block := next(blocks, None)):
         start.append(block)
         sample += block[1][: _SAMPLE_LINES - len(sample)].to_pylist()
@@ -52,7 +48,7 @@ def read(source: Source) -> Iterator[TableBlock]:
     first_rows = _sample_rows(sample, delimiter)
     row_names = _has_row_names(first_rows, sample, delimiter) and source.header_line in (None, 1)
     header_line = 1 if row_names else find_header(first_rows, source)
-    batches = _batches(_rows(chain(start, blocks), header_line, delimiter, source.name))
+    batches = _rows(chain(start, blocks), header_line, delimiter, source.name)
     if (first := next(batches, None)) is None:
         return
     lines, rows = first
@@ -129,8 +125,10 @@ def _rows(
     """For each block from line ``first`` on, where its filled rows start, and those rows."""
     d, pad = re.escape(delimiter).replace("\\\t", "\t"), "" if delimiter == " " else " *"
     inside = '(?:[^"]|"")*'
+    # A tidy cell has no space before an opening quote, which Arrow would take for text.
     tidy = rf'(?:"{inside}"{pad}|{pad}[^" {d}][^{d}]*|{pad})'
     cell = rf' *+(?:"{inside}+"{pad}|(?!")[^{d}]*+)'
+    # A line either ends its row, or ends within a quoted cell. If not, it has a stray quote.
     closed, still_open = (
         re.compile(rf"(?:{cell}{d})*+{last}") for last in (cell, rf' *"{inside}+')
     )
@@ -140,11 +138,12 @@ def _rows(
     for top, block in blocks:
         lines, top = block[max(first - top, 0) :], max(first, top)
         # Most lines are whole rows, which Arrow can take as they are. Python reads the others.
-        plain = ~to_numpy(pc.match_substring_regex(lines, rf'^[\s\v\xa0"{d}]*$'))
+        content = pc.utf8_ltrim(lines, f' \t\n\v\f\xa0"{delimiter}')
+        plain = to_numpy(pc.binary_length(content)) > 0
         plain &= delimiter != " "
         if b'"' in bytes_of(lines):
             plain &= to_numpy(pc.match_substring_regex(lines, rf"^{tidy}(?:{d}{tidy})*\n$"))
-        if plain.all() and not held:
+        if len(lines) and plain.all() and not held:
             yield top + np.arange(len(lines)), lines
             continue
         rows = {}
@@ -154,7 +153,7 @@ def _rows(
                 continue
             start, size = (start, size) if held else (number, -1)
             size += len(line.encode())
-            judged = '"' * bool(held) + line[:-1]
+            judged = '"' * bool(held) + line[:-1]  # Reopen the quote that is held open.
             held.append(line[:-1])
             if closed.fullmatch(judged):
                 row, held = padding.sub(r"\1", "\n".join(held)), []
@@ -162,18 +161,10 @@ def _rows(
                     rows[start] = row + "\n"
             elif size > limits.LINE_BYTES or not still_open.fullmatch(judged):
                 raise _stray_quote(file, start, held)
-        yield np.fromiter(rows, np.int64), strings([*rows.values()])
+        if rows:
+            yield np.fromiter(rows, np.int64), strings([*rows.values()])
     if held:
         raise _stray_quote(file, start, held)
-
-
-def _batches(blocks: Iterator[tuple[Array, Any]]) -> Iterator[tuple[Array, Any]]:
-    """Join the blocks of `_rows` until they have `_BLOCK_BYTES`."""
-    for lines, rows in blocks:
-        while rows.nbytes <= _BLOCK_BYTES and (more := next(blocks, None)):
-            lines, rows = np.append(lines, more[0]), pa.concat_arrays([rows, more[1]])
-        if len(rows):
-            yield lines, rows
 
 
 def _stray_quote(file: str, line: int, row: list[str]) -> InputError:

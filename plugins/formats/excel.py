@@ -1,9 +1,8 @@
 """Excel and OpenDocument workbooks, through the optional python-calamine."""
 
-from __future__ import annotations
-
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import islice, product
@@ -14,10 +13,8 @@ from zipfile import ZipFile
 import numpy as np
 
 from reductions.core import InputError, Source, TableBlock
-from reductions.data import find_header, from_numpy, listed, quoted, strings
+from reductions.data import find_header, listed, quoted, strings
 from reductions.plugins.formats.common import column_names
-
-__all__ = ["read"]
 
 _Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 """The first and last corners of some merged cells, as rows and columns that count from 0."""
@@ -44,7 +41,7 @@ def read(source: Source) -> Iterator[TableBlock]:
     names = column_names(header, f"{source.name}, row {top}")
     cells = dict(zip(names, zip(*(rows[number] for number in lines), strict=True), strict=True))
     # A sheet often holds numbers as text, so only a leading zero shows that they are codes.
-    codes = [name for name in names if any(map(_is_code, cells[name]))]
+    codes = [name for name in names if any(re.fullmatch(r"0\d+", str(c)) for c in cells[name])]
     yield TableBlock(np.array(lines), {n: _column(cells[n]) for n in names}, text=codes)
 
 
@@ -66,10 +63,8 @@ def _header(rows: dict[int, list[Any]], top: int, merges: list[_Merge]) -> tuple
         top += 1
     names, level = [*map(_spelled, rows.get(top, []))], top - 1
     while level in groups:
-        pairs = zip(map(_spelled, rows[level]), names, strict=True)
-        names = [
-            f"{g}.{name}" if g and name and names.count(name) > 1 else name for g, name in pairs
-        ]
+        counts, pairs = Counter(names), zip(map(_spelled, rows[level]), names, strict=True)
+        names = [f"{a}.{b}" if a and b and counts[b] > 1 else b for a, b in pairs]
         level -= 1
     if names and names_the_index(top + 1):
         return [_spelled(a) or b for a, b in zip(rows[top + 1], names, strict=True)], top + 1
@@ -81,9 +76,8 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
     try:
         import python_calamine as calamine
     except ImportError as error:
-        raise InputError(
-            f"{source.name} is an Excel workbook: pip install 'learning-reductions[excel]'."
-        ) from error
+        advice = "pip install 'learning-reductions[excel]'"
+        raise InputError(f"{source.name} is an Excel workbook: {advice}.") from error
     try:
         book = calamine.CalamineWorkbook.from_filelike(file := io.BytesIO(source.stream.read()))
         visible = calamine.SheetVisibleEnum.Visible
@@ -127,8 +121,7 @@ def _column(cells: Sequence[Any]) -> Any:
     """A column of fractions stays numbers, so that no decimal mark applies. Others become text."""
     filled = [cell for cell in cells if cell != ""]
     if all(type(cell) in (int, float) for cell in filled) and any(cell % 1 for cell in filled):
-        values = np.array([np.nan if cell == "" else cell for cell in cells], np.float64)
-        return from_numpy(values, np.isnan(values))
+        return np.array([np.nan if cell == "" else cell for cell in cells], np.float64)
     return strings([*map(_spelled, cells)])
 
 
@@ -136,7 +129,3 @@ def _spelled(cell: Any) -> str:
     if isinstance(cell, timedelta):
         return f"{'-' * (cell.days < 0)}PT{abs(cell).total_seconds():f}S"
     return str(cell).strip() if not isinstance(cell, float) else repr(cell).removesuffix(".0")
-
-
-def _is_code(cell: Any) -> bool:
-    return isinstance(cell, str) and re.fullmatch(r"0\d+", cell) is not None

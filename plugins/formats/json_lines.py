@@ -3,8 +3,6 @@
 Python's decoder reads it, since Arrow's would lose the spelling of a label such as ``1.0``.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -13,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from reductions.core import Source, TableBlock
-from reductions.data import from_numpy, limits, line_blocks, line_error, quoted, strings
+from reductions.data import limits, line_blocks, line_error, quoted, strings
 from reductions.plugins.formats.common import json_problem
-
-__all__ = ["read"]
 
 # An object comes as a tuple of pairs, because a dict would hide a repeated key.
 _DECODER = json.JSONDecoder(
@@ -35,15 +31,10 @@ def read(source: Source) -> Iterator[TableBlock]:
         }
         names = dict.fromkeys(name for record in records.values() for name in record)
         limits.check_table(len(records), len(names), source.name)
-        cells = {name: [record.get(name) for record in records.values()] for name in names}
-        codes = [name for name in names if _CODE.search("\n".join(filter(None, cells[name])))]
-        columns = {name: _column(cells[name]) for name in names}
+        cells = {name: [record.get(name) or "" for record in records.values()] for name in names}
+        codes = [name for name in names if _CODE.search("\n".join(cells[name]))]
+        columns = {name: strings(cells[name]) for name in names}
         yield TableBlock(np.array(list(records)), columns, complete=False, text=codes)
-
-
-def _column(cells: list[str | None]) -> Any:
-    rows = from_numpy(np.arange(len(cells)), np.array([cell is None for cell in cells]))
-    return strings([cell or "" for cell in cells]).take(rows)
 
 
 def _record(text: str, line: int, file: str) -> dict[str, str | None]:

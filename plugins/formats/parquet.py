@@ -1,7 +1,5 @@
 """Parquet, whose columns keep their types."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +10,6 @@ import pyarrow.parquet
 from reductions.core import Array, InputError, Source, TableBlock
 from reductions.data import quoted
 from reductions.plugins.formats.common import column_names
-
-__all__ = ["read", "shares"]
 
 _BLOCK_CELLS = 2**20
 _BUFFER_BYTES = 2**16
@@ -27,7 +23,7 @@ def read(source: Source) -> Iterator[TableBlock]:
         # With pre_buffer, Arrow would keep every row group in memory.
         file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=_BUFFER_BYTES)
         sizes, (share, count) = _sizes(file), source.share
-        groups = _runs(sizes, count)[share]
+        groups = np.array_split(np.arange(len(sizes)), count)[share]
         first = 1 + int(sizes[: groups[0], 0].sum()) if len(groups) else 1
         header = ["" if n.startswith("__index_level_") else n for n in file.schema_arrow.names]
         names = column_names(header, source.name)
@@ -47,7 +43,7 @@ def shares(source: Source) -> list[int] | None:
     except (pyarrow.ArrowException, OSError, UnicodeError):
         return None  # Reading will say what is wrong.
     count = max(min(len(sizes), int(sizes[:, 1].sum()) // _SHARE_BYTES), 1)
-    return [int(sizes[run, 1].sum()) for run in _runs(sizes, count)]
+    return [int(run.sum()) for run in np.array_split(sizes[:, 1], count)]
 
 
 def _without_float16(column: Any) -> Any:
@@ -68,7 +64,3 @@ def _sizes(file: pyarrow.parquet.ParquetFile) -> Array:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     sizes = [(g.num_rows, max(g.total_byte_size, 8 * g.num_rows * g.num_columns)) for g in groups]
     return np.array(sizes, dtype=np.int64).reshape(-1, 2)
-
-
-def _runs(sizes: Array, count: int) -> list[Array]:
-    return np.array_split(np.arange(len(sizes)), count)

@@ -1,7 +1,5 @@
 """svmlight and LIBSVM text: ``label index:value ...``, with ``1,4,7`` for a set of labels."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,8 +9,6 @@ import numpy as np
 from reductions.core import Examples, Source
 from reductions.data import Origin, in_threads, limits, quoted, tokenize
 from reductions.plugins.formats.common import bytes_of, canonical, filled_blocks
-
-__all__ = ["read"]
 
 _HEAD = re.compile(rb"(?:([^\s:]++)(?:\s++|$))?(?:qid:(\S+))?")
 

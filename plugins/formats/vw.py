@@ -1,7 +1,5 @@
 """Vowpal Wabbit text: ``label 'tag |namespace name:value ...``, an example a line or in blocks."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -24,8 +22,6 @@ from reductions.data import (
     tokenize,
 )
 from reductions.plugins.formats.common import bytes_of, canonical, filled_blocks
-
-__all__ = ["read"]
 
 _Block: TypeAlias = tuple[Any, Origin]
 """An Arrow array of lines that hold anything. A gap in their numbers is a blank line."""
@@ -79,8 +75,9 @@ def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
     """Join and cut the blocks so that each ends where an event does."""
     held: list[_Block] = []
     for lines, origin in blocks:
-        if len(held) >= _BLOCKS_AT_ONCE and (cuts := _cuts(held[-1][1], origin)).size:
-            cut = cuts[-1]
+        gaps = np.diff(origin.lines, prepend=held[-1][1].lines[-1] if held else 0) > 1
+        if len(held) >= _BLOCKS_AT_ONCE and gaps.any():
+            cut = np.flatnonzero(gaps)[-1]
             yield _joined([*held, (lines[:cut], Origin(origin.file, origin.lines[:cut]))])
             held, lines, origin = [], lines[cut:], Origin(origin.file, origin.lines[cut:])
         held.append((lines, origin))
@@ -88,16 +85,12 @@ def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
         yield _joined(held)
 
 
-def _cuts(before: Origin, origin: Origin) -> Array:
-    return np.flatnonzero(np.diff(origin.lines, prepend=before.lines[-1]) > 1)
-
-
 def _examples(lines: Any, origin: Origin) -> Examples:
     labels, tags, sections = _parts(lines, origin)
     for row in np.flatnonzero(labels == "shared")[:1]:
         problem = "'shared' opens a block of candidates, but the examples so far had one line each."
         raise origin.error(row, problem)
-    features = _features(tokenize(_text(sections), origin), origin)
+    features = _features(_tokens(sections, origin), origin)
     return Examples(origin.lines, features.names, features.matrix(), labels.tolist(), tags.tolist())
 
 
@@ -117,8 +110,8 @@ def _events(lines: Any, origin: Origin) -> Examples:
 
     def examples(rows: Array, present: Array) -> Examples:
         or_empty = pa.concat_arrays([sections, strings(["|\n"])])
-        text = _text(_take(or_empty, np.where(present, spelling[rows], len(sections))))
-        found = _features(_with_words(text, at := origin.take(rows)), at)
+        chosen = _take(or_empty, np.where(present, spelling[rows], len(sections)))
+        found = _features(_tokens(chosen, at := origin.take(rows), words=True), at)
         named = np.where(present, tags[spelling[rows]], "").tolist()
         return Examples(at.lines, found.names, found.matrix(), [""] * len(rows), named)
 
@@ -149,17 +142,15 @@ def _distinct(values: Any) -> tuple[Array, Array]:
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def _with_words(text: bytes, origin: Origin) -> Tokens:
-    """The tokens, with ``colour:red`` as ``colour=red``. That is slow, so it is tried second."""
+def _tokens(sections: Any, origin: Origin, *, words: bool = False) -> Tokens:
+    """With ``words``, ``colour:red`` is ``colour=red``. That is slow, so it is tried second."""
+    text = bytes_of(sections).replace(b"|", b" |")  # Every bar starts a token.
     try:
         return tokenize(text, origin)
     except InputError:
+        if not words:
+            raise
         return tokenize(_WORD.sub(rb"\1=", text), origin)
-
-
-def _text(sections: Any) -> bytes:
-    """The lines end to end, with every bar at the start of a token."""
-    return bytes_of(sections).replace(b"|", b" |")
 
 
 def _parts(lines: Any, origin: Origin) -> tuple[Array, Array, Any]:

@@ -1,13 +1,11 @@
 """Vowpal Wabbit's JSON, an event a line: plain, or wrapped as the Decision Service's DSJSON."""
 
-from __future__ import annotations
-
 import json
 import marshal
 import math
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,11 +15,13 @@ from reductions.core import Examples, Offers, ReductionsWarning, Source
 from reductions.data import line_error, quoted
 from reductions.plugins.formats.common import canonical, filled_blocks, json_problem
 
-__all__ = ["read"]
-
 # An object comes as a tuple of pairs, because a key may repeat.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float)
 _OF_DSJSON = {"a", "p", "pdrop", "EventId", "_label_ca", "_outcomes", "_skipLearn"}
+
+
+_Row: TypeAlias = tuple[list[tuple[str, float]], int, str]
+"""The names and values of some features, their line, and their tag."""
 
 
 class _Event(NamedTuple):
@@ -66,29 +66,24 @@ def _event(text: str) -> _Event | None:
         raise ValueError(f"{quoted(text)} is not an object. Each line must be one whole object")
     fields = dict(context)
     if "\\ud" in text or "\\uD" in text:
-        json.dumps(context, ensure_ascii=False).encode()
+        json.dumps(context, ensure_ascii=False).encode()  # Raises for half of a character.
     if "RewardValue" in fields and "c" not in fields:
         return None
-    inner = dict(fields["c"]) if isinstance(fields.get("c"), tuple) else None
-    is_skipped = fields.get("_skipLearn") is True
-    if (
-        inner is not None
-        and "_multi" not in fields
-        and ({*fields} & _OF_DSJSON or "_multi" in inner)
-    ):
+    # DSJSON wraps the event in the key c, with its labels outside.
+    is_wrapped = isinstance(fields.get("c"), tuple) and "_multi" not in fields
+    inner = dict(fields["c"]) if is_wrapped else {}
+    is_skipped, dropped = fields.get("_skipLearn") is True, 0.0
+    if is_wrapped and ({*fields} & _OF_DSJSON or "_multi" in inner):
         is_skipped |= "_multi" in inner and not fields.get("a")
         context, dropped = fields["c"], fields.get("pdrop") or 0.0
         fields = {"_tag": fields.get("EventId", "")} | inner | fields
-    else:
-        dropped = 0.0
     if "_slots" in fields or "_outcomes" in fields:
         raise ValueError("slates and conditional contextual bandits (CCB) are not supported")
     if type(dropped) is not float or not 0 <= dropped <= 1:
         raise ValueError(f"pdrop is {quoted(_spelled(dropped))}, but must be from 0 to 1")
     candidates = fields.get("_multi")
-    if candidates is not None and not (
-        isinstance(candidates, list) and {*map(type, candidates)} == {tuple}
-    ):
+    are_objects = isinstance(candidates, list) and {*map(type, candidates)} == {tuple}
+    if candidates is not None and not are_objects:
         raise ValueError("_multi must be a list of one or more objects")
     labels = {} if is_skipped or dropped == 1 else _labels(fields, candidates)
     weight = 1 / (1 - dropped) if labels else 0.0
@@ -146,7 +141,7 @@ def _features(pairs: Any, space: str = "") -> Iterator[tuple[str, float]]:
         elif isinstance(value, list):
             yield from _array_features(value, f"{key}|")
         elif value is not None and value is not False:
-            yield space + canonical(key), float(value)
+            yield _finite(space + canonical(key), value)
 
 
 def _array_features(values: list[Any], space: str) -> Iterator[tuple[str, float]]:
@@ -158,35 +153,23 @@ def _array_features(values: list[Any], space: str) -> Iterator[tuple[str, float]
         elif isinstance(value, str):
             yield space + value, 1.0
         elif value is not None:
-            yield f"{space}{place}", float(value)
+            yield _finite(f"{space}{place}", value)
 
 
-class _Rows:
-    """Collects rows of sparse features."""
+def _finite(name: str, value: float) -> tuple[str, float]:
+    if not math.isfinite(value):
+        raise ValueError(f"the feature {quoted(name)} is {value}, not a finite number")
+    return name, float(value)
 
-    def __init__(self) -> None:
-        self._names: dict[str, int] = {}
-        self._columns: list[int] = []
-        self._values: list[float] = []
-        self._starts = [0]
-        self._lines: list[int] = []
-        self._tags: list[str] = []
 
-    def add(self, features: Iterable[tuple[str, float]], line: int, tag: str) -> None:
-        for name, value in features:
-            if not math.isfinite(value):
-                raise ValueError(f"the feature {quoted(name)} is {value}, not a finite number")
-            self._columns.append(self._names.setdefault(name, len(self._names)))
-            self._values.append(value)
-        self._starts.append(len(self._values))
-        self._lines.append(line)
-        self._tags.append(tag)
-
-    def examples(self) -> Examples:
-        layout = np.array(self._values), np.array(self._columns, np.int32), self._starts
-        values = csr_matrix(layout, shape=(len(self._lines), len(self._names)))
-        labels = [""] * len(self._lines)
-        return Examples(np.array(self._lines), [*self._names], values, labels, self._tags)
+def _examples(rows: list[_Row]) -> Examples:
+    features, lines, tags = zip(*rows, strict=True)
+    names: dict[str, int] = {}
+    columns = [names.setdefault(name, len(names)) for row in features for name, _ in row]
+    values = [value for row in features for _, value in row]
+    layout = np.array(values), np.array(columns, np.int32), np.cumsum([0, *map(len, features)])
+    matrix = csr_matrix(layout, shape=(len(rows), len(names)))
+    return Examples(np.array(lines), [*names], matrix, [""] * len(rows), [*tags])
 
 
 class _Block:
@@ -194,7 +177,7 @@ class _Block:
 
     def __init__(self) -> None:
         self.weights: list[float] = []
-        self._contexts, self._actions = _Rows(), _Rows()
+        self._contexts, self._actions = list[_Row](), list[_Row]()
         self._keys: dict[bytes, int] = {}
         self._rows_by_spelling: dict[bytes, int] = {}
         self._sizes: list[int] = []
@@ -202,7 +185,7 @@ class _Block:
         self._labels: list[tuple[Any, ...]] = []  # The place, the label and the line.
 
     def add(self, event: _Event, line: int) -> None:
-        self._contexts.add(_features(event.context), line, event.tag)
+        self._contexts.append(([*_features(event.context)], line, event.tag))
         before = len(self._items if event.candidates else self.weights)
         self._labels += [(before + slot, label, line) for slot, label in event.labels.items()]
         self.weights.append(event.weight)
@@ -216,18 +199,18 @@ class _Block:
             features, tag = [*_features(candidate)], _spelled(dict(candidate).get("_tag", ""))
             if (key := marshal.dumps((tag, sorted(features)), 2)) not in self._keys:
                 self._keys[key] = len(self._keys)
-                self._actions.add(features, line, tag)
+                self._actions.append((features, line, tag))
             self._rows_by_spelling[spelling] = self._keys[key]
         return self._rows_by_spelling[spelling]
 
     def examples(self) -> Examples:
-        found = attrs.evolve(self._contexts.examples(), weights=np.array(self.weights))
+        found = attrs.evolve(_examples(self._contexts), weights=np.array(self.weights))
         places, labels, lines = ([each[part] for each in self._labels] for part in range(3))
         if not self._items:
             by_row = dict(zip(places, labels, strict=True))
             return attrs.evolve(found, labels=[by_row.get(r, "") for r in range(len(found.lines))])
         offers = Offers(
-            self._actions.examples(),
+            _examples(self._actions),
             [*self._keys],
             np.array(self._sizes),
             np.array(self._items),

@@ -1,7 +1,5 @@
 """Writes CSV that a spreadsheet can open without running any of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import TextIO

@@ -1,18 +1,17 @@
 from . import limits
 from .candidates import Candidates
 from .cells import from_numpy, strings, to_numpy
+from .column_outcomes import ColumnOutcomes
 from .dataset import Dataset
 from .encoder import Encoded, Encoder
-from .header import find_header
-from .joining import beside
+from .features import beside
+from .labels import Matrix
 from .messages import Origin, line_error, listed, quoted
 from .numerals import PLAIN
 from .outcomes import Outcomes, Targets
 from .reading import FileOptions, read, read_chunks
 from .schema import Schema
-from .targets import Classes, Costs, Feedback, LabelSets, Targets
-from .text import in_threads, line_arrays, line_blocks
-from .tokens import Tokens, tokenize
+from .text import Tokens, find_header, in_threads, line_arrays, line_blocks, tokenize
 
 __all__ = [
     "PLAIN",

@@ -1,7 +1,5 @@
 """Lists the files to read, opens each, and works out its format."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -18,8 +16,6 @@ from xopen import xopen
 from reductions.core import FileFormat, InputError, ReductionsWarning
 from reductions.data.messages import listed, quoted
 
-__all__ = ["choose_format", "file_name", "files", "opened"]
-
 _HEAD_BYTES = 2**16
 # Compression, and the number or date that log rotation adds: log.csv.2.gz, log.csv-20240619.
 _AFTER_SUFFIX = re.compile(r"([-._]\d+|\.(gz|bz2|xz|zst))+$")
@@ -27,8 +23,9 @@ _NOT_DATA = re.compile(
     r"(?i)(readme|license|licence)(\.\w+)?|thumbs\.db|desktop\.ini"
     r"|.*\.(md|rst|pdf|docx|png|jpe?g|svg|py|ipynb|sh|crc|md5|sha256|model)"
 )
+_ZIP = "a zip archive or a damaged Excel workbook"
 _FOREIGN = {
-    rb"PK\x03\x04(?!(?s:.*)(xl/|\[Content_Types|opendocument\.spreadsheet))": "a zip archive or a damaged Excel workbook",
+    rb"PK\x03\x04(?!(?s:.*)(xl/|\[Content_T|content\.xml|\.spreadsheet))": _ZIP,
     rb"(?i)(\s*+%.*+)*+\s*+@relation\s": "ARFF",
 }
 
@@ -75,10 +72,9 @@ def _walk(path: Path, seen: dict[str, Path]) -> Iterator[Path]:
             if "=" in child.name or not child.name.startswith((".", "_", "~$")):
                 yield from _walk(child, seen)
     except OSError as error:
-        cause = "the link leads nowhere" if path.is_symlink() and not path.exists() else None
-        raise InputError(
-            f"Cannot read {file_name(str(path))}: {cause or error.strerror}."
-        ) from error
+        is_broken = os.path.islink(path) and not os.path.exists(path)
+        cause = "the link leads nowhere" if is_broken else error.strerror
+        raise InputError(f"Cannot read {file_name(str(path))}: {cause}.") from error
 
 
 def file_name(path: str) -> str:
@@ -98,7 +94,7 @@ def opened(path: str) -> Iterator[tuple[bytes, BinaryIO]]:
             if path == "-":
                 stack.callback(packed.detach)  # Otherwise it would close standard input.
             content: Any = xopen(packed, "rb", threads=0)
-            stream = packed if content is packed else _Unpacked(content)
+            stream = packed if content is packed else _Pipe(_Unpacked(content))
             head = stream.peek()
             for start, kind in _FOREIGN.items():
                 if re.match(start, head):
@@ -143,24 +139,17 @@ class _Pipe(io.BufferedReader):
         return False
 
 
-class _Unpacked(_Pipe):
+class _Unpacked(io.RawIOBase):
     """Decompressed bytes. Each decompressor's own errors become one `OSError`."""
 
-    def peek(self, size: int = 0) -> bytes:
-        with self._damage_named():
-            return super().peek(size)
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream: Any = stream
 
-    def read(self, size: int | None = -1) -> bytes:
-        with self._damage_named():
-            return super().read(size)
+    def readable(self) -> bool:
+        return True
 
-    def readinto(self, buffer: Any) -> int:
-        with self._damage_named():
-            return super().readinto(buffer)
-
-    @contextmanager
-    def _damage_named(self) -> Iterator[None]:
+    def readinto(self, buffer: Any) -> Any:
         try:
-            yield
+            return self._stream.readinto(buffer)
         except Exception as error:
             raise OSError("the bzip2, xz, zstd or gzip data is cut short or damaged") from error

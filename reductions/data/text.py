@@ -1,27 +1,29 @@
-"""Reads a text file, with any line ends, as blocks of whole lines in UTF-8."""
-
-from __future__ import annotations
+"""Cuts a text file up for a format: into blocks of lines, a header, and ``name:value`` tokens."""
 
 import io
 import json
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+import math
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
-from reductions.core import InputError, Source
+from reductions.core import Array, InputError, Source
 from reductions.data import limits
-from reductions.data.messages import line_error, quoted
-
-__all__ = ["in_threads", "line_arrays", "line_blocks"]
+from reductions.data.cells import from_numpy, to_numpy
+from reductions.data.messages import Origin, folded, line_error, listed, quoted
+from reductions.data.numerals import PLAIN, looks_numeric
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _THREADS = 2
 _BLOCK_BYTES = 2**20
+_TOKEN = re.compile(rf"[^:]*(?::({PLAIN}))?".encode())
 _ADVICE = "State the file's encoding with encoding= or --encoding, such as cp1252 or shift_jis."
 
 
@@ -38,10 +40,10 @@ def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes]]]:
         yield number, lines.buffers()[2].to_pybytes().split(b"\n")[:-1]
 
 
-def line_arrays(source: Source) -> Iterator[tuple[int, Any]]:
-    """Like `line_blocks`, but faster: the lines are an Arrow array, and each ends in a newline."""
+def line_arrays(source: Source, size: int | None = None) -> Iterator[tuple[int, Any]]:
+    """Like `line_blocks`, but faster: about ``size`` bytes of lines, with their ends, in Arrow."""
     number = 1
-    for text in _decoded(source):
+    for text in _decoded(source, size or _BLOCK_BYTES):
         try:
             block = text.encode()
         except UnicodeEncodeError as error:  # `_decoded` left an escape in place of a bad byte.
@@ -61,16 +63,16 @@ def line_arrays(source: Source) -> Iterator[tuple[int, Any]]:
         number += len(ends)
 
 
-def _decoded(source: Source) -> Iterator[str]:
+def _decoded(source: Source, size: int) -> Iterator[str]:
     """The text, in pieces that end in a newline."""
     stream = io.BufferedReader(source.stream)  # type: ignore[type-var]
     try:
         encoding = source.encoding or json.detect_encoding(stream.peek())
         file = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-        text = file.read(_BLOCK_BYTES).removeprefix("\ufeff")
+        text = file.read(size).removeprefix("\ufeff")
         while text := text + file.readline(limits.LINE_BYTES + 1):
             yield text if text.endswith("\n") else text + "\n"
-            text = file.read(_BLOCK_BYTES)
+            text = file.read(size)
     except LookupError:
         raise InputError(f"There is no text encoding called {quoted(encoding)}.") from None
     except UnicodeError:
@@ -90,3 +92,100 @@ def in_threads(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterato
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def find_header(rows: Mapping[int, Sequence[str]], source: Source) -> int:
+    """The line of the header, which may have titles and notes above it.
+
+    Args:
+        rows: The cells of the first rows that hold anything, by line.
+        source: The file, with the stated line or the expected names.
+
+    Returns:
+        The line with most of the expected names, or else the first as wide as the data.
+    """
+    if source.header_line is not None and source.header_line < 1:
+        raise InputError(f"Lines count from 1, so the header cannot be line {source.header_line}.")
+    if source.header_line or not rows:
+        return source.header_line or 1
+    expected = set(map(folded, source.expected))
+    reach = {line: max(i for i, cell in enumerate(row, 1) if cell) for line, row in rows.items()}
+    usual = max(Counter(reach.values()).items(), key=lambda pair: pair[::-1])[0]
+
+    def merit(line: int) -> tuple[int, bool]:
+        full = reach[line] >= usual and 2 * sum(map(bool, rows[line])) >= usual
+        return len(expected and expected.intersection(map(folded, rows[line]))), full
+
+    line = max(rows, key=merit)
+    names = [cell for cell in rows[line] if cell]
+    if not merit(line)[0] and (all if line == min(rows) else any)(map(looks_numeric, names)):
+        problem = (
+            f"{listed(names, 4)} looks like data, and no line above it names that many columns. "
+            "Add a header, or state the header line."
+        )
+        raise line_error(source.name, line, problem)
+    return line
+
+
+@attrs.frozen(eq=False)
+class Tokens:
+    """The tokens of some lines, end to end.
+
+    Token ``i`` is ``names[codes[i]]`` with ``values[i]``, which is NaN if none is written.
+    Row ``r`` has the tokens from ``starts[r]`` up to ``starts[r + 1]``.
+    """
+
+    names: list[str]
+    codes: Array
+    values: Array
+    starts: Array
+
+    def row_of(self, token: int) -> int:
+        """The row that holds the ``token`` at this position."""
+        return int(np.searchsorted(self.starts, token, side="right")) - 1
+
+    def matrix(self) -> Any:
+        """The values as a CSR matrix, with a column for each name."""
+        from scipy.sparse import csr_matrix  # Slow to import, and tables do not need it.
+
+        shape = len(self.starts) - 1, len(self.names)
+        return csr_matrix((self.values, self.codes, self.starts), shape=shape)
+
+
+def tokenize(rows: Sequence[bytes] | bytes, origin: Origin) -> Tokens:
+    """The tokens of ``rows``, or of a text of ended lines. An error gives their ``origin``."""
+    text = (rows if isinstance(rows, bytes) else b"\n".join([*rows, b""])).replace(b"\t", b" ")
+    letters = np.frombuffer(text, dtype=np.uint8)
+    ends = np.flatnonzero((letters == ord(" ")) | (letters == ord(":")) | (letters == ord("\n")))
+    # Arrow reads the text in place: string 2i is the piece that ends at ends[i], and string
+    # 2i + 1 is the space, colon or newline after it.
+    offsets = np.zeros(2 * len(ends) + 1, dtype=np.int32)
+    offsets[1::2] = ends
+    np.add(offsets[1::2], 1, out=offsets[2::2])
+    pieces = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
+    separators = letters.take(ends)
+    has_value = separators == ord(":")
+    is_value = np.roll(has_value, 1)
+    named = np.flatnonzero((has_value | (offsets[1::2] > offsets[:-1:2])) & ~is_value)
+    valued = has_value.take(named)
+    try:
+        written = to_numpy(pieces.take(from_numpy(2 * named[valued] + 2)).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        raise _first_fault(text, origin) from None
+    if (has_value & is_value).any() or not np.isfinite(written).all():
+        raise _first_fault(text, origin)
+    values = np.full(len(named), np.nan)
+    values[valued] = written
+    names = pieces.take(from_numpy(2 * named)).dictionary_encode()
+    starts = np.append(0, np.searchsorted(named, np.flatnonzero(separators == ord("\n")), "right"))
+    return Tokens(names.dictionary.to_pylist(), to_numpy(names.indices).copy(), values, starts)
+
+
+def _first_fault(lines: bytes, origin: Origin) -> InputError:
+    for row, text in enumerate(lines.split(b"\n")):
+        for token in filter(None, re.split(rb"[ \t]", text)):
+            match = _TOKEN.fullmatch(token)
+            if not match or not math.isfinite(float(match[1] or 1)):
+                problem = "a feature is name:value, with a finite number and a decimal point"
+                return origin.error(row, f"cannot read {quoted(token)}: {problem}.")
+    return origin.error(0, "cannot read the features on this line or one soon after it.")
