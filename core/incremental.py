@@ -130,8 +130,9 @@ def statistics_of(fitted: Predictor) -> Statistics:
     """Those that a predictor was ``fitted`` on. It is a `ChainError` if it did not keep them."""
     if not isinstance(fitted, Resumable):
         raise ChainError(
-            "the model keeps no statistics to go on from: they were too large for fit to keep, or "
-            "an earlier release saved it; train a new one with partial_fit from the first rows on"
+            "the model keeps no statistics to go on from: they were too large to keep, or an "
+            "earlier release saved it; train it again with --stream, or with partial_fit from the "
+            "first rows on"
         )
     return fitted.statistics
 
@@ -176,7 +177,7 @@ class IncrementalLink:
             ``None`` if settling looks at no rows. Or a short table on which ``settle`` does as it
             would on ``problem``: see ``Problem.extremes``. Or anything that adds up with ``+``.
         """
-        return None if cast(Link, type(self)).settle is Reduction.settle else problem
+        return None if cast(Any, type(self)).settle is Reduction.settle else problem
 
     def settled_by(self, summary: Any, seed: int) -> Link:
         """As ``settle`` with that ``seed``, given the ``summary`` of all the partitions."""

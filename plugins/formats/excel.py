@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import islice, product
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 
@@ -88,9 +88,9 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
         elif source.sheet is not None or len(filled) > 1:
             raise InputError(f"{source.name} has the sheets {listed(filled)}. State one of them.")
         for name, sheet in filled.items():
-            merges = sheet.merged_cell_ranges
-            rows = sheet.to_python(skip_empty_area=False)
-            return rows, [*_ods_merges(file, name)] if merges is None else merges
+            is_ods = is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
+            merges = [*_ods_merges(file, name)] if is_ods else sheet.merged_cell_ranges
+            return sheet.to_python(skip_empty_area=False), merges or []
         return [], []
     except calamine.CalamineError as error:
         cause = quoted(str(error), 200)
@@ -103,9 +103,7 @@ def _ods_merges(file: io.BytesIO, sheet: str) -> Iterator[_Merge]:
     def count(element: ElementTree.Element, what: str) -> int:
         return max(int(element.get(f"{_ODS}number-{what}", 1)), 1)
 
-    if "content.xml" not in (archive := ZipFile(file)).namelist():
-        return
-    tables = ElementTree.parse(archive.open("content.xml")).iter(f"{_ODS}table")
+    tables = ElementTree.fromstring(ZipFile(file).read("content.xml")).iter(f"{_ODS}table")
     table, y = next(each for each in tables if each.get(f"{_ODS}name") == sheet), 0
     for row in table.iter(f"{_ODS}table-row"):
         x = 0

@@ -166,7 +166,7 @@ class FixedActions(Logs):
         yield from super().doubts()
         rows, inverse, squares = self.totals.T
         advice = "That is too many to learn; give density= if they are amounts, or rd.Candidates"
-        yield from self._about_count(np.count_nonzero(rows), f"{advice} if they have features")
+        yield from self._about_count(int((rows > 0).sum()), f"{advice} if they have features")
         if self._only_propensity * np.count_nonzero(rows) > 1.1:
             yield self._about_propensity()
         if self.is_masked or not self.propensities.width:
@@ -197,7 +197,11 @@ class FixedActions(Logs):
             require(allowed[np.arange(len(y)), action], y["action"], "the action", _BARRED)
         elif self.is_masked:  # Every batch of a masked log has a mask, so that they all add up.
             allowed = np.ones((len(y), len(self.classes)), dtype=bool)
-        columns = {"action": action, "allowed": allowed, "estimated": is_estimated(y)}
+        columns: dict[str, Any] = {
+            "action": action,
+            "allowed": allowed,
+            "estimated": is_estimated(y),
+        }
         problem: Any = self.kind.from_sample(X, **columns, **self._columns(y), **self._sized())
         if not is_estimated(y):
             return problem  # type: ignore[no-any-return]

@@ -68,9 +68,11 @@ class Classes(Outcomes):
 
     def read(self, y: Any) -> Array:
         labels = one_label_a_row(column_of(y, "label"), "y")
-        if labels.dtype.kind in "fc":
+        if labels.dtype.kind == "c":
+            raise InputError("Complex data not supported in y")
+        if labels.dtype.kind == "f":
             rule = "that is no class (Unknown label type: continuous)"
-            require(np.isfinite(labels) & (labels == labels.real.round()), labels, "y", rule)
+            require(np.isfinite(labels) & (labels == labels.round()), labels, "y", rule)
         return labels
 
     def summary(self, X: Features, y: Array) -> Sums:

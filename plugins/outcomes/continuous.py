@@ -103,7 +103,7 @@ class NumericActions(SharedActions):
 
     def problem(self, X: Features, y: Array, seed: int = 0) -> Problem:
         check_range(action := np.ascontiguousarray(y["action"]), self.action_range)
-        ends = dict(zip(("low", "high"), self.action_range, strict=True))
+        ends: dict[str, Any] = dict(zip(("low", "high"), self.action_range, strict=True))
         return self.kind.from_sample(X, action=action, k=1, **ends, **self._columns(y))
 
     def trained(self, predictor: Predictor) -> Self:

@@ -241,7 +241,7 @@ def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _stated(options: Mapping[str, Any]) -> float | str | None:
     """The propensity or the density, unless it names a column."""
-    text = options.get("propensity", options.get("density"))
+    text: str | None = options.get("propensity", options.get("density"))
     if text is None or text == ESTIMATE:
         return text
     try:

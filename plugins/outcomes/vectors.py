@@ -152,7 +152,7 @@ class LabelSets(_Vectors):
         from scipy import sparse
 
         labels, query = with_more(self.classes, y.columns, ordered=False), self.query(X)
-        true = sparse.csr_matrix(self._widened(y, labels), dtype=float)
+        true: Any = sparse.csr_matrix(self._widened(y, labels), dtype=float)
         predicted = sparse.csr_matrix(self.predict(predictor, query))
         right = np.ravel(true[:, : len(self.classes)].multiply(predicted).sum(axis=1))
         both = np.ravel(true.sum(axis=1) + predicted.sum(axis=1))

@@ -67,6 +67,7 @@ def evaluate(
     from reductions.cli.rows import Holding, layout_in
     from reductions.cli.saved import Saved
     from reductions.evaluation.spaces import LoggedOutcomes
+    from reductions.storage import read_manifest
 
     saved = Saved.load(model, trust, reading)
     outcomes, judge, action = saved.model.outcomes_, _Judge(saved), None
@@ -81,10 +82,12 @@ def evaluate(
         if os.path.isfile(baseline):
             offers = reading | {
                 "actions": reading["actions"]
-                if rd.read_manifest(baseline).notes.get("actions")
+                if read_manifest(baseline).notes.get("actions")
                 else None
             }
-            judge = _Judge(saved, rival=Saved.load(baseline, trust, offers | saved.reader.options))
+            judge = _Judge(
+                saved, rival=Saved.load(baseline, trust, {**offers, **saved.reader.options})
+            )
         else:
             judge = _Judge(saved, column=baseline)
     asked = saved.reader.request(
@@ -92,7 +95,7 @@ def evaluate(
         schema=saved.schema,
         features=judge.rival and saved.schema.features + judge.rival.schema.features,
     )
-    how = {"method": method or "dr", "bandwidth": bandwidth, "random_state": seed}
+    how: dict[str, Any] = {"method": method or "dr", "bandwidth": bandwidth, "random_state": seed}
     try:
         with (
             cluster(scheduler) as client,

@@ -95,7 +95,9 @@ class Reader:
                 raise BadInput("No event has a label.")
             pool = [e for e in pool if e.label_kind == schema.labels or "outcome" in e.options]
             pool = pool or self.candidates
-        found = max(pool, key=lambda each: len(given & {*each.options}))
+        named = [each for each in pool if each.options[0] in given]
+        takers = [each for each in pool if given <= {*each.options}]
+        found = (takers or named or pool)[0]
         if strange := sorted(given - {*found.options}):
             if any(each.options[0] in strange for each in self.candidates):
                 raise BadInput(

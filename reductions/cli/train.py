@@ -107,7 +107,7 @@ def train(
         holding = Holding(stream, sample, seed, client)
         if update is None:
             estimator = learner if depth is None else Rules(depth)
-            how = {"source": source, "n_jobs": jobs, "random_state": seed}
+            how: dict[str, Any] = {"source": source, "n_jobs": jobs, "random_state": seed}
             done = _trained(Model(links, estimator, **how, **settings), file, reading, holding)
         else:
             done = _updated(update, trust, half_life, file, reading, holding)

@@ -33,7 +33,7 @@ _DENSE_CELLS = 2**25
 _MOST_DENSE_TERMS = 2048
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
-_NUMBERS = float, int, np.floating, np.bool_, np.int64, np.int32
+_NUMBERS: Any = float, int, np.floating, np.bool_, np.int64, np.int32
 _WORD = re.compile(r"\w+")
 
 

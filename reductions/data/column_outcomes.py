@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import attrs
 import numpy as np
@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _SIZES = 5, 7
+_COMMON_FIELDS = attrs.fields_dict(cast(Any, Problem))
 _OTHER_ANSWER = "(none)"
 
 
@@ -271,7 +272,7 @@ def _one(values: Any, name: str) -> Any:
 
 
 def _own_fields(kind: type[Problem]) -> list[Any]:
-    return [each for each in attrs.fields(kind) if each.name not in attrs.fields_dict(Problem)]
+    return [each for each in attrs.fields(kind) if each.name not in _COMMON_FIELDS]
 
 
 def _settings(kind: type[Problem]) -> list[str]:
@@ -336,4 +337,4 @@ def _treats_classes_alike(kind: type[Problem]) -> bool:
         each.mass @ each.loss(each.best(cell, cell[-1] + 1)[cell])
         for each in (problem, evolve(problem, **moved))
     ]
-    return bool(np.isclose(*least))
+    return bool(np.isclose(least[0], least[1]))

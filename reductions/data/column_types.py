@@ -14,7 +14,15 @@ import pyarrow.compute as pc
 from attrs import frozen
 
 from reductions.core import InputError
-from reductions.data.cells import Cells, as_text, from_numpy, is_gap, is_text, without_gaps
+from reductions.data.cells import (
+    Cells,
+    as_text,
+    from_numpy,
+    is_gap,
+    is_text,
+    to_numpy,
+    without_gaps,
+)
 from reductions.data.messages import quoted
 from reductions.data.numerals import amount, looks_numeric
 from reductions.data.times import day_orders_in, looks_like_date, looks_like_duration
@@ -58,7 +66,10 @@ class CellSample:
     @classmethod
     def of(cls, cells: Cells, name: str, stored_as_text: bool) -> CellSample:
         if stored := stored_type(cells, name):
-            size = len(cells) - (pc.sum(cells.is_null(nan_is_null=True)).as_py() or 0)
+            is_float = pa.types.is_floating(cells.type)
+            size = len(cells) - int(
+                np.isnan(to_numpy(cells)).sum() if is_float else cells.null_count
+            )
             return cls([_EXAMPLES[stored]], size, frozenset([stored])) if size else cls()
         drawn = as_text(_spaced(cells)).to_pylist()
         sample, size = [*filter(None, drawn)], len(cells)

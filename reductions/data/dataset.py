@@ -115,7 +115,7 @@ class Dataset:
         )
 
     def matrix(self, columns: Sequence[str], *, allow_missing: bool = False) -> Any:
-        """The `numbers` of several ``columns``, by name, or of one that holds lists, by place."""
+        """Several ``columns``, or one of lists, as `numbers` reads them with ``allow_missing``."""
         inner = self._parts(columns[0])[0].names.inside(columns[0]) if len(columns) == 1 else ()
         values = np.column_stack(
             [self.numbers(n, allow_missing=allow_missing) for n in inner or columns]

@@ -273,7 +273,7 @@ class Encoder:
 
     def _ordered(self, X: Any, with_others: bool = False) -> tuple[Any, Sequence[str]]:
         """A table with training's columns in their order, and their names in the schema."""
-        given = [*X.columns] if is_frame(X) else [0]
+        given: list[Any] = [*X.columns] if is_frame(X) else [0]
         has_names = all(isinstance(name, str) for name in given)
         if has_names and len({*given}) < len(given):
             twice = {name for name in given if given.count(name) > 1}
@@ -308,12 +308,12 @@ class Encoder:
     def _dense(self, X: TypedTable) -> tuple[Array, list[int]]:
         """The features that are not kept sparse, and their places."""
         found: dict[int, Any] = dict.fromkeys(() if self.sparse else range(max(self._size, 1)))
-        for each, places, values in zip(
+        for each, own, values in zip(
             self.columns or (), self.places, X.values.values(), strict=True
         ):
             if not (self.sparse and isinstance(each, Terms)):
-                found.update(zip(places.tolist(), each.encode(values), strict=True))
-        places, zeros = sorted(found | self.origin), np.zeros(len(X))
+                found.update(zip(own.tolist(), each.encode(values), strict=True))
+        places, zeros = sorted({*found, *self.origin}), np.zeros(len(X))
         columns = [zeros if found.get(place) is None else found[place] for place in places]
         table = np.empty((len(X), len(places)))
         for start in range(0, len(X) * bool(places), _ROWS_IN_CACHE):  # Faster than np.stack.

@@ -61,7 +61,7 @@ class Fingerprint:
         return total
 
     def _of_text(self, column: Array) -> Array:
-        text = np.frompyfunc(str, 1, 1)(column)
+        text: Any = np.frompyfunc(str, 1, 1)(column)
         if self.by_pandas:
             import pandas as pd
 

@@ -73,7 +73,7 @@ class Kept:
         if self.categories is not None and column.dtype.name != "category":
             import pandas as pd
 
-            known = pd.Index(self.categories)
+            known: Any = pd.Index(self.categories)
             codes = places_of(column.to_numpy(object), self.categories)
             return pd.Series(pd.Categorical.from_codes(codes, known), column.index)
         if self.zone and column.dtype.kind == "M" and not getattr(column.dtype, "tz", None):

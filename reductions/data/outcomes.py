@@ -407,4 +407,4 @@ def bounded(values: Array, low: Any = 0.0, high: Any = 1.0) -> Array:
 def check_top(n: int, k: float) -> None:
     """Refuse to rank ``n`` of ``k`` choices, unless that is possible."""
     if not is_count(n) or n > k:
-        raise InputError(f"n must be a whole number from 1 to {k}, not {n!r}")
+        raise InputError(f"n (--top) must be a whole number from 1 to {k}, not {n!r}")

@@ -37,7 +37,7 @@ class FileOptions(TypedDict, total=False):
 
     Attributes:
         format: A registered name, such as ``"csv"``, ``"jsonl"`` or ``"vw"``.
-        encoding: A text encoding that Python knows. A byte-order mark overrides it.
+        encoding: A text encoding that Python knows. UTF-8, UTF-16 and UTF-32 need no stating.
         delimiter: The character between the cells of a CSV file, or ``"tab"``.
         decimal: The decimal mark of a table, ``"."`` or ``","``.
         date_order: How to read a date such as 01/02/2024: ``"dmy"`` or ``"mdy"``.

@@ -41,7 +41,7 @@ def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes]]]:
 
 
 def line_arrays(source: Source, size: int | None = None) -> Iterator[tuple[int, Any]]:
-    """Like `line_blocks`, but faster: about ``size`` bytes of lines, with their ends, in Arrow."""
+    """As `line_blocks` of the ``source``, but in Arrow arrays of ``size`` bytes, with line ends."""
     number = 1
     for text in _decoded(source, size or _BLOCK_BYTES):
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 from functools import reduce
 from operator import matmul
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import attrs
 import numpy as np
@@ -80,7 +80,7 @@ class ReductionEstimator(BaseEstimator):  # type: ignore[misc]
         Returns:
             The estimator itself.
         """
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         self.model_ = self._unfitted().fit(X, self._outcomes(y), sample_weight)
         return self
 
@@ -169,7 +169,7 @@ class Chooser(ReductionEstimator):
         Returns:
             One of ``classes_`` for each row.
         """
-        return self._model.predict(X, allowed=allowed)  # type: ignore[no-any-return]
+        return cast(Array, self._model.predict(X, allowed=allowed))
 
     def predict_top(self, X: Any, n: int, *, allowed: Any = None) -> Array:
         """Rank the best choices for each row.
@@ -190,7 +190,7 @@ class Chooser(ReductionEstimator):
 
         Depending on the chain they are votes, ranks or estimates, but not probabilities.
         """
-        return self._model.decision_function(X)
+        return cast(Array, self._model.decision_function(X))
 
 
 def _set_frozen_params(owner: Any, params: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -69,7 +69,7 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
     @available_if(_estimates_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         """A distribution over ``classes_`` for each row of ``X``."""
-        return self._model.predict_proba(X)
+        return cast(Array, self._model.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions.
@@ -173,11 +173,11 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
 
     def decision_function(self, X: Any) -> Array:
         """An estimate of each label's probability for each row of ``X``. It may leave [0, 1]."""
-        return self._model.decision_function(X)
+        return cast(Array, self._model.decision_function(X))
 
     def predict_proba(self, X: Any) -> Array:
         """Each label's probability for each row of ``X``: ``decision_function``, within [0, 1]."""
-        return self._model.predict_proba(X)
+        return cast(Array, self._model.predict_proba(X))
 
     def predict(self, X: Any) -> Any:
         """For each row of ``X``, 1 where a label's estimate is above ½ and 0 elsewhere.
@@ -237,7 +237,7 @@ class ReductionRegressor(RegressorMixin, ReductionEstimator):  # type: ignore[mi
 
     def predict(self, X: Any) -> Array:
         """A number or a vector for each row of ``X``, shaped as the rows of ``y`` were."""
-        return self._model.predict(X)  # type: ignore[no-any-return]
+        return cast(Array, self._model.predict(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as scikit-learn has it: for a vector, the mean over its coordinates.

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import matmul
 from typing import Any
 
 import numpy as np
@@ -215,12 +217,17 @@ def _sources(
     choice, marks = np.tile(np.arange(k), 2), 1 + rng.random(2 * k)
     reward = (rng.random(2 * k) + (np.arange(2 * k) < k)) / 2
 
+    # A link that only shifts the rows, as centring does, would leave nothing of so few.
+    kind = type(like)
+    links = [e for e in chain.links if not (e.keeps_answers and e.target_for(kind) is kind)]
+    trained = opened(reduce(matmul, links) if links else chain)
+
     def prints(size: int, choice: Array) -> Iterator[list[str]]:
-        kind = evolve(like, k=size, names=(), exact=True)
+        sized = evolve(like, k=size, names=(), exact=True)
         trial = _rows(
-            outcomes, kind, marks[:, None], choice, reward, 0 * marks + 1 / k, 0 * marks + 1
+            outcomes, sized, marks[:, None], choice, reward, 0 * marks + 1 / k, 0 * marks + 1
         )
-        for call in Trace.of_training(opened(chain), trial, BestOracle(), seed).stages[-1]:
+        for call in Trace.of_training(trained, trial, BestOracle(), seed).stages[-1]:
             table = call.problem
             own = [c for name, c in table.columns.items() if name not in ("rows", "task", "mass")]
             value = np.pi + sum(

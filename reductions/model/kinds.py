@@ -7,7 +7,7 @@ from reductions.core import ChainError, Features, InputError, Problem, Reduction
 from reductions.core.reduction import kind_names
 from reductions.data.column_outcomes import ColumnOutcomes
 from reductions.data.messages import listed
-from reductions.data.outcomes import Outcomes
+from reductions.data.outcomes import Outcomes, keys_of
 from reductions.registry import find_chains, installed
 from reductions.registry.explanation import kind_named
 
@@ -50,6 +50,8 @@ def outcomes_for(
     # The data may be for the chain's own kind, unless they clearly are for a close relative.
     relatives = {each.estimator for each in recognised}
     others = [each for each in candidates if each.estimator not in relatives]
+    if recognised and keys_of(y) and not is_stated:  # Then only a plugin's kind may fit too.
+        others = [each for each in others if each.estimator is None]
     for each in (*recognised, *others):
         if chain is None or chain.target_for(each.kind):
             return _with_known_settings(each)

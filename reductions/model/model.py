@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from attrs import define, evolve
+from attrs import define, evolve, field
 
 from reductions.core import (
     Array,
@@ -52,7 +52,7 @@ _FIGURES = re.compile(r"[\d.,]+(?![^']*'(?:[^']*'[^']*')*[^']*$)")
 """Those outside quotes, by which one doubt differs from itself a batch later."""
 
 
-@define(eq=False, slots=False, init=False, repr=False)
+@define(eq=False, slots=False, init=False, repr=False, kw_only=True)
 class Model:
     """A chain of reductions and a base learner, for a problem of any kind.
 
@@ -80,12 +80,12 @@ class Model:
         ['b']
     """
 
-    chain: Any
-    estimator: Any
-    source: Any
-    n_jobs: int | None
-    random_state: Any
-    settings: dict[str, Any]
+    chain: Any = None
+    estimator: Any = None
+    source: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    settings: dict[str, Any] = field(factory=dict)
 
     chain_: Reduction[Any, Any]
     outcomes_: Outcomes
@@ -363,7 +363,7 @@ class Model:
         """
         return self._fitted.top(self.predictor_, self._query(X, allowed), n)
 
-    def decision_function(self, X: Any, *, allowed: Any = None) -> Array:
+    def decision_function(self, X: Any, *, allowed: Any = None) -> Any:
         """A score for each row of ``X`` and each choice, with −∞ for one that is not ``allowed``.
 
         The first highest is predicted. They are votes, ranks or estimates, by the chain.
@@ -372,7 +372,7 @@ class Model:
             return self._lazily(Model.decision_function, X, self._no_scores(), allowed)
         return self._fitted.scores(self.predictor_, self._query(X, allowed))
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """Each class's probability for each row of ``X``, if the chain estimates those."""
         if is_dask(X):
             return self._lazily(Model.predict_proba, X, self._no_scores(), None)

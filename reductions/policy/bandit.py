@@ -205,7 +205,7 @@ class Bandit:
         outcomes = outcomes_of(PartialLabel if self.actions else CandidateLabel)
         classes = as_labels(self.actions or (), "an action")
         model.outcomes_ = evolve(outcomes, classes=classes, rows=self.rounds)
-        model.encoder_ = _AsGiven(schema=experience and experience.schema)
+        model.encoder_ = _AsGiven(schema=experience.schema if experience else None, is_named=True)
         model.chain_, model.predictor_ = self.chain, _Scores(self, experience)
         model.progress_, model.fingerprint_, model.leaderboard_ = None, Fingerprint(), None
         return model

@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -138,7 +138,7 @@ _FAMILIES = {"objects", "scalar", "dtype", "index", "column", "path", "tree_mode
 def tag_of(value: object) -> str | None:
     if isinstance(value, dt.tzinfo):
         return "zone" if _zone_name(value) else None if value.utcoffset(None) is None else "offset"
-    tag = _tag_for(type(value))
+    tag = _tag_for(cast(Any, type(value)))
     return None if tag == "tree_model" and not trees.is_unfitted_tree_model(value) else tag
 
 

@@ -19,6 +19,8 @@ WITNESSES = sorted(FOLDER.glob("evidence/witness-*.json"))
 # Every question of every model takes a minute, so the usual run asks these, and leaves out skops.
 ASKED_QUICKLY = {"predict", "scores", "probabilities", "classes", "chain", "leaderboard", "rules"}
 UPDATED_QUICKLY = ("updated", "bandit-dicts", "bandit-candidates", "policy-dask", "one-class")
+# That commit gave several actions one action's model when a centred chain met a new one.
+GREW_WRONGLY = {"policy-dask-robust", "policy-updated-robust"}
 
 
 def differences(found, recorded, where):
@@ -61,6 +63,8 @@ def opened(name, folder):
             rd.load(path)
         return None, {}
     about = answers.pop("about")
+    if name in GREW_WRONGLY:
+        del answers["after_a_new_choice"]
     return KINDS[about["kind"]](path, about), answers
 
 

@@ -114,7 +114,7 @@ def _kind_that_reads(given: Distribution, chain: Any, source: Any) -> type[Probl
 def _given_witness(subject: Subject, given: Distribution, oracle: Any) -> Witness:
     """Run the caller's oracle. A fitted model's witness shows the features as it encodes them."""
     if hasattr(oracle, "chain_"):
-        seen = np.asarray(oracle._features(_named_like(oracle, given.features)), dtype=float)
+        seen = np.asarray(oracle.encoder_.transform(given.features), dtype=float)
         given = given.replace(features=dict(zip(given.contexts, seen, strict=True)))
         problem = subject.kind.from_distribution(given)
         if problem.k != (k := oracle.predictor_.k):

@@ -78,7 +78,7 @@ def test_partitions_are_columns(file):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("b.csv", "x,z\n1,2\n", r"b\.csv has no column 'y'"),
+        ("b.csv", "x,z\n1,2\n", r"a\.csv has no column 'z'"),
         ("b.csv", "x,y,z\n1,2,3\n", r"a\.csv has no column 'z'"),
         ("b.csv", "y,x\n1,oops\n", r"b\.csv, line 2: 'oops'"),
         ("b.vw", "1 | x\n", r"a\.csv is a table, but b\.vw is sparse"),

@@ -91,7 +91,7 @@ def test_parquet(file, small_blocks):
     path = file("unsuffixed", "")
     pq.write_table(pa.table(columns), path)
     data = read(path, outcomes=["action"])
-    assert data.X.fillna(-1).to_dict("list") == {
+    assert data.X.astype(object).fillna(-1).to_dict("list") == {
         "x": [0.5, -1, 2],
         "city": ["a", -1, "b"],
         "user.age": [3, 4, 5],

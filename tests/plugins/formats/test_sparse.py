@@ -115,7 +115,7 @@ def test_bad_vw_is_refused_by_line(file, line, message):
         ("1:0 | a\n| b\n\n1:1 | a\n2:0 | b\n", "line 1: .* every candidate of its event a cost"),
         ("ca 1:0:1 | a\n1:0:1 | a\n", "line 2: .* must be 'ca'"),
         ("1 -2 | a\n", "weight is negative"),
-        ("1 | a\n+1 | a\n", "spelled in two ways"),
+        ("1.5 | a\n1.50 | a\n", "spelled in two ways"),
     ],
 )
 def test_doubtful_labels_are_refused(file, content, message):

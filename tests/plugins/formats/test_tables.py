@@ -82,7 +82,7 @@ def test_choosing_features(file):
 
 
 def test_a_row_index_and_an_empty_column_are_left_out(file):
-    with pytest.warns(ReductionsWarning, match="'Unnamed: 0', 'notes'"):
+    with pytest.warns(ReductionsWarning, match="'Unnamed: 0'"):
         assert read(file("a.csv", ",x,notes\n0,5,\n1,6,\n")).schema.features == ("x",)
 
 
@@ -122,7 +122,7 @@ def test_a_schema_takes_reordered_and_extra_columns(file, small_blocks):
     ("content", "message"),
     [
         ("age,other\n1,2\n", "no column 'zip'"),
-        ("age,zip\nold,1\n", "line 2: 'old' in column 'age' .* held numbers in training"),
+        ("age,zip\nold,1\n", "line 2: 'old' in column 'age' .* holds numbers"),
     ],
 )
 def test_a_schema_refuses_what_does_not_fit(file, content, message):

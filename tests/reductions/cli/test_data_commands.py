@@ -144,7 +144,7 @@ def test_what_training_never_met_is_counted():
     assert "'city=OSLO'" in run("predict m -", input="city\nOSLO\n").stderr
 
 
-@pytest.mark.parametrize("pair", [("call", "CALL"), ("call", "call."), ("1", "1.0")])
+@pytest.mark.parametrize("pair", [("call", "CALL"), ("call", "call."), ("1.5", "1.50")])
 def test_classes_that_are_nearly_alike_get_a_warning(pair):
     table = "x,y\n1,{}\n2,{}\n".format(*pair)
     assert "nearly alike" in run("train - --label y -o m", input=table).stderr
@@ -231,12 +231,12 @@ def test_models_that_were_fitted_in_python():
         ("train log.csv --label bset -o n", "Did you mean 'best'"),
         ("train log.csv --costs won,WON -o n", "twice"),
         ("train log.csv --costs won,city --features x -o n", "log.csv, line 2: 'Oslo'"),
-        ("train log.csv --indicators won,x --features city -o n", "log.csv, line 3: column 'x'"),
+        ("train log.csv --indicators won,x --features city -o n", "log.csv, line 3, column 'x'"),
         ("train log.csv --label best -o log.csv", "would replace the data file"),
         ("train log.csv --label best -o no/n", "no folder"),
         (
             "train log.csv --label best --features x --unknown-cost 1 -o n",
-            "only for data with a cost",
+            "--unknown-cost is not for classes",
         ),
         ("train absent.csv --label best --learner rigde -o n", "did you mean 'ridge'"),
         ("train absent.csv --label best -o n", "Cannot read absent.csv"),
@@ -248,7 +248,7 @@ def test_models_that_were_fitted_in_python():
         ("train wide.vw --learner boosting -o n", "sparse"),
         ("predict log.csv m", "not a model file"),
         ("predict m gap.vw", "training used a table"),
-        ("predict m new.csv --top 4", "there are 3"),
+        ("predict m new.csv --top 4", "from 1 to 3"),
         ("predict m new.csv --top 2 --epsilon 0", "not both"),
         ("predict m new.csv --explorer softmax --epsilon 0", "not both"),
         ("predict m new.csv --explorer softest", "softmax"),

@@ -100,7 +100,7 @@ def test_a_model_from_python_meets_its_own_labels_in_a_baseline():
         (f"gain m log.csv {COSTS} --budget -1", "cheapest actions"),
         ("evaluate m log.csv --baseline nothing", "none of the model's actions"),
         ("evaluate m log.csv --charge mail=1", "--charge names 'mail'"),
-        ("train log.csv --label offer --group user -o m", "only for logged feedback"),
+        ("train log.csv --label offer --group user -o m", "--group is not for classes"),
         (f"train log.csv {LOGGED} --time old -o m", "line 2"),
     ],
 )

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import reductions as rd
-from reductions.cli import main, streaming
-from reductions.data import file_partitions, spool, text
+from reductions.cli import main, rows
+from reductions.data import file_partitions, partitions, text
 from reductions.plugins.formats import delimited, parquet
 from reductions.storage import read_manifest
 
@@ -49,7 +49,7 @@ def assert_streams_alike(file, flags):
 def log(tmp_path, monkeypatch):
     """Sorted by action, with columns whose first chunks say little of them."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(file_partitions, "PART_ROWS", 150)
+    monkeypatch.setattr(file_partitions, "BATCH_ROWS", 150)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2000)
     monkeypatch.setattr(text, "_BLOCK_BYTES", 2000)
     monkeypatch.setattr(parquet, "_SHARE_BYTES", 10_000)
@@ -157,14 +157,14 @@ def test_text_is_parsed_once_if_the_disk_has_room(monkeypatch, spare, reads):
         ends.append(True)
 
     monkeypatch.setattr(file_partitions, "blocks_of", counted)
-    monkeypatch.setattr(spool, "_SPARE_BYTES", spare)
+    monkeypatch.setattr(partitions, "_SPARE_BYTES", spare)
     assert_streams_alike("log.csv", f"{LOGGED} {RIDGE} --features x --chain OffsetTree@Costing")
     assert len(ends) == reads
 
 
 @pytest.mark.parametrize("step", [1, 0.5])
 def test_many_actions_are_judged_against_all_the_rows(monkeypatch, step):
-    monkeypatch.setattr(file_partitions, "PART_ROWS", 4000)
+    monkeypatch.setattr(file_partitions, "BATCH_ROWS", 4000)
     row = np.arange(12_000)
     log = {"x": np.sin(row), "offer": row % 1200 * step, "won": row % 7 // 6, "p": 1 / 1200}
     pd.DataFrame(log).to_parquet("many.parquet")
@@ -189,12 +189,12 @@ def test_a_bad_row_is_named_by_its_line(log):
     train = f"train {LOGGED} {RIDGE} --stream -o m"
     assert "bad.parquet, row 451: the propensity" in run(f"{train} bad.parquet", 2).output
     assert "bad.csv, line 452: 'oops' in column 'x'" in run(f"{train} bad.csv", 2).output
-    assert "pipe" in run(f"{train} -", 2, input="").output
+    assert "has no rows" in run(f"{train} -", 2, input="").output
 
 
 @pytest.mark.slow
 def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeypatch):
-    monkeypatch.setattr(streaming, "_LARGE", 1000)
+    monkeypatch.setattr(rows, "_LARGE", 1000)
     result = run(f"train log.csv {LOGGED} --learner table --features shop -o m --json")
     assert json.loads(result.stdout)["rows"] == N
     assert "'table'" in result.stderr
@@ -205,7 +205,7 @@ def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeyp
 
 @pytest.mark.slow
 def test_words_whose_pairs_outgrow_the_rows_are_held_unless_told(monkeypatch):
-    monkeypatch.setattr(streaming, "_LARGE", 1000)
+    monkeypatch.setattr(rows, "_LARGE", 1000)
     words = np.random.default_rng(0).integers(10**6, size=(150, 20))
     Path("words.vw").write_text(
         "".join(f"{w[0] % 2 + 1} | w{' w'.join(map(str, w))}\n" for w in words)
@@ -252,7 +252,8 @@ def test_a_model_predicts_from_files_whatever_an_update_added_to_a_column(log, f
     log.assign(more=then).to_csv("then.csv", index=False)
     run(f"train first.csv {LOGGED} {RIDGE} --features x,more -o m")
     run("train then.csv --update m")
-    assert rd.load("m").encoder_.added
+    gaps = [each for each in rd.load("m").encoder_.meanings(2) if each.flag == "missing"]
+    assert len(gaps) == pd.Series(then).hasnans
     predicted = [row["prediction"] for row in answer("predict m then.csv")]
     assert predicted == [["a", "b", "c"][best] for best in scores("m", "then.csv").argmax(axis=1)]
     assert answer("evaluate m then.csv")["rows"] == N
@@ -325,7 +326,9 @@ def test_chunks_must_agree_on_the_unit_of_a_reward(log, command):
     log.assign(won=log.won.map("{}%".format)).to_csv("1.csv", index=False)
     log.to_csv("2.csv", index=False)
     run(f"train 1.csv {LOGGED} {RIDGE} -o m")
-    assert "the unit of column 'won' is none, but at 1.csv" in run(command, 2).output
+    message = run(command, 2).output
+    assert "2.csv, line 6: '1' in column 'won'" in message
+    assert "the unit '%'" in message
 
 
 def test_chunks_of_zeros_need_no_unit(log):
@@ -336,8 +339,11 @@ def test_chunks_of_zeros_need_no_unit(log):
 
 def test_an_update_passes_over_a_file_without_weight(log):
     log.assign(p=0).to_csv("none.csv", index=False)
-    run(f"train log.csv --label offer --weight p {RIDGE} -o m")
-    assert answer("train none.csv log.csv --update m")["rows"] == N
+    for name in ("m", "once"):
+        run(f"train log.csv --label offer --weight p {RIDGE} -o {name}")
+    assert answer("train none.csv log.csv --update m")["rows"] == 2 * N
+    run("train log.csv --update once")
+    assert_allclose(scores("m", "log.csv"), scores("once", "log.csv"))
 
 
 def test_new_labels_are_numbers_if_the_models_are(log):

@@ -142,7 +142,7 @@ def test_continuous_actions():
     assert found["bandwidth"] == 0.5
     assert found["value"] - found["lift_over_baseline"]["value"] == pytest.approx(-49 / 12, abs=0.1)
     assert run("predict m doses.csv --epsilon 0 --bandwidth 0.25")[0]["density"] == pytest.approx(2)
-    assert "continuous action has no --top" in run("predict m doses.csv --top 2", 2)
+    assert "not for a continuous action" in run("predict m doses.csv --top 2", 2)
     assert "has a --density" in run("evaluate m doses.csv --propensity 0.5", 2)
 
 
@@ -166,7 +166,7 @@ def test_mistakes(options, message):
 @pytest.mark.parametrize("command", ["describe", "gain --action-costs s=1"])
 def test_other_commands_refuse_candidates(command):
     run("train log.vw --learner ridge -o m")
-    assert "not candidates" in run(f"{command} m log.vw", 2)
+    assert "not for a choice among candidates" in run(f"{command} m log.vw", 2)
 
 
 @pytest.mark.slow

@@ -20,8 +20,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import reductions as rd
 from reductions.cli import main
+from reductions.cli.saved import Saved
 from reductions.data import Encoder
-from reductions.storage.saved import SavedModel
 
 TRUSTED = [
     "functools.partial",
@@ -85,7 +85,7 @@ def test_a_model_from_any_door_predicts_the_same_through_every_other(tmp_path_fa
         data = rd.read(way, features=columns) if hasattr(way, "suffix") else None
         model = rd.ReductionRegressor(estimator="ridge").fit(data.X if data else way, y)
         rd.save(model, folder / "model", schema=data and data.schema)
-        saved = SavedModel.load(folder / "model", ())
+        saved = Saved.load(folder / "model", (), {})
         assert list(saved.schema.types.values()) == [
             *["number"] * 3, "text", "free text", "date", "date", "duration"
         ]  # fmt: skip
@@ -96,17 +96,17 @@ def test_a_model_from_any_door_predicts_the_same_through_every_other(tmp_path_fa
     np.testing.assert_allclose([model.predict(row)[0] for row in rows], expected, atol=1e-6)
 
 
-def test_reordered_columns_are_refused_in_any_frame():
+def test_reordered_columns_are_matched_by_name_in_any_frame():
     X = pl.DataFrame({"u": [0.0, 1.0], "v": [1.0, 0.0]})
-    with pytest.raises(ValueError, match="same order"):
-        rd.ReductionClassifier().fit(X, [0, 1]).predict(X.select("v", "u").lazy())
+    model = rd.ReductionClassifier().fit(X, [0, 1])
+    assert model.predict(X.select("v", "u").lazy()).tolist() == [0, 1]
 
 
 def test_the_features_of_dates_words_and_categories():
     days = pd.date_range("2024-06-17", periods=300).strftime("%d/%m/%Y")  # From a Monday.
     notes = [f"Tea, tea and cake{i}" for i in range(300)]
     frame = pd.DataFrame({"note": notes, "day": days, "city": "Rome"})
-    encoder, X = Encoder.fit(frame)
+    encoder, X = Encoder().fit(frame)
     names = [meaning.name(frame.columns) for meaning in encoder.meanings(3)]
     first = {name: x for name, x in zip(names, X[0].toarray()[0], strict=True) if x}
     rare = 1 + np.log(301 / 2)
@@ -121,7 +121,9 @@ def test_the_features_of_dates_words_and_categories():
             "city is 'Rome'": 1,
         }
     )
-    assert (encoder.transform_row([notes[0], "2024-06-17", " ROME"]) != X[0]).nnz == 0
+    assert (
+        encoder.transform({"note": notes[0], "day": "2024-06-17", "city": " ROME"}) != X[0]
+    ).nnz == 0
 
 
 @pytest.mark.parametrize("learner", ["ridge", "kernel", "boosting"])
@@ -137,7 +139,7 @@ def test_each_of_many_values_counts(learner):
 def test_an_identifier_is_pointed_out_and_gets_no_features():
     frame = pd.DataFrame({"id": [f"u{i}" for i in range(300)], "x": 1.0})
     with pytest.warns(rd.ReductionsWarning, match="'id' has 300 distinct values"):
-        assert Encoder.fit(frame)[1].shape == (300, 1)
+        assert Encoder().fit(frame)[1].shape == (300, 1)
 
 
 def test_a_row_as_a_dict():
@@ -151,7 +153,7 @@ def test_a_row_as_a_dict():
         policy.predict({"x": 1})
     with pytest.raises(rd.InputError, match="a dict is one row"):
         policy.predict({"x": 1, "zip": ["00501"]})
-    with pytest.raises(rd.InputError, match="column 'x': X is 'inf'"):
+    with pytest.raises(rd.InputError, match="column 'x': 'inf' is not a finite"):
         policy.predict({"x": np.inf, "zip": "00501"})
 
 

@@ -32,7 +32,7 @@ CLASS_CHAINS = [
         [1, 2, 3],
         [70, 10, 30],
         ["b", "a", "c"],
-        [1, "1", 2.5],
+        [1, "one", 2.5],
         [(0, 1), (1, 0), (0, 0)],
         [b"x", b"y", b"z"],
     ],
@@ -157,10 +157,9 @@ def test_the_built_in_learners_take_text_dates_and_gaps():
     model = rd.ReductionClassifier().fit(FRAME, CLASS)
     assert model.score(FRAME, CLASS) == 1
     assert model.predict(FRAME.iloc[[2]].assign(colour="never seen")).tolist() == [2]
-    with pytest.raises(rd.RowError, match="row 0, column 'size': X is 'large'"):
+    with pytest.raises(rd.RowError, match="row 0, column 'size': 'large' is not a"):
         model.predict(FRAME.assign(size="large"))
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(FRAME[["size", "colour", "seen"]])
+    assert model.score(FRAME[["size", "colour", "seen"]], CLASS) == 1
 
 
 @pytest.mark.parametrize(
@@ -175,7 +174,7 @@ def test_the_built_in_learners_take_text_dates_and_gaps():
         (rd.CostSensitiveClassifier(cost_table=np.eye(3)), [0, 1], "y has 2 classes"),
         (rd.ReductionClassifier(), ["a", None], "row 1: y is missing"),
         (rd.ReductionClassifier(), [0, 1, 1], "X has 2 rows, but y has 3"),
-        (rd.ReductionClassifier("OffsetTree"), [0, 1], "makes multiclass .* takes partial-label"),
+        (rd.ReductionClassifier("OffsetTree"), [0, 1], "takes partial-label .* holds classes"),
         (rd.ReductionClassifier("OneHot"), [0, 1], "ends in a vector-regression problem"),
         (rd.ReductionClassifier(estimator="logstic"), [0, 1], "did you mean 'logistic'"),
         (rd.ReductionClassifier(estimator=LogisticRegression), [0, 1], "an instance"),
@@ -193,9 +192,11 @@ def test_a_row_that_allows_nothing():
         rd.ReductionClassifier().fit(X, CLASS).predict(X[:2], allowed=[[1, 0, 0], [0, 0, 0]])
 
 
-def test_a_stray_word_among_numbers_is_pointed_out():
-    frame = pd.DataFrame({"age": [*range(29), "n/a"]})
-    with pytest.warns(rd.ReductionsWarning, match="'age' is mostly numbers.*'n/a'"):
+def test_a_stray_word_among_numbers_is_a_gap_or_an_error():
+    model = rd.ReductionClassifier().fit(pd.DataFrame({"age": [*range(29), "n/a"]}), CLASS)
+    assert model.encoder_.schema.types == {"age": "number"}
+    frame = pd.DataFrame({"age": [*range(29), "old"]})
+    with pytest.raises(rd.RowError, match="row 29, column 'age': 'old'"):
         rd.ReductionClassifier().fit(frame, CLASS)
 
 

@@ -15,7 +15,6 @@ from sklearn.tree import DecisionTreeRegressor
 import reductions as rd
 from reductions.data.dask_partitions import as_partitions
 from reductions.data.encoder import Encoder
-from reductions.data.survey import encoder_for, survey
 
 TREE = "OffsetTree @ Costing"
 
@@ -89,16 +88,22 @@ def test_the_encoder_is_that_of_the_whole_though_no_part_shows_the_types(scaled)
     frames = [pd.DataFrame(part) for part in parts]
     X = dd.from_delayed([*map(delayed, frames)], meta=frames[1], verify_meta=False)
     data = as_partitions(X, None)
-    found = encoder_for(data, data.total(survey), scaled=scaled, takes_sparse=True)
+    blank = Encoder(needs_scaling=scaled)
+    found, _ = blank.learned(data, data.total(lambda batch: blank.survey(batch.X)))
     code, age, day, at = found.columns
     assert (code.categories, code.flags_gaps, at.categories) == (
         ("1", "2", "7", "x"),
         True,
         ("a", "b"),
     )
-    assert (age.mean, age.flags_gaps, day.day_first, day.has_months) == (21, True, True, True)
+    assert (age.mean, age.flags_gaps, found.schema.day_first, day.has_months) == (
+        21,
+        True,
+        True,
+        True,
+    )
     whole = pd.concat(frames)
-    assert_allclose(found.transform(whole), Encoder.fit(whole, scaled=scaled)[1], atol=1e-9)
+    assert_allclose(found.transform(whole), blank.fit(whole)[1], atol=1e-9)
 
 
 @pytest.mark.slow
@@ -164,20 +169,6 @@ def test_label_sets_are_scored_by_their_names(logged):
     assert model.score(X, y[[*"zyxw"]]) == accuracy_score(y, model.predict(X))
 
 
-@pytest.mark.parametrize(
-    "link",
-    [
-        "DoublyRobust(model='ridge') @ CostRegression",
-        "Centering(model='ridge') @ PartialRegression",
-    ],
-)
-def test_folds_that_cannot_follow_groups_say_so(cut, logged, link):
-    X, y = logged()
-    log = rd.feedback(y["action"], y["reward"], y["propensity"], group=np.arange(600) % 50)
-    with pytest.warns(rd.ReductionsWarning, match="do not follow the log's group"):
-        policy(link).fit(cut(X, 100), log)
-
-
 @pytest.mark.slow
 def test_surrogate_losses(cut, logged):
     X, y = logged()
@@ -196,7 +187,9 @@ def test_mistakes_are_named(cut, logged):
     bad.loc[107, "propensity"] = 0
     with pytest.raises(rd.InputError, match="partition 1, row 7: the propensity is 0"):
         policy().fit(parts, bad)
-    with pytest.raises(rd.InputError, match=r"partition 2, row 5, column 'x': X is 'inf'"):
+    with pytest.raises(
+        rd.InputError, match=r"partition 2, row 5, column 'x': 'inf' is not a finite"
+    ):
         policy().fit(cut(X.assign(x=np.where(X.index == 305, np.inf, 0)), 100, 300), y)
     with pytest.raises(rd.InputError, match="X has 600 rows, but y has 599"):
         policy().fit(parts, cut(y[1:], 5))

@@ -164,9 +164,9 @@ def test_decide_reports_the_frequencies_that_it_draws_with(explorer):
 
 
 def test_mismatches_are_refused_by_name():
-    with pytest.raises(rd.ChainError, match="X holds candidates; use a chain such as Candidate"):
+    with pytest.raises(rd.ChainError, match=r"among candidates .* use a chain such as Candidate"):
         rd.PolicyLearner("OffsetTree @ Costing").fit(X, Y)
-    with pytest.raises(rd.ChainError, match="this log has fixed actions"):
+    with pytest.raises(rd.ChainError, match="but y holds logged feedback"):
         rd.PolicyLearner("CandidateRegression").fit(X.contexts, Y)
     with pytest.raises(rd.RowError, match="row 1: the action is 2, but it is not among the row's"):
         rd.PolicyLearner().fit(

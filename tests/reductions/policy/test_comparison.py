@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import reductions as rd
 from reductions.evaluation.intervals import RowScores
-from reductions.policy.selection import _pick
+from reductions.evaluation.selection import _pick
 
 
 class Always(BaseEstimator):

@@ -100,16 +100,16 @@ def test_bad_logs(options, cause):
 
 
 def test_chains_for_other_actions_are_refused_by_name():
-    with pytest.raises(rd.ChainError, match=r"this log has densities.*or Smoothing"):
+    with pytest.raises(rd.ChainError, match=r"a continuous action.*put Smoothing first"):
         rd.PolicyLearner("OffsetTree @ Costing").fit(X, Y)
     with pytest.raises(rd.InputError, match="leaves gaps between its windows"):
         rd.PolicyLearner("Smoothing(bandwidth=0.1) @ PartialRegression").fit(X, Y)
 
 
-def test_later_rows_outside_an_observed_range_are_counted():
+def test_later_rows_outside_an_observed_range_are_refused():
     inner = abs(Y["action"] - 20) < 9
     policy = rd.PolicyLearner(estimator="ridge").partial_fit(X[inner], Y[inner])
-    with pytest.warns(rd.ReductionsWarning, match=r"rows are left out.*action_range="):
+    with pytest.raises(rd.RowError, match=r"the actions run from.*action_range="):
         policy.partial_fit(X, Y)
 
 

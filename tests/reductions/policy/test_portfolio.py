@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 
 import reductions as rd
 from reductions.core import PartialLabel
-from reductions.policy import portfolio
-from reductions.policy.blending import _weights, tempered
+from reductions.plugins.outcomes import portfolio
+from reductions.plugins.outcomes.portfolio import _weights, tempered
 from reductions.registry import Registry
 
 

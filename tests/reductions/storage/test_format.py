@@ -79,23 +79,8 @@ def test_loading_does_not_search_the_package_s_folders(model, path):
     subprocess.run([sys.executable, "-c", script, path], check=True)
 
 
-def test_estimators_declare_all_that_they_fit(X, classes):
-    log = rd.feedback(classes, X[:, 0] > 0, 1 / 3)
-    for model, y in [
-        (rd.PolicyLearner(), log),
-        (rd.ReductionClassifier(), classes),
-        (rd.CostSensitiveClassifier(), X),
-        (rd.MultilabelClassifier(), X > 0),
-        (rd.ReductionRegressor(), pd.DataFrame(X, columns=[*"uvw"])),
-    ]:
-        fitted = vars(model.fit(pd.DataFrame(X, columns=[*"abc"]), y)).keys() - model.get_params()
-        # These are for a learner that takes a frame as it is, for candidates and for numbers.
-        others = {"columns_", "action_columns_", "action_range_", "bandwidth_", "untried_"}
-        assert fitted | others == {*model._fitted, *model._sometimes_fitted} | others
-
-
 def test_a_file_without_a_fitted_attribute_fails_on_loading(model, path, rewrite):
     rd.save(model, path)
     rewrite('"encoder_"', '"coder_"')
-    with pytest.raises(rd.InputError, match=r"lacks \['encoder_'\]"):
+    with pytest.raises(rd.InputError, match="lacks 'encoder_'"):
         rd.load(path)

@@ -50,7 +50,7 @@ def test_a_changed_byte_is_a_plain_error_or_harmless(model, X, path):
     ("edit", "message"),
     [
         ({"checksum": "sha256:0"}, "do not match their checksum"),
-        ({"format": 3}, "has format 3, and this version reads up to 2"),
+        ({"format": 4}, "has format 4, and this version reads up to 3"),
         ({"plugins": {"gone": "gone-trees 1.2"}}, "needs the plugin gone-trees 1.2"),
         ({"old": "costs/FilterTree", "new": "gone:Tree"}, "plugin 'gone', which is not installed"),
         ({"old": "costs/FilterTree", "new": "costs/Future"}, "'costs/Future', which the installed"),

@@ -154,7 +154,7 @@ def test_the_manifest_is_readable_and_equal_models_give_equal_files(model, path,
     assert path.read_bytes() == (tmp_path / "again").read_bytes()
     text = zipfile.ZipFile(path).read("manifest.json").decode()
     assert '"chain": "FilterTree ∘ Costing"' in text
-    assert json.loads(text)["format"] == 2
+    assert json.loads(text)["format"] == 3
     assert (read_manifest(path).schema, read_manifest(path).notes) == (schema, {"by": "me"})
 
 
