@@ -44,6 +44,7 @@ $(BIN)/python:
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	$(BIN)/python -m compileall -q core plugins reductions registry
 	touch $@
 
 $(LOWEST)/.has-test: pyproject.toml .ci/lowest.py

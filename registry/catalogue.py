@@ -1,12 +1,14 @@
 """Things of one sort, by name."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from threading import RLock
 from typing import Any, Generic, TypeVar
 
 from reductions.core import InputError
 
 V = TypeVar("V")
+_LOADING = RLock()
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -26,11 +28,20 @@ class Catalogue(Mapping[str, V], Generic[V]):
 
     def __init__(self, noun: str) -> None:
         self.noun = noun
-        self._claims: dict[str, list[tuple[str, V]]] = {}
+        self.pending: list[Callable[[], object]] = []
+        """Functions that add entries, and that run at the first look-up."""
+        self._added: dict[str, list[tuple[str, V]]] = {}
+
+    @property
+    def _claims(self) -> dict[str, list[tuple[str, V]]]:
+        with _LOADING:
+            while self.pending:
+                self.pending.pop(0)()
+        return self._added
 
     def add(self, name: str, value: V, package: str, defines_it: bool = False) -> None:
         """A value that several packages offer is credited to its definer, or else to the first."""
-        claims = self._claims.setdefault(name, [])
+        claims = self._added.setdefault(name, [])
         same = [i for i, (_, earlier) in enumerate(claims) if value is earlier or value == earlier]
         if not same:
             claims.append((package, value))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import entry_points
 from inspect import getmodule, isabstract
 from typing import Any
@@ -22,6 +22,9 @@ from reductions.core import (
 )
 from reductions.registry import hooks
 from reductions.registry.catalogue import Catalogue
+
+_PACKAGE, _BUILT_IN = "learning-reductions", "reductions.plugins."
+_FILLED_BY = {"portfolio": "learners"}
 
 
 class Registry:
@@ -130,15 +133,26 @@ def _check_reduction(cls: Any) -> None:
 def installed() -> Registry:
     """The registry of every installed plugin, the built-in ones included.
 
-    It is built on the first call, which warns of any plugin that fails to load.
+    It is built on the first call, which warns of any plugin that fails to load. A built-in family
+    is imported only when something that it could provide is looked up.
 
     Examples:
         >>> installed().reductions["OffsetTree"].__name__
         'OffsetTree'
     """
-    registry = Registry()
-    for entry in sorted(entry_points(group=hooks.PROJECT), key=lambda entry: entry.value):
-        registry.load(entry.dist.name if entry.dist else entry.module, entry.name, entry.load)
-    for problem in registry.problems:
+    registry, others = Registry(), False
+    entries = sorted(entry_points(group=hooks.PROJECT), key=lambda entry: entry.value)
+    families = {entry.name for entry in entries if entry.module.startswith(_BUILT_IN)}
+    for entry in entries:
+        if not entry.module.startswith(_BUILT_IN):
+            package, others = entry.dist.name if entry.dist else entry.module, True
+            registry.load(package, entry.name, entry.load)
+            continue
+        # A family that is named after a catalogue fills that one, and the rest fill the others.
+        for name, catalogue in registry.catalogues.items():
+            own = _FILLED_BY.get(name, name)
+            if entry.name == own or not (own in families or entry.name in registry.catalogues):
+                catalogue.pending.append(partial(registry.load, _PACKAGE, entry.name, entry.load))
+    for problem in registry.problems if others else ():
         warnings.warn(problem, ReductionsWarning, stacklevel=2)
     return registry

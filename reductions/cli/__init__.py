@@ -1,6 +1,7 @@
 """The ``reductions`` command.
 
-Commands import the library inside their bodies, so that ``--help`` answers at once.
+Each subcommand has a module of its name. It imports the library inside its body, so that
+``--help`` answers at once.
 """
 
 import atexit
@@ -9,20 +10,6 @@ from functools import partial
 
 import click
 
-from reductions.cli import (
-    audit,
-    chains,
-    compare,
-    demo,
-    describe,
-    evaluate,
-    explain,
-    gain,
-    listing,
-    predict,
-    prove,
-    train,
-)
 from reductions.cli.conventions import Program
 
 
@@ -40,20 +27,3 @@ def main(context: click.Context) -> None:
     context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-
-
-for _module in (
-    demo,
-    train,
-    predict,
-    describe,
-    evaluate,
-    gain,
-    compare,
-    listing,
-    explain,
-    chains,
-    audit,
-    prove,
-):
-    main.add_command(getattr(_module, _module.__name__.rpartition(".")[2]))

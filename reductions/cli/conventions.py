@@ -6,7 +6,8 @@ import os
 import sys
 import traceback
 import warnings
-from typing import Any
+from importlib import import_module
+from typing import Any, cast
 
 import click
 
@@ -14,6 +15,8 @@ BROKEN_BOUND = 1
 BAD_INPUT = 2
 CRASH = 3
 INTERRUPTED, CLOSED_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+
+_COMMANDS = "audit chains compare demo describe evaluate explain gain list predict prove train"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
@@ -24,6 +27,15 @@ class BadInput(click.ClickException):
 
 class Program(click.Group):
     """Turns a user's mistake into one message and status 2, and a warning into one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS.split())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return super().get_command(ctx, cmd_name)
+        name = "listing" if cmd_name == "list" else cmd_name
+        return cast(click.Command, getattr(import_module(f"reductions.cli.{name}"), name))
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         for stream in (sys.stdout, sys.stderr):

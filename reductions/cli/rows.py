@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import attrs
@@ -58,13 +59,13 @@ class Reader:
     """Makes batches of the rows of files.
 
     Attributes:
-        candidates: The outcomes that the files may have, in order of preference.
+        candidates: Gives the outcomes that the files may have, in order of preference.
         options: The `outcome_options`.
         table: The actions that the rows of a table choose among, if those have features.
         steps: Those of a pipeline that come before its model.
     """
 
-    candidates: Sequence[Outcomes]
+    candidates: Callable[[], Sequence[Outcomes]]
     options: Mapping[str, Any]
     table: ActionTable | None = None
     steps: Sequence[Any] = ()
@@ -73,7 +74,7 @@ class Reader:
     def for_training(cls, given: Mapping[str, Any], chain: Any, source: Any) -> tuple[Reader, Any]:
         """The reader that a command's options ask for, and its request."""
         options, features = outcome_options(given), given["action_features"] or None
-        reader = cls(candidates_for(chain, source), options)
+        reader = cls(partial(candidates_for, chain, source), options)
         if given["actions"] is not None:
             if "action" not in options or "density" in options:
                 raise BadInput("--actions goes with a table's --action and --propensity.")
@@ -89,17 +90,18 @@ class Reader:
 
     def outcomes(self, schema: Schema | None = None) -> Outcomes:
         """The first that take the options, and any labels that a file of this schema carries."""
-        pool, given = self.candidates, self.options.keys()
+        pool = every = self.candidates()
+        given = self.options.keys()
         if schema and schema.layout != "table":
             if schema.labels is None:
                 raise BadInput("No event has a label.")
             pool = [e for e in pool if e.label_kind == schema.labels or "outcome" in e.options]
-            pool = pool or self.candidates
+            pool = pool or every
         named = [each for each in pool if each.options[0] in given]
         takers = [each for each in pool if given <= {*each.options}]
         found = (takers or named or pool)[0]
         if strange := sorted(given - {*found.options}):
-            if any(each.options[0] in strange for each in self.candidates):
+            if any(each.options[0] in strange for each in every):
                 raise BadInput(
                     f"Give only one kind of outcome, a saved model's own if there is one: {_FLAGS}."
                 )

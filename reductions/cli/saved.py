@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import attrs
@@ -13,7 +14,7 @@ import numpy as np
 from reductions.cli.conventions import BadInput
 from reductions.cli.rows import Reader, outcome_options
 from reductions.core import Features, InputError, RowError, tables_of
-from reductions.data import Dataset, Encoder, Schema, listed
+from reductions.data import Dataset, Encoder, Outcomes, Schema, listed
 from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
 from reductions.data.messages import warn
@@ -64,7 +65,7 @@ class Saved:
         table = _table(schema, notes, options, given)
         if table and given.get("actions") and model.encoder_.catalogues:
             warn(about_unseen(_unseen(table.features, model.encoder_.catalogues[0])))
-        reader = Reader([model.outcomes_, *registered_outcomes()], options, table, steps)
+        reader = Reader(partial(_own_first, model.outcomes_), options, table, steps)
         return cls(whole, model, schema, notes, reader)
 
     def batch(self, schema: Schema, read: Callable[[Schema], Dataset]) -> Batch | None:
@@ -106,6 +107,10 @@ class Saved:
             if is_located:
                 raise RowError(f"here or on a later line: {cause}", 0) from error
             raise InputError(f"The model refuses the rows: {cause}") from error
+
+
+def _own_first(own: Outcomes) -> list[Outcomes]:
+    return [own, *registered_outcomes()]
 
 
 def about_unseen(counts: Mapping[str, int]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import entry_points
 from types import ModuleType
 
 import pytest
@@ -7,7 +8,7 @@ from attrs import frozen
 
 import reductions as rd
 from reductions.plugins import multiclass
-from reductions.registry import Registry
+from reductions.registry import Registry, installed
 
 
 def plugin(**hooks):
@@ -82,3 +83,12 @@ def test_the_command_lists_an_installed_plugin_that_fails(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
     assert "OffsetTree" in run.stdout
     assert "of faulty failed to load: RuntimeError: no licence key" in run.stdout
+
+
+def test_each_built_in_catalogue_is_whole_when_it_is_the_first_to_be_used():
+    everything = Registry()
+    for entry in entry_points(group="reductions"):
+        everything.load("all", entry.name, entry.load)
+    assert everything.problems == []
+    for name, catalogue in everything.catalogues.items():
+        assert [*getattr(installed.__wrapped__(), name)] == [*catalogue]
