@@ -69,7 +69,7 @@ def require(good: Array, values: Array, name: str, rule: str, columns: Any = Non
         row, *column = (int(i) for i in np.unravel_index(np.argmin(good), good.shape))
         value = np.asarray(values[(row, *column)]).item()
         named = column[:1] if columns is None else [list(columns)[column[0]]]
-        raise RowError(f"{name} is {value!r}, but {rule}", row, *named)
+        raise RowError(f"{name} is {value!r:.80}, but {rule}", row, *named)
 
 
 def numbers(values: Any, name: str, rule: str = "it must be a finite number") -> Array:
@@ -92,7 +92,7 @@ def numbers(values: Any, name: str, rule: str = "it must be a finite number") ->
         raise InputError(f"Complex data not supported in {name}")
     try:
         floats = np.atleast_1d(given.astype(float, copy=False))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         given = np.atleast_1d(given)
         require(np.vectorize(_is_number)(given), given, name, rule, columns)
         raise
@@ -103,7 +103,7 @@ def numbers(values: Any, name: str, rule: str = "it must be a finite number") ->
 def _is_number(value: Any) -> bool:
     try:
         float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return False
     return True
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reductions._files import replacing
 from reductions.core import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +24,8 @@ def new_figure(width: float, height: float) -> Figure:
 def save_figure(figure: Figure, path: str | PathLike[str] | None) -> Figure:
     if path is not None:
         try:
-            figure.savefig(path, dpi=150)
+            with replacing(path) as file:
+                figure.savefig(file, format=Path(path).suffix[1:] or None, dpi=150)
         except ValueError as error:
             raise InputError(f"cannot draw to {path}: {error}") from error
     return figure

@@ -24,7 +24,10 @@ from reductions.registry import hooks
 from reductions.registry.catalogue import Catalogue
 
 _PACKAGE, _BUILT_IN = "learning-reductions", "reductions.plugins."
-_FILLED_BY = {"portfolio": "learners"}
+_SOLE_FAMILY = {name: name for name in ("explorers", "formats", "learners", "outcomes")}
+_SOLE_FAMILY["portfolio"] = "learners"
+"""The catalogues that only one built-in family fills."""
+_WITHOUT_REDUCTIONS = "formats", "learners", "outcomes"
 
 
 class Registry:
@@ -142,16 +145,14 @@ def installed() -> Registry:
     """
     registry, others = Registry(), False
     entries = sorted(entry_points(group=hooks.PROJECT), key=lambda entry: entry.value)
-    families = {entry.name for entry in entries if entry.module.startswith(_BUILT_IN)}
     for entry in entries:
         if not entry.module.startswith(_BUILT_IN):
             package, others = entry.dist.name if entry.dist else entry.module, True
             registry.load(package, entry.name, entry.load)
             continue
-        # A family that is named after a catalogue fills that one, and the rest fill the others.
         for name, catalogue in registry.catalogues.items():
-            own = _FILLED_BY.get(name, name)
-            if entry.name == own or not (own in families or entry.name in registry.catalogues):
+            sole = _SOLE_FAMILY.get(name)
+            if entry.name == sole or not (sole or entry.name in _WITHOUT_REDUCTIONS):
                 catalogue.pending.append(partial(registry.load, _PACKAGE, entry.name, entry.load))
     for problem in registry.problems if others else ():
         warnings.warn(problem, ReductionsWarning, stacklevel=2)

@@ -86,7 +86,8 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
         if source.sheet in book.sheet_names:
             filled = {source.sheet: book.get_sheet_by_name(source.sheet)}
         elif source.sheet is not None or len(filled) > 1:
-            raise InputError(f"{source.name} has the sheets {listed(filled)}. State one of them.")
+            advice = "State one of them (sheet=, --sheet)."
+            raise InputError(f"{source.name} has the sheets {listed(filled)}. {advice}")
         for name, sheet in filled.items():
             is_ods = is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
             merges = [*_ods_merges(file, name)] if is_ods else sheet.merged_cell_ranges

@@ -63,6 +63,7 @@ class FixedActions(Logs):
         totals: For each action: the rows that took it, and their sums of 1/p and of 1/p².
         propensities: The span of those so far, unless they are estimated.
         is_masked: Whether any rows said which actions they allowed.
+        offered: The span of how many those were.
     """
 
     about = "logged feedback"
@@ -71,6 +72,7 @@ class FixedActions(Logs):
     totals: Array = field(factory=lambda: np.zeros((0, 3)))
     propensities: Span = Span()
     is_masked: bool = False
+    offered: Span = Span()
 
     def recognises(self, X: Features, y: Any) -> bool:
         return super().recognises(X, y) and len(tables_of(X)) == 1
@@ -91,8 +93,10 @@ class FixedActions(Logs):
         if "allowed" not in keys_of(y):
             return found
         if y["allowed"].ndim == 2:
-            return found + Sums(flags=Span.of(y["allowed"].shape[1]))
-        return found + Sums(listed=Occurring(distinct(named_in(y["allowed"]))))
+            width, offered = y["allowed"].shape[1], y["allowed"].sum(axis=1)
+            return found + Sums(flags=Span.of(width), offered=Span.of(offered))
+        offered = Span.of([*map(len, {*y["allowed"]})])
+        return found + Sums(listed=Occurring(distinct(named_in(y["allowed"]))), offered=offered)
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
         logged, stated = summary["logged"].labels, self.settings.get("actions")
@@ -114,6 +118,7 @@ class FixedActions(Logs):
             totals=totals[:-1],
             propensities=self.propensities + summary["propensities"],
             is_masked=self.is_masked or "flags" in summary or "listed" in summary,
+            offered=self.offered + summary.get("offered", Span()),
         )
         if stated is None:
             learned._refuse_real_values()
@@ -219,6 +224,14 @@ class FixedActions(Logs):
         offered = np.tile(np.isin(np.arange(like.k), choice), (len(choice), 1))
         columns = {"action": choice, "reward": reward, "propensity": chance}
         return columns | {"allowed": None if like.allowed is None else offered}
+
+    def query(self, X: Features, allowed: Any = None) -> Query:
+        if allowed is None and self.offered.low < len(self.classes):
+            raise InputError(
+                "the policy learned from rows that did not allow every action, so say what these "
+                'allow with allowed= (--allowed), or give allowed="all" (--allowed all)'
+            )
+        return super().query(X, allowed)
 
     def answers(self, predictor: Predictor, query: Query) -> Array:
         chosen = super().answers(predictor, query)

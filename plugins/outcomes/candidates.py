@@ -28,10 +28,12 @@ from reductions.data.features import as_pandas
 from reductions.data.labels import (
     as_labels,
     column_labels,
+    factorized,
     has_unnamed_columns,
     places_of,
     positions,
 )
+from reductions.data.masks import is_all
 from reductions.data.outcomes import check_top, keys_of
 from reductions.data.summaries import First, Seen, Span, Sums
 from reductions.data.table import TypedTable
@@ -145,7 +147,7 @@ class OfferedActions(SharedActions):
         return self.kind.from_sample(X, action=slot, k=k, **self._columns(y))
 
     def query(self, X: Features, allowed: Any = None) -> Query:
-        if allowed is not None:
+        if not (allowed is None or is_all(allowed)):
             raise InputError("Candidates say what each row is offered, so give no allowed=")
         return Query.of(X)
 
@@ -164,6 +166,15 @@ class OfferedActions(SharedActions):
 
     def _options(self, query: Query) -> Any:
         return query.X.sizes
+
+    def _names(self, query: Query, tags: Array | None) -> Array | None:
+        if tags is None:
+            return None
+        row, slot, item = query.X.listed(query.rows)
+        names = -1 - np.tile(np.arange(query.X.longest), (len(query), 1))
+        tag = tags[query.X.labels]
+        names[row, slot] = np.where((tag != "")[item], factorized(tag)[0][item], names[row, slot])
+        return None if np.diff(np.sort(names)).all() else names
 
     def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
         return {name: self._among_candidates(each, name, X) for name, each in given.items()}, self
@@ -203,8 +214,8 @@ class OfferedActions(SharedActions):
         if tags is None:
             return [predictions.tolist()]
         slots = X.slots(np.searchsorted(X.labels, [label or 0 for label in predictions])).tolist()
-        pairs = zip(predictions, slots, strict=True)
-        return [[None if label is None else tags[label] or slot for label, slot in pairs]]
+        rows = zip(predictions, _printed(X, tags), slots, strict=True)
+        return [[None if label is None else names[slot] for label, names, slot in rows]]
 
     def printed_scores(
         self, X: Candidates, scores: Array, tags: Array | None
@@ -214,9 +225,7 @@ class OfferedActions(SharedActions):
             return dict(
                 zip((f"score_{label}" for label in X.labels), scores.T.tolist(), strict=True)
             )
-        names = X.offered
-        if tags is not None:
-            names = [[tags[item] or slot for slot, item in enumerate(row)] for row in names]
+        names = X.offered if tags is None else _printed(X, tags)
         rows = zip(names, scores.tolist(), strict=True)
         return {"scores": [[*zip(row, own, strict=False)] for row, own in rows]}
 
@@ -238,6 +247,13 @@ class Slots(Space):
         # A child stream, so as not to repeat the draws of a log that was simulated with seed 0.
         slots = np.random.default_rng(0).spawn(8)[-1].integers(self.log.options)
         return ConstantPolicy(Decisions.certain(slots), "a random candidate", 1)
+
+
+def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:
+    """Each row's names. If a tag spells the place of an untagged candidate, that gets a ``#``."""
+    for row in X.offered:
+        own = tags[row].tolist()
+        yield [tag or (f"#{slot}" if str(slot) in own else slot) for slot, tag in enumerate(own)]
 
 
 def _by_slot(table: Any, X: Candidates, name: str) -> Array:

@@ -31,7 +31,7 @@ from reductions.data.messages import amounts, listed, quoted, warn
 from reductions.data.outcomes import bounded, keys_of
 from reductions.data.summaries import Span, Sums
 from reductions.evaluation.spaces import LoggedOutcomes
-from reductions.plugins.explorers import as_explorer
+from reductions.plugins.explorers import EpsilonGreedy, as_explorer
 from reductions.plugins.outcomes.feedback import ESTIMATE, as_feedback, is_feedback
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Logs(LoggedOutcomes):
     rewards: Span = Span()
 
     def parameters(self) -> Sequence[str]:
-        return "k", "actions"
+        return "k", "actions", "classes"
 
     def recognises(self, X: Features, y: Any) -> bool:
         return is_feedback(y) and ("propensity" in keys_of(y)) == (self.chance == "propensity")
@@ -116,9 +116,13 @@ class Logs(LoggedOutcomes):
     def explore(self, predictor: Predictor, query: Query, **how: Any) -> dict[str, Array]:
         if not is_share(epsilon := how["epsilon"]):
             raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-        seed = how.pop("random_state")
+        seed, tags = how.pop("random_state"), how.pop("tags", None)
         rng = _unseeded() if seed is None else np.random.default_rng(seed)
-        action, chance = self._draw(predictor, query, rng, **how)
+        if (names := self._names(query, tags)) is None:
+            action, chance = self._draw(predictor, query, rng, **how)
+        else:
+            explorer = as_explorer(how["explorer"] or EpsilonGreedy(epsilon))
+            action, chance = self._draw_by_scores(predictor, query, rng, explorer, names)
         return {"prediction": self.labels(query, action), self.chance: chance}
 
     def _draw(
@@ -144,15 +148,29 @@ class Logs(LoggedOutcomes):
         return action, epsilon / options + (1 - epsilon) * (action == greedy)
 
     def _draw_by_scores(
-        self, predictor: Predictor, query: Query, rng: np.random.Generator, explorer: Explorer
+        self,
+        predictor: Predictor,
+        query: Query,
+        rng: np.random.Generator,
+        explorer: Explorer,
+        names: Any = None,
     ) -> tuple[Array, Array]:
         actions, chances = [], []
         for block in block_slices(len(query), int(np.max(self._options(query)))):
             played = explorer.probabilities(self.scores(predictor, query.take(block)), self.rows)
             total = played.cumsum(axis=1)
             actions.append((total > rng.random((len(total), 1)) * total[:, -1:]).argmax(axis=1))
-            chances.append(played[np.arange(len(total)), actions[-1]])
+            drawn = np.arange(len(total)), actions[-1]
+            if names is None:
+                chances.append(played[drawn])
+            else:
+                own = names[block, : played.shape[1]]
+                chances.append((played * (own == own[drawn][:, None])).sum(axis=1))
         return np.concatenate(actions), np.concatenate(chances)
+
+    def _names(self, query: Query, tags: Array | None) -> Array | None:
+        """If some choices of a row print alike, a number for each that those share."""
+        return None
 
     def _options(self, query: Query) -> Any:
         """How many choices each row has."""

@@ -106,7 +106,10 @@ def predict(
         outcomes.require_choices("a budget")
 
     how = {"epsilon": epsilon or 0.0, "explorer": explorer, "bandwidth": bandwidth}
-    question = _Question(saved.model, top, how if exploring else {}, scores or bool(action_costs))
+    # A line of VW text that lists no actions allows them all.
+    usual = "all" if allowed or saved.schema.layout != "table" else None
+    how, with_scores = how if exploring else {}, scores or bool(action_costs)
+    question = _Question(saved.model, top, how, with_scores, usual)
     offers = [item.rpartition("=")[2].strip() for item in saved.reader.options.get("allowed", ())]
     seed = secrets.randbits(64) if seed is None else seed
     chunks = _answers(saved, file, layout, id_, offers, question, seed)
@@ -129,13 +132,17 @@ class _Question(NamedTuple):
     exploring: dict[str, Any]
     """The arguments for ``decide``. Without any, the model's best is given."""
     scores: bool
+    allowed: str | None
+    """What a row allows if it does not say."""
 
     def columns(self, X: Any, allowed: Any, tags: Any, seed: int) -> _Columns:
         """The answers. ``tags`` are those of the candidates, if they are from a VW file."""
         import numpy as np
 
         outcomes, predictor, others = self.model.outcomes_, self.model.predictor_, {}
-        query = outcomes.query(self.model.encoder_.transform(X), allowed)
+        query = outcomes.query(
+            self.model.encoder_.transform(X), self.allowed if allowed is None else allowed
+        )
         if not (self.exploring or self.top):
             ranked = outcomes.printed(X, outcomes.predict(predictor, query), tags)
         else:
@@ -143,7 +150,9 @@ class _Question(NamedTuple):
                 rows = outcomes.top(predictor, query, self.top).tolist()
                 ranked = [column for _, *column in zip_longest(range(self.top), *rows)]
             else:
-                drawn = outcomes.explore(predictor, query, random_state=seed, **self.exploring)
+                drawn = outcomes.explore(
+                    predictor, query, random_state=seed, tags=tags, **self.exploring
+                )
                 others = {name: column.tolist() for name, column in drawn.items()}
                 ranked = [others.pop("prediction")]
             if tags is not None:

@@ -19,6 +19,7 @@ from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
 from reductions.data.messages import warn
 from reductions.data.partitions import Batch
+from reductions.data.pseudonyms import pseudonym
 from reductions.data.schema import Request
 from reductions.data.table import Text, TypedTable
 from reductions.model.kinds import registered_outcomes
@@ -134,7 +135,7 @@ def _unseen(X: Features, encoder: Encoder) -> Counter[str]:
             and isinstance(text := columns.get(name), Text)
         ):
             for value, count in zip(text.values, np.bincount(text.codes), strict=False):
-                if not (value and count) or value in known.categories:
+                if not (value and count) or {value, pseudonym(value)} & {*known.categories}:
                     continue
                 if not (places := known.entries(value)):
                     counts[f"{name}={value}"] = int(count)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -103,7 +103,7 @@ def train(
     inputs = filter(None, (*file, reading["actions"]))
     if os.path.exists(output) and any(_is_in(output, each) for each in inputs):
         raise BadInput("The output would replace the data file. Choose another name.")
-    with cluster(scheduler) as client:
+    with cluster(scheduler) as client, nullcontext() if update is None else _lock(output):
         holding = Holding(stream, sample, seed, client)
         if update is None:
             estimator = learner if depth is None else Rules(depth)
@@ -111,8 +111,16 @@ def train(
             done = _trained(Model(links, estimator, **how, **settings), file, reading, holding)
         else:
             done = _updated(update, trust, half_life, file, reading, holding)
-    storage.save(done.stored, output, schema=done.schema, notes=done.notes)
+        storage.save(done.stored, output, schema=done.schema, notes=done.notes)
     _report(done, learner, output, next(iter(holding.totals), None), as_json)
+
+
+def _lock(path: str) -> Any:
+    """Updates of one model wait for each other, so that each goes on from the last."""
+    from filelock import FileLock
+
+    folder, name = os.path.split(os.path.realpath(path))
+    return FileLock(os.path.join(folder, f".{name[:200]}.lock"))
 
 
 def checked_chains(chains: Any, learners: Any) -> list[Any]:

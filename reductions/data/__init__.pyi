@@ -5,7 +5,7 @@ from .column_outcomes import ColumnOutcomes
 from .dataset import Dataset
 from .encoder import Encoded, Encoder
 from .features import beside
-from .labels import Matrix
+from .labels import FORMULA, Matrix
 from .messages import Origin, line_error, listed, quoted
 from .numerals import PLAIN
 from .outcomes import Outcomes, Targets
@@ -14,6 +14,7 @@ from .schema import Schema
 from .text import Tokens, find_header, in_threads, line_arrays, line_blocks, tokenize
 
 __all__ = [
+    "FORMULA",
     "PLAIN",
     "Candidates",
     "ColumnOutcomes",

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from reductions.core import Array, InputError, ReductionsWarning
 from reductions.data.column_types import ColumnType, is_free_text
 from reductions.data.labels import by_likeness, is_missing, likeness, spelling
 from reductions.data.messages import listed
+from reductions.data.pseudonyms import common_in, disguised, is_pseudonym, pseudonym
 from reductions.data.summaries import Span
 from reductions.data.table import Text
 from reductions.data.times import to_date
@@ -208,6 +210,8 @@ class Categorical(Terms):
     """One flag for each known category, and one for a gap. A new category sets none.
 
     If ``tolerant``, blank text is a gap, and a new spelling of a category still counts as it.
+    A model file names only the ``common`` ones, and knows the other spellings of the rest by the
+    digests in ``forms``.
     """
 
     type: ClassVar[ColumnType] = "text"
@@ -215,33 +219,50 @@ class Categorical(Terms):
     categories: tuple[str, ...] = ()
     flags_gaps: bool = False
     tolerant: bool = True
+    common: tuple[str, ...] | None = None
+    forms: Mapping[str, int] = field(factory=dict, hash=False)
 
     def grown(self, column: Census, most: int | None = None) -> Categorical | Words:
         """With the column's new categories, or at ``most`` that many of them."""
         counts = Counter({c: n for c, n in column.counts.items() if not self._has(c)})
-        new, every = evolve(column, counts=counts), [*self.categories, *counts]
-        if self.categories and counts and column.may_be_free_text(every):
+        every = [*self.categories, *counts]
+        if self.categories and counts and column.may_be_free_text(self.categories, [*counts]):
             return Words().grown(column.by_words())
+        if len(every) <= FEW_VALUES and not (column.is_category or column.is_catalogue):
+            counts = self._spelled_once(counts)
         if column.is_catalogue and most is None and len(counts) <= _MOST_COUNTED:
             kept = tuple(sorted(counts))
         else:
-            kept = _kept(new, most, column.rows // 2)
-        if len(every) <= FEW_VALUES and not column.is_category:
-            alike = Counter(map(likeness, every))
-            twins = sorted(name for name in every if alike[likeness(name)] > 1)
-            if counts.keys() & twins:
-                _warn(column, f"has {listed(twins)}, which are spelled nearly alike but differ")
-        elif len(kept) < len(counts) and 2 * _singles(counts) > column.rows:
+            kept = _kept(evolve(column, counts=counts), most, column.rows // 2)
+        if len(kept) < len(counts) and 2 * _singles(counts) > column.rows:
             many = f"{len(counts):,} distinct values, and those that occur once get no feature"
             _warn(column, f"has {many}; leave it out if it is an id")
         flags_gaps = self.flags_gaps or column.has_gaps
         if not kept and flags_gaps == self.flags_gaps:
             return self
-        return evolve(self, categories=self.categories + kept, flags_gaps=flags_gaps)
+        categories, common = self.categories + kept, column.common(self.common, self.categories)
+        return evolve(self, categories=categories, flags_gaps=flags_gaps, common=common)
+
+    def _spelled_once(self, counts: Counter[str]) -> Counter[str]:
+        """``OSLO`` is ``Oslo``, by its commonest spelling. Letters and codes stay as they are."""
+        merged, names = Counter[str](), dict[str, str]()
+        for name in sorted(counts, key=lambda name: (-counts[name], name)):
+            if len(name) == 1 or name.isdecimal():
+                merged[name] = counts[name]
+            elif not self.entries(name):
+                merged[names.setdefault(likeness(name), name)] += counts[name]
+        return merged
 
     def _has(self, category: str) -> bool:
         """A library that reads ``00501`` as a number gives ``501``."""
-        return category in self._places or (category.isdecimal() and bool(self.entries(category)))
+        is_known = category in self._places or pseudonym(category) in self._places
+        return is_known or (category.isdecimal() and bool(self.entries(category)))
+
+    def without_rows(self) -> Categorical:
+        hidden = disguised(self.categories, self.common)
+        alike = {pseudonym(form): place for form, place in self._alike.items()}
+        digests = {form: at for form, at in alike.items() if is_pseudonym(hidden[at])}
+        return evolve(self, categories=hidden, forms=digests)
 
     @property
     def width(self) -> int:
@@ -256,7 +277,10 @@ class Categorical(Terms):
         if place is None and not _is_gap(value, self.tolerant):
             place = self._places.get(spelling(value))
             if place is None and self.tolerant:
-                place = self._places.get(_tidied(value), self._alike.get(likeness(value)))
+                text, form = _tidied(value), likeness(value)
+                place = self._places.get(text, self._places.get(pseudonym(text)))
+                if place is None:
+                    place = self._alike.get(form, self._alike.get(pseudonym(form)))
         elif place is None and self.flags_gaps:
             place = len(self.categories)
         return {} if place is None else {place: 1.0}
@@ -267,7 +291,8 @@ class Categorical(Terms):
 
     @cached_property
     def _alike(self) -> dict[str, int]:
-        return by_likeness(self.categories)
+        found = by_likeness(self.categories).items()
+        return {form: place for form, place in found if not is_pseudonym(form)} | dict(self.forms)
 
 
 @frozen(eq=False)
@@ -278,15 +303,23 @@ class Words(Terms):
 
     words: tuple[str, ...] = ()
     rarity: Array = field(factory=lambda: np.zeros(0))
+    common: tuple[str, ...] | None = None
 
     def grown(self, column: Census, most: int | None = None) -> Words:
         """With the column's new words, or at ``most`` that many. The others keep their rarity."""
-        counts = Counter({word: n for word, n in column.counts.items() if word not in self._places})
+        counts = Counter({word: n for word, n in column.counts.items() if not self._known(word)})
         if not (new := _kept(evolve(column, counts=counts), most, _MOST_SINGLES)):
             return self
         rows = np.array([counts[word] for word in new])
         rarity = 1 + np.log((1 + column.earlier + column.rows) / (1 + rows))
-        return Words(self.words + new, np.append(self.rarity, rarity))
+        common = column.common(self.common, self.words)
+        return Words(self.words + new, np.append(self.rarity, rarity), common)
+
+    def without_rows(self) -> Words:
+        return evolve(self, words=disguised(self.words, self.common))
+
+    def _known(self, word: str) -> tuple[int, float] | None:
+        return self._places.get(word) or self._places.get(pseudonym(word))
 
     @property
     def width(self) -> int:
@@ -298,7 +331,7 @@ class Words(Terms):
     def entries(self, value: Any) -> Mapping[int, float]:
         found: dict[int, float] = {}
         for word in () if _is_gap(value, True) else _words(spelling(value)):
-            if known := self._places.get(word):
+            if known := self._known(word):
                 found[known[0]] = found.get(known[0], 0) + known[1]
         length = math.hypot(*found.values())
         return {place: found[place] / length for place in sorted(found)}
@@ -362,8 +395,16 @@ class Census:
             counts.update(set(_words(text)) if n == 1 else dict.fromkeys(_words(text), n))
         return evolve(self, type="free text", counts=counts)
 
-    def may_be_free_text(self, categories: Sequence[str]) -> bool:
-        return not self.is_category and is_free_text(categories, self.earlier + self.rows)
+    def may_be_free_text(self, known: Sequence[str], new: Sequence[str]) -> bool:
+        """A digest counts as text like that of the new categories."""
+        like = cycle(new)
+        every = [*(next(like) if is_pseudonym(each) else each for each in known), *new]
+        return not self.is_category and is_free_text(every, self.earlier + self.rows)
+
+    def common(self, before: Sequence[str] | None, known: Sequence[str]) -> tuple[str, ...]:
+        """The values that a model file may name: those it did ``before``, and these common ones."""
+        found = self.counts if self.is_catalogue else common_in(self.counts, self.rows)
+        return tuple(sorted({*(known if before is None else before), *found}))
 
     def __add__(self, other: Census) -> Census:
         added = "rows", "filled", "total", "days", "times_of_day", "counts"

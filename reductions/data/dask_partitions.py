@@ -92,6 +92,11 @@ def lazily(method: Callable[..., Any], X: Any, like: Any, **others: Any) -> Any:
     from dask.delayed import delayed
 
     pieces = _aligned({"X": X, **others})
+    if any("shuffle" in str(key) for key in pieces[0][1]["X"].__dask_graph__()):
+        raise InputError(
+            "X comes from a shuffle, which orders its rows anew each time, so the answers would "
+            "not line up with them; give X.persist(), or use X.map_partitions(model.predict)"
+        )
     shared = delayed(_Answering(method, like[:0]), traverse=False)
     known = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(pieces)
     answers = (delayed(_Answering.of)(shared, piece) for piece in pieces)

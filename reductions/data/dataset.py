@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 
 from reductions.core import Array, Features, InputError, RowError, tables_of, take_rows, with_tables
 from reductions.data import limits, masks, tabular
-from reductions.data.cells import is_gap
 from reductions.data.column_types import CellSample
-from reductions.data.labels import Matrix, places_of
+from reductions.data.labels import Matrix, places_of, unescaped
 from reductions.data.messages import Origin, quoted, warn
-from reductions.data.numerals import looks_numeric
 from reductions.data.outcomes import Targets
 from reductions.data.schema import Schema
 from reductions.data.summaries import total_of
@@ -98,12 +96,9 @@ class Dataset:
                 int((text == "").argmax()), f"column {quoted(column)} is empty."
             )
         limits.check(len(names), limits.ACTIONS, "actions or classes", where)
-        gaps = sorted(filter(is_gap, names))
-        if 0 < len(gaps) < len(names) and all(map(looks_numeric, names.difference(gaps))):
-            row = int((text == gaps[0]).argmax())
-            doubt = "counts as an action or class beside the numbers. If it means missing, remove"
-            cell = f"{self.where(row)}: {quoted(gaps[0])} in column {quoted(column)}"
-            warn([f"{cell} {doubt} those rows."])
+        for name in names:
+            if (plain := unescaped(name)) != name:
+                text[text == name] = plain
         return text
 
     def numbers(self, column: str, *, allow_missing: bool = False) -> NDArray[np.float64]:

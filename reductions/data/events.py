@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from reductions.core import Array, Examples, Offers
+from reductions.data import limits
 from reductions.data.labels import factorized
 from reductions.data.messages import Origin, quoted
 from reductions.data.outcomes import Targets
@@ -118,6 +119,8 @@ class EventLabels:
             for row in np.flatnonzero(np.bincount(event)[event] < sizes[event])[:1]:
                 problem = "give this label a probability, or every candidate of its event a cost."
                 raise origin.error(row, problem)
+            pairs, what = int(sizes[event].sum()), "pairs of costed candidates within events"
+            limits.check(pairs, limits.CELLS // 5, what, origin.file)
             propensity, weight, group = 1 / sizes[event], weight / sizes[event], event
         weights = None if (weight == 1).all() else weight
         return event, logged((), action[kept], cost[kept], propensity, weights, group=group)

@@ -28,7 +28,11 @@ def as_pandas(table: Any) -> Any:
     import narwhals  # Only such frames need it.
 
     frame = narwhals.from_native(table, pass_through=True)
-    frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    if isinstance(frame, narwhals.LazyFrame):
+        raise InputError(
+            "a lazy frame may give its rows in another order each time; collect it once, and take "
+            "the features, the outcomes and any identifiers from that"
+        )
     return frame.to_pandas() if hasattr(frame, "to_pandas") else table
 
 

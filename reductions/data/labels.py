@@ -18,6 +18,8 @@ from reductions.data.summaries import stacked
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,15}([.,][0-9]{1,20})?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _TRUTH = {"true": 1, "false": 0}
+FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+"""The start of text that a spreadsheet would run, and that is therefore printed after a ``'``."""
 
 
 @attrs.frozen(eq=False)
@@ -130,8 +132,12 @@ def identity(label: Any) -> Any:
     """What is equal for one label in any format: ``1``, ``"+1"``, ``"1.0"`` and ``"true"``."""
     if not isinstance(label, str):
         return label
-    whole = _WHOLE.fullmatch(label)
+    whole = _WHOLE.fullmatch(label := unescaped(label))
     return int(whole[1]) if whole else _TRUTH.get(label.lower(), label)
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
 
 
 def likeness(value: Any) -> str:

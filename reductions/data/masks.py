@@ -30,6 +30,7 @@ from reductions.data.messages import folded, listed, quoted
 Lists = Sequence[Sequence[str] | None]
 """For each row, its actions, or ``None`` if it has them all."""
 
+ALL = "all"
 _BRACKETS = re.compile(r"(?s)(?:array\(|c(?=\())?[\[({](.*?)[\])}]\)?")
 _NUMPY = re.compile(r"np\.\w+\(([^()]*)\)")
 _ITEMS = {
@@ -39,6 +40,11 @@ _ITEMS = {
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
+
+
+def is_all(allowed: Any) -> bool:
+    """Whether the caller says that every row allows every choice."""
+    return isinstance(allowed, str) and allowed == ALL
 
 
 def as_column(allowed: Any) -> Array:
@@ -95,6 +101,8 @@ def named_in(column: Array) -> Array:
 
 def as_mask(allowed: Any, rows: int, classes: Array) -> Array:
     """A flag for each row and each of ``classes``. Every row must allow something."""
+    if is_all(allowed):
+        return np.ones((rows, len(classes)), dtype=bool)
     if is_frame(table := as_pandas(allowed)):
         ordered = in_column_order(table, classes, "allowed")
         mask = _flags(np.asarray(ordered), column_labels(ordered).tolist())

@@ -26,16 +26,18 @@ from reductions.core import (
 from reductions.core.arrays import choices_in
 from reductions.core.checks import is_count
 from reductions.core.oracle import among_allowed, best_first
+from reductions.data.cells import is_gap
 from reductions.data.labels import Matrix, as_labels, likeness, places_of
-from reductions.data.masks import as_mask
+from reductions.data.masks import as_mask, is_all
 from reductions.data.messages import listed
+from reductions.data.numerals import looks_numeric
 from reductions.data.schema import LabelKind
 from reductions.data.summaries import Sums
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
-_FEW_CLASSES = 20
+_FEW_CLASSES, _CLASSES_TO_PROOFREAD = 20, 100
 
 
 @frozen(eq=False)
@@ -148,12 +150,28 @@ class Outcomes:
 
     def doubts(self) -> Iterator[str]:
         """What looks wrong in all the rows so far."""
-        names = [name for name in self.classes.tolist() if isinstance(name, str)]
+        yield from ()
+
+    def require_distinct(self) -> None:
+        """Refuse a few classes of which two may be one, such as ``call`` and ``CALL``."""
+        if not 0 < len(self.choices) <= _CLASSES_TO_PROOFREAD:
+            return
+        advice = "list them all in classes= or actions= (--set classes=A,B,C)"
+        words = [n for n in self.classes.tolist() if isinstance(n, str) and not looks_numeric(n)]
+        if len(words) == 1 < len(self.classes) and is_gap(words[0]) and words[0].lower() != "none":
+            raise InputError(
+                f"{words[0]!r} stands among {self.noun} that are numbers; remove its rows if it "
+                f"means missing, or else {advice}"
+            )
         spellings: dict[str, list[str]] = {}
-        for name in names if len(self.choices) else ():
-            spellings.setdefault(name if name.isdecimal() else likeness(name), []).append(name)
+        for name in self.classes.tolist():
+            if isinstance(name, str) and len(name) > 1 and not name.isdecimal():
+                spellings.setdefault(likeness(name), []).append(name)
         if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
-            yield f"{listed(alike)} are spelled nearly alike, but count as different {self.noun}"
+            raise InputError(
+                f"the {self.noun} {listed(alike)} are spelled nearly alike; spell them the same "
+                f"or, if they differ, {advice}"
+            )
 
     def _about_count(self, count: int, advice: str = "Is that the right column?") -> Iterator[str]:
         if count > max(self.rows / 2, _FEW_CLASSES):
@@ -230,9 +248,9 @@ class Outcomes:
         return self.choices
 
     def query(self, X: Features, allowed: Any = None) -> Query:
-        """The question about each row of the encoded ``X``, among the choices ``allowed``."""
+        """The question about each row of the encoded ``X``, among those ``allowed`` or "all"."""
         query = Query.of(X)
-        if allowed is None:
+        if allowed is None or is_all(allowed):
             return query
         return evolve(query, allowed=as_mask(allowed, len(query), self.require_choices("allowed")))
 

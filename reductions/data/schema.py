@@ -12,6 +12,7 @@ from attrs.validators import deep_iterable, in_, instance_of, optional
 from reductions.core import InputError
 from reductions.data.messages import folded, listed
 from reductions.data.numerals import Mark
+from reductions.data.pseudonyms import disguised
 
 LabelKind: TypeAlias = Literal["feedback", "costs", "classes", "label_sets"]
 """The sorts of label that VW and svmlight files have."""
@@ -55,6 +56,7 @@ class Schema:
         blank: The columns that have had no values yet. The first values make each a typed feature.
         categories: Those of ``text`` that were stated to be so, and never become free text.
         outcome_units: As ``units``, for outcome columns.
+        common: The features of a sparse file that many rows had. A model file names no others.
         actions: The schema of the candidates' own features, if rows offer candidates.
     """
 
@@ -81,6 +83,14 @@ class Schema:
     outcome_units: tuple[tuple[str, str], ...] = attrs.field(
         default=(), converter=_pairs, validator=deep_iterable(_NAMES)
     )
+
+    common: tuple[str, ...] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(_tuple), eq=False, repr=False
+    )
+
+    def without_rows(self) -> Schema:
+        """The schema as a model file holds it, with digests for the names of rare features."""
+        return attrs.evolve(self, features=disguised(self.features, self.common))
 
     def with_types(self, types: Mapping[str, str]) -> Schema:
         """The schema with these `types` for some features. Those that it lacks come last."""

@@ -32,7 +32,13 @@ from reductions.data.labels import spelling
 from reductions.data.messages import ColumnNames, Origin, quoted
 from reductions.data.numerals import Mark, looks_numeric, marks_in, to_numbers
 from reductions.data.schema import Schema
-from reductions.data.times import day_orders_in, looks_like_date, to_dates, to_durations
+from reductions.data.times import (
+    day_orders_in,
+    has_unclear_century,
+    to_date,
+    to_dates,
+    to_durations,
+)
 
 
 @attrs.frozen(eq=False)
@@ -119,9 +125,11 @@ class Table:
             if bad.any():
                 row, cell = self._first(bad, column)
                 problem = f"is not a {kind}.{advice}"
-                if kind == "date" and looks_like_date(cell):
+                if kind == "date" and any(to_date(cell, order) for order in (True, False)):
                     problem = "could have the day or the month first. State the order of dates, "
-                    problem += "'dmy' or 'mdy', for all rows, or write them as 2024-01-31."
+                    problem += "'dmy' or 'mdy' (date_order=, --date-order), or write 2024-01-31."
+                elif kind == "date" and has_unclear_century(cell):
+                    problem = "could be in the last century or this one. Write years in full."
                 raise self.origin.error(row, problem, column, cell)
         return values
 
@@ -159,7 +167,7 @@ class Table:
             row, column = next(iter(doubts.values()))
         else:
             return mark
-        problem = "could have decimals or thousands. State the decimal mark, '.' or ','."
+        problem = "could have decimals or thousands. State the decimal mark (decimal=, --decimal)."
         raise self.origin.error(row, problem, column, self[column][row].as_py().strip())
 
     def _first(self, bad: Array, column: str) -> tuple[int, str]:

@@ -121,7 +121,7 @@ def find_header(rows: Mapping[int, Sequence[str]], source: Source) -> int:
     if not merit(line)[0] and (all if line == min(rows) else any)(map(looks_numeric, names)):
         problem = (
             f"{listed(names, 4)} looks like data, and no line above it names that many columns. "
-            "Add a header, or state the header line."
+            "Add a header, or state the header line (header_line=, --header-line)."
         )
         raise line_error(source.name, line, problem)
     return line

@@ -43,11 +43,17 @@ _ISO_DURATION = re.compile(
     r"(?P<minus>-)?P(?=.*[DT])(?:(?P<d>-?\d+)D)?"
     r"(?:T(?=\d)(?:(?P<h>\d+)H)?(?:(?P<m>\d+)M)?(?:(?P<s>\d+(?:\.\d+)?)S)?)?"
 )
+_UNCLEAR_YEARS = {*map(str, range(45, 69))}
+"""POSIX puts these in the 2000s, but in data they are more often years of birth."""
 _WHOLE_DAYS = re.compile(r"(?P<d>-?\d+) days?")
 
 
 def looks_like_date(cell: str) -> bool:
-    return any(to_date(cell, day_first) for day_first in (True, False))
+    return has_unclear_century(cell) or any(to_date(cell, first) for first in (True, False))
+
+
+def has_unclear_century(cell: str) -> bool:
+    return _parts(cell).get("year") in _UNCLEAR_YEARS
 
 
 def looks_like_duration(cell: str) -> bool:
@@ -57,7 +63,7 @@ def looks_like_duration(cell: str) -> bool:
 def to_date(cell: str | None, day_first: bool | None) -> datetime | None:
     """The moment, in UTC if the cell has an offset, or ``None`` if it does not spell one."""
     parts = _parts(cell or "")
-    if not parts:
+    if not parts or parts["year"] in _UNCLEAR_YEARS:
         return None
     day, month = parts["day"], parts.get("either") or parts["month"]
     if "either" in parts:

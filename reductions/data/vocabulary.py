@@ -19,6 +19,7 @@ from reductions.data.dataset import Dataset
 from reductions.data.events import Catalogue, EventLabels
 from reductions.data.labels import distinct
 from reductions.data.messages import Origin, listed, numbers_first, quoted
+from reductions.data.pseudonyms import common_in, pseudonym
 from reductions.data.schema import LabelKind, Request, Schema
 from reductions.data.summaries import First, Seen, Sums
 from reductions.data.vw_labels import LabelColumn
@@ -87,8 +88,8 @@ class SparseRows:
         unseen, own = Counter[str](), self._occurrences
         for found, its in ((own, schema), (own["actions"], schema.actions)):
             if its:
-                lacking = found["counts"].keys() - its.features
-                unseen.update({name: n for name, n in found["counts"].items() if name in lacking})
+                known = _Places(its)
+                unseen.update({name: n for name, n in found["counts"].items() if known[name] < 0})
         X = _layout(schema)(self._blocks)
         return Dataset(X, schema, self.origin, self._labels, unseen=dict(unseen))
 
@@ -110,14 +111,27 @@ class SparseRows:
 
 def _widened(schema: Schema, found: Sums, chosen: Collection[str]) -> Schema:
     """With the chosen features that it lacks at the end."""
-    counts, known = found["counts"], set(schema.features)
-    new = numbers_first(name for name in counts if name in chosen and name not in known)
+    counts, known = found["counts"], _Places(schema)
+    new = numbers_first(name for name in counts if name in chosen and known[name] < 0)
     names = schema.features + new or (_NO_FEATURES,)
     if known:
         is_dense = schema.layout == "dense" and not (new and len(names) > _MOST_DENSE_FEATURES)
     else:
         is_dense = sum(counts[name] for name in names) > _DENSE_SHARE * found["rows"] * len(names)
-    return attrs.evolve(schema, features=names, layout="dense" if is_dense else "sparse")
+    layout, shown = "dense" if is_dense else "sparse", common_in(counts, found["rows"])
+    shown |= {*(schema.features if schema.common is None else schema.common), _NO_FEATURES}
+    common = [name for name in names if name in shown or name.isdecimal()]
+    return attrs.evolve(schema, features=names, layout=layout, common=common)
+
+
+class _Places(dict[str, int]):
+    """Each feature's column by its name or its digest, or −1."""
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__((name, place) for place, name in enumerate(schema.features))
+
+    def __missing__(self, name: str) -> int:
+        return self.get(pseudonym(name), -1) if self else -1
 
 
 def _tables(blocks: Sequence[Examples]) -> list[Examples]:
@@ -135,7 +149,7 @@ def _counts(blocks: Sequence[Examples], file: str) -> Counter[str]:
 
 def _layout(schema: Schema) -> Callable[[Sequence[Examples]], Features]:
     """What makes ``X`` of some blocks."""
-    positions = {name: position for position, name in enumerate(schema.features)}
+    positions = _Places(schema)
     of_actions = _layout(schema.actions) if schema.actions else None
 
     def laid_out(blocks: Sequence[Examples]) -> Features:
@@ -199,7 +213,7 @@ def _features(blocks: Sequence[Examples], positions: Mapping[str, int], schema: 
 
 
 def _laid_out(block: Examples, positions: Mapping[str, int]) -> csr_matrix[np.float64]:
-    target = np.array([positions.get(name, -1) for name in block.names], dtype=np.int32)
+    target = np.array([positions[name] for name in block.names], dtype=np.int32)
     known = target >= 0
     values = block.values if known.all() else block.values[:, np.flatnonzero(known)]
     layout = values.data, target[known][values.indices], values.indptr

@@ -23,7 +23,7 @@ from reductions.data.numerals import PLAIN
 from reductions.data.outcomes import Targets
 from reductions.data.schema import LabelKind
 
-_BLOCKS = "If its examples are blocks of candidates, state the format 'ldf'."
+_BLOCKS = "If its examples are blocks of candidates, state the format 'ldf' (format=, --format)."
 _TAG_RULE = "A token that touches the first | is a tag, and any other tag must start with '."
 _NUMBER = re.compile(PLAIN)
 _COST = re.compile(rf"[0-9]+:{PLAIN}")
@@ -66,7 +66,8 @@ class LabelColumn:
         raise self._origin.error(
             row,
             f"{quoted(self._texts[self._codes[row]])} could be one cost, or logged feedback that "
-            "lacks its probability. Add the probabilities, or state that the labels are costs.",
+            "lacks its probability. Add the probabilities, or state that the labels are costs "
+            "(labels=, --labels).",
         )
 
     def labelled(

@@ -165,6 +165,7 @@ class Chooser(ReductionEstimator):
             X: Features, with the columns that ``fit`` had.
             allowed: A list of choices for each row, or a table of True and False with a column for
                 each of ``classes_``. A row's choice is then the best ranked that it allows.
+                A policy that learned from such lists needs them, or ``"all"``.
 
         Returns:
             One of ``classes_`` for each row.

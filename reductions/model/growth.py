@@ -23,6 +23,7 @@ from reductions.core import (
     Predictor,
     Problem,
     dense,
+    divide,
     gather,
     groups,
     sum_by,
@@ -31,7 +32,6 @@ from reductions.core import (
 from reductions.core.incremental import Link, opened, resettled
 from reductions.core.replay import Replay, joined, leaves
 from reductions.core.trace import Trace
-from reductions.data.messages import warn
 from reductions.data.outcomes import Outcomes
 from reductions.data.summaries import stacked
 
@@ -84,6 +84,15 @@ class History:
             mean[g], scatter[g] = first + shift, values.T @ values
         whole = cls(np.fromiter(members, np.intp), totals, mean, scatter)
         return whole if len(problem) <= _MOST_ROWS else whole.faded(len(problem) / _MOST_ROWS)
+
+    def without_rows(self) -> History:
+        """The moments of one or two rows would give those away, so they take those of the rest."""
+        if not (is_few := self.totals[:, 0] <= 2).any():
+            return self
+        mass = self.totals[:, 1] * ~is_few
+        mean = np.where(is_few[:, None], divide(mass @ self.mean, mass.sum()), self.mean)
+        mean[:, 0] = self.mean[:, 0]  # The reward.
+        return evolve(self, mean=mean, scatter=self.scatter * ~is_few[:, None, None])
 
     def faded(self, keep: float) -> History:
         return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)
@@ -248,12 +257,10 @@ def _sources(
         )
         is_lacking |= any(mark != "0" and mark not in task_of for mark in new)
     if is_lacking and outcomes.needs_history and not has_history:
-        doubt = f"a new class or action gave {chain} new subproblems, which know only the rows "
-        warn(
-            [
-                f"{doubt}from now on; to avoid that, name every choice in the first "
-                "partial_fit's classes="
-            ]
+        raise ChainError(
+            f"a new class or action gives {chain} subproblems that need the earlier rows, of which "
+            "the model keeps too little; fit it anew, or name every choice from the first rows on "
+            "with classes= (--set classes=A,B,C)"
         )
     return sources
 

@@ -36,6 +36,7 @@ from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, as_row, values_of
 from reductions.data.fingerprint import Fingerprint, digest_of
 from reductions.data.labels import positions
+from reductions.data.masks import ALL, is_all
 from reductions.data.messages import warn
 from reductions.data.outcomes import Chosen, Outcomes
 from reductions.data.partitions import Batch, NeedsAllRows, Partitions
@@ -255,6 +256,9 @@ class Model:
         before = found["outcomes"].value
         summary = found["summary"] + Sums(rows=found["rows"])
         self.outcomes_ = outcomes = before.learned(summary, classes)
+        is_stated = classes is not None or self.settings.keys() & {"classes", "actions"}
+        if len(outcomes.classes) > len(before.classes) and not is_stated:
+            outcomes.require_distinct()
         if not self.is_fitted:
             learner, chain = self._learner(outcomes), self._chain(outcomes)
             self.chain_ = outcomes.chain_for(chain, learner, is_default=self.chain is None)
@@ -351,6 +355,7 @@ class Model:
                 collection gives a lazy Dask array.
             allowed: Where the answer is a choice: a list of choices for each row, or a table of
                 True and False with a column for each. A row gets the best ranked that it allows.
+                A policy that learned from such lists needs them, or ``"all"``.
         """
         if is_dask(X):
             return self._lazily(Model.predict, X, self._fitted.no_predictions(), allowed)
@@ -370,7 +375,9 @@ class Model:
         """
         if is_dask(X):
             return self._lazily(Model.decision_function, X, self._no_scores(), allowed)
-        return self._fitted.scores(self.predictor_, self._query(X, allowed))
+        return self._fitted.scores(
+            self.predictor_, self._query(X, ALL if allowed is None else allowed)
+        )
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's probability for each row of ``X``, if the chain estimates those."""
@@ -446,8 +453,11 @@ class Model:
         return np.zeros((0, len(self._fitted.choices) or len(self._fitted.classes)))
 
     def _lazily(self, method: Callable[..., Any], X: Any, like: Array, allowed: Any) -> Any:
-        masks = {} if allowed is None else {"allowed": allowed}
-        return lazily(partial(method, copy(self)), X, like, **masks)
+        if allowed is None or is_all(allowed):
+            return lazily(
+                partial(method, copy(self), **{"allowed": ALL} if allowed else {}), X, like
+            )
+        return lazily(partial(method, copy(self)), X, like, allowed=allowed)
 
 
 def workers(n_jobs: int | None) -> AbstractContextManager[Any]:

@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from reductions._files import replacing
 from reductions.core import InputError
 
 __all__ = ["MANIFEST", "blamed_on", "check_destination", "checksum", "opened", "write"]
@@ -59,22 +58,10 @@ def _require_room(path: Path) -> None:
 
 
 def write(path: Path, members: Mapping[str, bytes]) -> None:
-    """An earlier file stays whole until the new one, complete and on disk, takes its name."""
     _require_room(path)
-    path = path.resolve()  # A link keeps pointing at the model.
-    draft = path.with_name(f".{path.name[:50]}.{uuid4().hex[:8]}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            with ZipFile(file, "w") as archive:
-                for name, data in members.items():
-                    archive.writestr(ZipInfo(name), data)  # Undated: equal models, equal files.
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file, ZipFile(file, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(ZipInfo(name), data)  # Undated: equal models, equal files.
 
 
 def opened(path: Path) -> ZipFile:

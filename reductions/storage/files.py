@@ -82,7 +82,7 @@ def save(
             plugins={package: plugin_versions()[package] for package in sorted(packages)},
             checksum=archive.checksum(members),
             notes=dict(notes or {}),
-            schema=schema,
+            schema=schema and schema.without_rows(),
         )
         archive.write(Path(path), {archive.MANIFEST: manifest.to_bytes(), **members})
 

@@ -60,6 +60,7 @@ class Packer:
         if is_record(cls):
             name = name_of(cls)
             self.classes[name] = cls
+            value = value.without_rows() if hasattr(cls, "without_rows") else value
             fields = _kept(with_trees_as_arrays(value))
             return {name: {key: self.pack(item) for key, item in fields.items()}}
         return {"skops": self._set_aside(value, self.foreign)}

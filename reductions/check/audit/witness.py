@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from attrs import asdict, frozen
 
+from reductions._files import write_text
 from reductions._text import cell, printable, table
 from reductions.check.audit.arena import Subject
 from reductions.check.audit.ledger import Ledger
@@ -160,7 +161,7 @@ class Witness:
     def save(self, path: str | PathLike[str]) -> None:
         """Write it to ``path`` as JSON."""
         text = json.dumps(self.to_dict(), indent=1, ensure_ascii=False, allow_nan=False)
-        Path(path).write_text(text + "\n", encoding="utf-8")
+        write_text(path, text + "\n")
 
     @classmethod
     def load(cls, path: str | PathLike[str], chain: str | Link | None = None) -> Witness:

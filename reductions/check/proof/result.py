@@ -15,6 +15,7 @@ import numpy as np
 from attrs import asdict, field, frozen
 from attrs.validators import in_, instance_of
 
+from reductions._files import write_text
 from reductions._text import printable
 from reductions.check.audit import Witness
 from reductions.core import Array, Bound, InputError, R, Reduction, sqrt, symbol
@@ -66,7 +67,7 @@ class Certificate:
             f' "{key}": {json.dumps(value, default=str, ensure_ascii=False)}'
             for key, value in data.items()
         )
-        Path(path).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Certificate:

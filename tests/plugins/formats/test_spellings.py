@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from reductions.core import InputError, ReductionsWarning
+from reductions.core import InputError
 from reductions.data import Schema, read, read_chunks
 
 
@@ -119,10 +119,3 @@ def test_a_saved_decimal_mark_does_not_bind_another_locale(file, training, later
 def test_a_released_schema_keeps_dates_as_categories(file):
     schema = Schema.from_json({"features": ["x"], "text": ["x"]})
     assert column(file, ["2024-06-19"], schema=schema).X["x"].tolist() == ["2024-06-19"]
-
-
-def test_na_among_numbered_actions_is_doubted(file, recwarn):
-    assert column(file, ["a", "NA"]).classes("x").tolist() == ["a", "NA"]
-    assert not recwarn
-    with pytest.warns(ReductionsWarning, match="line 3: 'NA' in column 'x' counts as an action"):
-        column(file, ["0", "NA", "1"]).classes("x")

@@ -144,10 +144,13 @@ def test_what_training_never_met_is_counted():
     assert "'city=OSLO'" in run("predict m -", input="city\nOSLO\n").stderr
 
 
-@pytest.mark.parametrize("pair", [("call", "CALL"), ("call", "call."), ("1.5", "1.50")])
-def test_classes_that_are_nearly_alike_get_a_warning(pair):
+@pytest.mark.parametrize(
+    "pair", [("call", "CALL"), ("call", "call."), ("1.5", "1.50"), ("1", "NA")]
+)
+def test_classes_that_are_nearly_alike_or_missing_are_refused_unless_listed(pair):
     table = "x,y\n1,{}\n2,{}\n".format(*pair)
-    assert "nearly alike" in run("train - --label y -o m", input=table).stderr
+    assert "--set classes=" in run("train - --label y -o m", 2, input=table).stderr
+    run(f"train - --label y -o m --set classes={','.join(pair)}", input=table)
 
 
 def test_top_and_exploration():

@@ -99,7 +99,7 @@ def test_a_model_from_any_door_predicts_the_same_through_every_other(tmp_path_fa
 def test_reordered_columns_are_matched_by_name_in_any_frame():
     X = pl.DataFrame({"u": [0.0, 1.0], "v": [1.0, 0.0]})
     model = rd.ReductionClassifier().fit(X, [0, 1])
-    assert model.predict(X.select("v", "u").lazy()).tolist() == [0, 1]
+    assert model.predict(X.select("v", "u")).tolist() == [0, 1]
 
 
 def test_the_features_of_dates_words_and_categories():

@@ -94,10 +94,10 @@ def test_a_new_action_among_many_sparse_features_leaves_the_others_alone():
     same(online, rd.PolicyLearner(estimator="ridge").fit(wide, LOG), wide)
 
 
-def test_new_subproblems_without_a_history_are_reported():
+def test_new_subproblems_without_a_history_are_refused():
     wide = sparse.random(N, 3000, density=0.003, random_state=0, format="csr")
     model = rd.ReductionClassifier("AllPairs", "ridge").partial_fit(wide[:4], list("abab"))
-    with pytest.warns(rd.ReductionsWarning, match="know only the rows from now on"):
+    with pytest.raises(rd.ChainError, match="need the earlier rows"):
         model.partial_fit(wide[4:6], list("ca"))
 
 
