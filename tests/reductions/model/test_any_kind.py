@@ -88,7 +88,7 @@ def folder(tmp_path_factory):
     (folder / "ranking.py").write_text(kind + link.replace("from label_ranking", "# "))
     manual = next(b.text for b in blocks(ROOT / "docs/plugins.md") if "class Abstaining" in b.text)
     imports = "import numpy as np\nfrom attrs import frozen\nfrom reductions.core import *\n"
-    (folder / "manual.py").write_text(imports + manual.partition("\nchain =")[0].split("\nX =")[0])
+    (folder / "manual.py").write_text(imports + manual.partition("\nchain =")[0])
     shutil.copy(ROOT / "tests/support/outsiders.py", folder)
     return folder
 
