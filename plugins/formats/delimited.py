@@ -138,8 +138,7 @@ def _rows(
     for top, block in blocks:
         lines, top = block[max(first - top, 0) :], max(first, top)
         # Most lines are whole rows, which Arrow can take as they are. Python reads the others.
-        content = pc.utf8_ltrim(lines, f' \t\n\v\f\xa0"{delimiter}')
-        plain = to_numpy(pc.binary_length(content)) > 0
+        plain = to_numpy(pc.match_substring_regex(lines, rf'[^ \t\n\v\f\xa0"{d}]'))
         plain &= delimiter != " "
         if b'"' in bytes_of(lines):
             plain &= to_numpy(pc.match_substring_regex(lines, rf"^{tidy}(?:{d}{tidy})*\n$"))
@@ -189,7 +188,10 @@ def _cells(lines: Array, rows: Any, names: list[str], delimiter: str, file: str)
         pa.BufferReader(text),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text)),
         pyarrow.csv.ParseOptions(
-            delimiter=between, newlines_in_values=True, invalid_row_handler=note
+            delimiter=between,
+            quote_char=b'"' in text and '"',
+            newlines_in_values=True,
+            invalid_row_handler=note,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),

@@ -21,7 +21,7 @@ _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "\\
 
 def strings(values: Sequence[str]) -> Cells:
     """The ``values`` as an Arrow array of text."""
-    encoded = [value.encode(errors="replace") for value in values]
+    encoded = [value.encode("utf-8", "replace") for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     return pa.StringArray.from_buffers(len(encoded), *buffers)

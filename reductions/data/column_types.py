@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, filterfalse, islice
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -33,7 +34,7 @@ ColumnType: TypeAlias = Literal["number", "text", "free text", "date", "duration
 _WORDS_IN_FREE_TEXT = 2.5
 _BARE = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d+")
-_SAMPLE_CELLS = 1000
+_SAMPLE_CELLS, _FEW = 1000, 250
 _STORED: dict[ColumnType, tuple[str, ...]] = {
     "number": ("integer", "floating", "decimal", "boolean", "null"),
     "date": ("timestamp", "date"),
@@ -73,7 +74,7 @@ class CellSample:
             return cls([_EXAMPLES[stored]], size, frozenset([stored])) if size else cls()
         drawn = as_text(_spaced(cells)).to_pylist()
         sample, size = [*filter(None, drawn)], len(cells)
-        if len(drawn) < size and sum(not is_gap(cell) for cell in sample) < _SAMPLE_CELLS / 4:
+        if len(drawn) < size and len([*islice(filterfalse(is_gap, sample), _FEW)]) < _FEW:
             values = pc.drop_null(without_gaps(cells))  # Even a few values show the type.
             drawn, size = _spaced(values).to_pylist(), len(values)
             sample = drawn or sample
@@ -101,17 +102,30 @@ class CellSample:
         count = -(-self.size * min(size, _SAMPLE_CELLS) // max(size, 1))
         return [self.cells[n * len(self.cells) // count] for n in range(count)]
 
-    @property
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        counts = Counter(self.cells)
+        return (
+            counts
+            if self._are_bare
+            else Counter({c: n for c, n in counts.items() if not is_gap(c)})
+        )
+
+    @cached_property
+    def _are_bare(self) -> bool:
+        return all(map(_BARE.fullmatch, self.cells))
+
+    @cached_property
     def type(self) -> ColumnType | None:
         """``None`` if the column has no values yet.
 
         Text is of a type if half of its cells are, so that any other cell is a mistake and not a
         category. Whole numbers are codes if one has a leading zero, or if they are stored as text.
         """
-        counts = Counter(cell for cell in self.cells if not is_gap(cell))
+        counts = self._counts
         if "text" in self.stored or not counts:
             return "text" if counts else None
-        if self._is_plain(counts):
+        if self._is_plain:
             is_number = True
         elif _half(counts, looks_like_date):
             return "date"
@@ -145,17 +159,19 @@ class CellSample:
     @property
     def unit(self) -> str:
         """The unit that a column of numbers agrees on, such as ``$`` or ``kg``, or else nothing."""
-        counts = Counter(cell for cell in self.cells if not is_gap(cell))
         units: Counter[str] = Counter()
-        for cell, count in () if self._is_plain(counts) else counts.items():
+        for cell, count in () if self._is_plain else self._counts.items():
             units[amount(cell)[1]] += count * (cell != "0")
         unit = max(units := +units, key=units.__getitem__, default="")
         # Any word may be a unit, but only if all cells have it: "12 Elm" is no amount.
         return unit if len(units) == 1 or looks_numeric(f"1 {unit}") else ""
 
-    @staticmethod
-    def _is_plain(counts: Counter[str]) -> bool:
+    @property
+    def _is_plain(self) -> bool:
         """Whether most cells are bare numbers. A zero is often written without the others' unit."""
+        if self._are_bare:
+            return True
+        counts = self._counts
         bare = sum(count for cell, count in counts.items() if _BARE.fullmatch(cell))
         return bare == counts.total() or 2 * (bare - counts["0"]) > counts.total() - counts["0"]
 
