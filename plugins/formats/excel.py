@@ -72,7 +72,7 @@ def _header(rows: dict[int, list[Any]], top: int, merges: list[_Merge]) -> tuple
 
 
 def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
-    """The rows and merges of the stated sheet, or of the only visible one that holds anything."""
+    """The rows and merges of the stated sheet, or of the only visible one that holds a table."""
     try:
         import python_calamine as calamine
     except ImportError as error:
@@ -83,6 +83,7 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
         filled = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        filled = filled if source.sheet else _without_notes(filled, source.expected)
         if source.sheet in book.sheet_names:
             filled = {source.sheet: book.get_sheet_by_name(source.sheet)}
         elif source.sheet is not None or len(filled) > 1:
@@ -96,6 +97,18 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
     except calamine.CalamineError as error:
         cause = quoted(str(error), 200)
         raise InputError(f"{source.name} cannot be read as an Excel workbook: {cause}.") from error
+
+
+def _without_notes(sheets: dict[str, Any], expected: Sequence[str]) -> dict[str, Any]:
+    """Beside a sheet with the expected names, a narrower one that has none of them is a note."""
+    names = {name.casefold() for name in expected}
+
+    def is_table(sheet: Any) -> bool:
+        rows = sheet.to_python(nrows=_SAMPLE_ROWS)
+        return any(_spelled(cell).casefold() in names for row in rows for cell in row)
+
+    width = min((sheet.width for sheet in sheets.values() if is_table(sheet)), default=0)
+    return {name: each for name, each in sheets.items() if each.width >= width}
 
 
 def _ods_merges(file: io.BytesIO, sheet: str) -> Iterator[_Merge]:

@@ -36,6 +36,7 @@ _AMOUNT = re.compile(
     rf"(\()?([-+−]?)(?:({_CURRENCY})\s?)?([-+−]?[.,]?\d(?:[\d.,{_SPACERS}]*\d)?[.,]?"
     rf"(?:[eE][-+]?\d+)?)(?:\s?({_KNOWN_UNIT.pattern})|\s([^\W\d]{{1,12}}(?:/\w{{1,3}})?))?(?(1)\))"
 )
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _SAMPLE_CELLS = 1000
 
 
@@ -55,7 +56,7 @@ _TO_PLAIN = {
 
 def amount(cell: str) -> tuple[str, str]:
     """The numeral and the unit, if any: ``($5)`` gives ``-5`` and ``$``."""
-    found = _AMOUNT.fullmatch(cell) if len(cell) < 100 else None
+    found = _AMOUNT.fullmatch(cell := cell.translate(_FULL_WIDTH)) if len(cell) < 100 else None
     if not found:
         return cell, ""
     bracket, sign, currency, numeral, unit, word = found.groups("")

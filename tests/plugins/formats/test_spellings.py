@@ -119,3 +119,20 @@ def test_a_saved_decimal_mark_does_not_bind_another_locale(file, training, later
 def test_a_released_schema_keeps_dates_as_categories(file):
     schema = Schema.from_json({"features": ["x"], "text": ["x"]})
     assert column(file, ["2024-06-19"], schema=schema).X["x"].tolist() == ["2024-06-19"]
+
+
+def test_full_width_digits_are_digits(file):
+    assert column(file, ["１２．５", "3"]).numbers("x").tolist() == [12.5, 3]
+
+
+def test_a_sheet_of_notes_is_passed_over_but_one_that_may_hold_rows_is_not(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Exported on Monday"])
+    for row in (["x", "y"], [1, "a"]):
+        (book["log"] if "log" in book else book.create_sheet("log")).append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert read(path, outcomes=["y"]).X["x"].tolist() == [1]
+    book.create_sheet("more").append([2, "b"])
+    book.save(path)
+    with pytest.raises(InputError, match="has the sheets 'log', 'more'"):
+        read(path, outcomes=["y"])
