@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import islice, product
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
@@ -80,17 +81,18 @@ def _sheet(source: Source) -> tuple[list[list[Any]], list[_Merge]]:
         raise InputError(f"{source.name} is an Excel workbook: {advice}.") from error
     try:
         book = calamine.CalamineWorkbook.from_filelike(file := io.BytesIO(source.stream.read()))
+        is_ods = is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
+        load = partial(book.get_sheet_by_name, load_merged_cells=not is_ods)
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        filled = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        filled = {name: sheet for name in names if (sheet := load(name)).height}
         filled = filled if source.sheet else _without_notes(filled, source.expected)
         if source.sheet in book.sheet_names:
-            filled = {source.sheet: book.get_sheet_by_name(source.sheet)}
+            filled = {source.sheet: load(source.sheet)}
         elif source.sheet is not None or len(filled) > 1:
             advice = "State one of them (sheet=, --sheet)."
             raise InputError(f"{source.name} has the sheets {listed(filled)}. {advice}")
         for name, sheet in filled.items():
-            is_ods = is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
             merges = [*_ods_merges(file, name)] if is_ods else sheet.merged_cell_ranges
             return sheet.to_python(skip_empty_area=False), merges or []
         return [], []
