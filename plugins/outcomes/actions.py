@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
@@ -36,14 +36,13 @@ from reductions.data.labels import (
     distinct,
     factorized,
     places_of,
-    positions,
     require_choice,
     with_more,
 )
 from reductions.data.masks import as_mask, named_in
 from reductions.data.messages import warn
 from reductions.data.outcomes import bounded, check_top, keys_of
-from reductions.data.summaries import Span, Sums
+from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.plugins.learners import Rules
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
@@ -207,7 +206,7 @@ class FixedActions(Logs):
             "allowed": allowed,
             "estimated": is_estimated(y),
         }
-        problem: Any = self.kind.from_sample(X, **columns, **self._columns(y), **self._sized())
+        problem: Any = self.kind.from_sample(X, **columns, **self.columns(y), **self._sized())
         if not is_estimated(y):
             return problem  # type: ignore[no-any-return]
         from reductions.plugins.outcomes.propensities import estimated_propensities
@@ -254,38 +253,43 @@ class FixedActions(Logs):
 
     def measures(self, predictor: Predictor, X: Features, y: Array) -> dict[str, Array]:
         """The log may have actions that the policy lacks."""
-        actions = with_more(self.classes, self.for_log(X, y, None, [self]).classes, ordered=False)
+        own = self.unfitted(y, None, [self]).learned(self.summary(X, y) + Sums(rows=len(y)))
+        actions = with_more(self.classes, own.classes, ordered=False)
         problem: Any = evolve(self, classes=actions).problem(X, y)
         allowed = None if problem.allowed is None else problem.allowed[:, : len(self.classes)]
         loss = problem.loss(self.answers(predictor, evolve(problem.query, allowed=allowed)))
         return {"loss": bounded(loss, loss.min(), loss.max())}
 
-    def telling_rows(self, y: Array) -> Array:
-        rows = [super().telling_rows(y), self.first_rows(y["action"])]
-        if "allowed" in keys_of(y) and y["allowed"].ndim == 1:
-            named = {a: row for row in self.first_rows(y["allowed"]) for a in y["allowed"][row]}
-            rows.append(np.fromiter(named.values(), np.intp))
-        return np.concatenate(rows)
+    def taken_by(self, given: Any, name: str) -> Sums:
+        if is_table(given):
+            return Sums(columns=First(column_labels(given) if is_frame(given) else np.zeros(0)))
+        return Sums(actions=Occurring(distinct(as_labels(given, f"the {name}'s action"))))
 
-    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
-        tables = {name: each for name, each in given.items() if is_table(each)}
-        chosen = {n: as_labels(given[n], f"the {n}'s action") for n in given if n not in tables}
-        columns, labels, mask = self.classes, self.classes, self.mask(y)
-        if mask is None and "actions" not in self.settings:
-            for table in filter(is_frame, [*tables.values()][:1]):
-                named = column_labels(table)
-                columns = named if (places_of(columns, named) >= 0).all() else columns
-            taken = (distinct(each) for each in chosen.values())
-            labels = with_more(columns, *taken, ordered=not tables)
-        found = {name: Decisions.of_table(table, name, columns) for name, table in tables.items()}
-        for name, action in chosen.items():
-            found[name] = Decisions.certain(positions(action, labels, f"the {name}'s action"))
-        for name, each in found.items():
-            for bad in () if mask is None else np.flatnonzero(~mask[each.rows, each.actions])[:1]:
-                [action] = labels[each.actions[[bad]]].tolist()
-                cause = f"the {name} takes {action!r}, which is not allowed"
-                raise RowError(cause, int(each.rows[bad]))
-        return found, evolve(self, classes=labels)
+    def including(self, taken: Sums) -> Self:
+        """A frame of probabilities may name more actions. Any others follow a table's columns."""
+        if self.is_masked or "actions" in self.settings:
+            return self
+        named = taken["columns"].value if "columns" in taken else np.zeros(0)
+        columns = (
+            named if len(named) and (places_of(self.classes, named) >= 0).all() else self.classes
+        )
+        more = taken["actions"].labels if "actions" in taken else None
+        classes = with_more(columns, more, ordered="columns" not in taken)
+        return evolve(self, classes=classes, settings={"columns": columns})
+
+    def decisions(self, given: Any, name: str, X: Features, y: Array) -> Decisions:
+        if is_table(given):
+            found = Decisions.of_table(given, name, self.settings.get("columns", self.classes))
+        else:
+            what = f"the {name}'s action"
+            found = Decisions.certain(self.places(as_labels(given, what), X, what))
+        mask = self.mask(y)
+        for bad in () if mask is None else np.flatnonzero(~mask[found.rows, found.actions])[:1]:
+            [action] = self.classes[found.actions[[bad]]].tolist()
+            raise RowError(
+                f"the {name} takes {action!r}, which is not allowed", int(found.rows[bad])
+            )
+        return found
 
 
 def masked(chain: Reduction[Any, Any], kind: Any) -> Reduction[Any, Any]:

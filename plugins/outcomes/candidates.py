@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -18,6 +18,7 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    Regression,
     RowError,
     is_frame,
     is_sparse,
@@ -38,7 +39,7 @@ from reductions.data.outcomes import check_top, keys_of
 from reductions.data.summaries import First, Seen, Span, Sums
 from reductions.data.table import TypedTable
 from reductions.evaluation.decisions import Decisions, is_table
-from reductions.evaluation.spaces import ConstantPolicy, Space
+from reductions.evaluation.spaces import Space
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import Rules
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
@@ -144,7 +145,7 @@ class OfferedActions(SharedActions):
 
     def problem(self, X: Candidates, y: Array, seed: int = 0) -> Problem:
         slot, k = self.places(y["action"], X, "the action"), max(X.longest, self.longest)
-        return self.kind.from_sample(X, action=slot, k=k, **self._columns(y))
+        return self.kind.from_sample(X, action=slot, k=k, **self.columns(y))
 
     def query(self, X: Features, allowed: Any = None) -> Query:
         if not (allowed is None or is_all(allowed)):
@@ -176,10 +177,7 @@ class OfferedActions(SharedActions):
         names[row, slot] = np.where((tag != "")[item], factorized(tag)[0][item], names[row, slot])
         return None if np.diff(np.sort(names)).all() else names
 
-    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
-        return {name: self._among_candidates(each, name, X) for name, each in given.items()}, self
-
-    def _among_candidates(self, given: Any, name: str, X: Candidates) -> Decisions:
+    def decisions(self, given: Any, name: str, X: Candidates, y: Array) -> Decisions:
         if not is_table(given):
             what = f"the {name}'s action"
             return Decisions.certain(self.places(as_labels(given, what), X, what))
@@ -202,9 +200,6 @@ class OfferedActions(SharedActions):
     def affordable(self, log: Any, rows: Array, is_scored: bool) -> Array:
         most = max(log.options[rows].cumsum().searchsorted(_MOST_SCORED), _FEWEST_SCORED_ROWS)
         return rows[:most] if is_scored else rows
-
-    def evaluation_obstacle(self, y: Array) -> str:
-        return "evaluating a choice among candidates"
 
     def allowed_in(self, data: Any, options: Mapping[str, Any]) -> None:
         return None
@@ -237,16 +232,19 @@ class OfferedActions(SharedActions):
 class Slots(Space):
     """Each row's own candidates. No action need be on offer everywhere, or twice."""
 
-    regression: ClassVar[Any] = CandidateRegression()
+    has_same_actions = False
 
-    @property
-    def taken(self) -> Array:
-        return np.ones(self.log.k, dtype=bool)
+    def regression(self, log: Any, is_crossed: bool) -> Regression:
+        return CandidateRegression(interactions=is_crossed).encode(log, 0)
 
-    def constant(self, values: Any) -> ConstantPolicy:
-        # A child stream, so as not to repeat the draws of a log that was simulated with seed 0.
-        slots = np.random.default_rng(0).spawn(8)[-1].integers(self.log.options)
-        return ConstantPolicy(Decisions.certain(slots), "a random candidate", 1)
+    @staticmethod
+    def covered(is_logged: Array) -> Array:
+        return np.ones(len(is_logged), dtype=bool)
+
+    def constant(self, value: Array, is_common: Array, keys: Array) -> tuple[Decisions, str, int]:
+        """The weights are exact, and one drawn candidate a row stands for all their predictions."""
+        drawn = Decisions.certain((keys * self.log.options).astype(np.intp))
+        return evolve(drawn, of_logged=1 / self.log.options), "a random candidate", 1
 
 
 def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:

@@ -115,6 +115,12 @@ class Classes(Outcomes):
         wrong = self.answers(predictor, self.query(X)) != places_of(y, self.classes)
         return {"error": bounded(wrong), "accuracy": bounded(~wrong)}
 
+    def named_in(self, y: Array) -> Array:
+        return distinct(y)
+
+    def identifying(self, y: Array) -> Sequence[Array]:
+        return (y,)
+
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
         is_table = data.schema.layout == "table"
         return {"label": data.classes(options["label"])} if is_table else data.labels.y

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -22,10 +22,9 @@ from reductions.core.checks import is_finite, numbers
 from reductions.data.outcomes import keys_of
 from reductions.data.summaries import Drawn, Span, Sums, random_keys
 from reductions.evaluation.decisions import Decisions
-from reductions.evaluation.spaces import ConstantPolicy, Space
-from reductions.plugins.candidates import CandidateRegression
+from reductions.evaluation.spaces import Space
 from reductions.plugins.continuous import Binning, ContinuousAction, SmoothedOffsetTree, Smoothing
-from reductions.plugins.outcomes.candidates import SharedActions
+from reductions.plugins.outcomes.candidates import SharedActions, Slots
 from reductions.plugins.outcomes.feedback import as_range, check_range
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS
 from reductions.plugins.real_values import Grid
@@ -104,7 +103,7 @@ class NumericActions(SharedActions):
     def problem(self, X: Features, y: Array, seed: int = 0) -> Problem:
         check_range(action := np.ascontiguousarray(y["action"]), self.action_range)
         ends: dict[str, Any] = dict(zip(("low", "high"), self.action_range, strict=True))
-        return self.kind.from_sample(X, action=action, k=1, **ends, **self._columns(y))
+        return self.kind.from_sample(X, action=action, k=1, **ends, **self.columns(y))
 
     def trained(self, predictor: Predictor) -> Self:
         link = getattr(predictor, "reduction", None)
@@ -145,21 +144,18 @@ class NumericActions(SharedActions):
     def bandwidth_for(self, is_shared: bool) -> float:
         return _USUAL_BANDWIDTH * float(np.ptp(self.action_range)) if is_shared else self.bandwidth
 
-    def first_rows(self, actions: Array) -> Array:
-        return np.array([actions.argmin(), actions.argmax()])
+    def taken_by(self, given: Any, name: str) -> Sums:
+        return Sums(actions=Span.of(numbers(given, f"the {name}'s action")))
 
-    def telling_rows(self, y: Array) -> Array:
-        return np.concatenate([super().telling_rows(y), self.first_rows(y["action"])])
+    def including(self, taken: Sums) -> Self:
+        span = Span(*self.action_range) + taken["actions"]
+        return self if self.is_stated else evolve(self, action_range=(span.low, span.high))
 
-    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
-        answers = {name: numbers(each, f"the {name}'s action") for name, each in given.items()}
-        for name, each in answers.items():
-            if each.ndim != 1:
-                raise InputError(f"a {name} for a continuous action gives one number a row")
-            if self.is_stated:
-                check_range(each, self.action_range, f"the {name}'s action")
-        every = np.concatenate([self.action_range, *answers.values()])
-        return answers, evolve(self, action_range=(float(every.min()), float(every.max())))
+    def decisions(self, given: Any, name: str, X: Features, y: Array) -> Array:
+        if (answers := numbers(given, what := f"the {name}'s action")).ndim != 1:
+            raise InputError(f"a {name} for a continuous action gives one number a row")
+        check_range(answers, self.action_range, what)
+        return answers
 
     def reward_table(self, given: Any, log: Any) -> Array:
         raise InputError("for a continuous action, reward_model is a learner or a number")
@@ -190,13 +186,13 @@ def _checked(bandwidth: Any, usual: float) -> float:
 
 
 @frozen(eq=False)
-class Cells(Space):
+class Cells(Slots):
     """A range of numbers, cut so finely that a reward model may be constant on each cell.
 
     The importance weights are those of the exact windows, so the cutting adds no bias.
     """
 
-    regression: ClassVar[Any] = CandidateRegression()
+    has_same_actions = True
 
     numbers: ContinuousAction
 
@@ -204,10 +200,9 @@ class Cells(Space):
     def bandwidth(self) -> float:
         return self.numbers.bandwidth
 
-    @property
-    def taken(self) -> Array:
-        cell = np.arange(self.log.k)
-        return np.asarray((self.log.action.min() <= cell) & (cell <= self.log.action.max()))
+    @staticmethod
+    def covered(is_logged: Array) -> Array:
+        return np.asarray((is_logged.cumsum() > 0) & (is_logged[::-1].cumsum() > 0)[::-1])
 
     def decisions(self, answers: Array) -> Decisions:
         chance = self.numbers.weights(answers) * self.log.propensity
@@ -223,10 +218,8 @@ class Cells(Space):
         row, at = np.nonzero((shared > 1e-9 * (end - start)[:, None]) & (cell < k))
         return Decisions(row, cell[row, at], shared[row, at] / (end - start)[row])
 
-    def constant(self, values: Callable[[], Array]) -> ConstantPolicy:
-        log, value = self.numbers, values()
-        centres = Grid(log.low, log.high, self.log.k).midpoints
-        windows = self._windows(centres)
-        value = np.where(np.isfinite(value), value, log.reward.min())
+    def constant(self, value: Array, is_common: Array, keys: Array) -> tuple[Decisions, str, int]:
+        centres = Grid(self.numbers.low, self.numbers.high, self.log.k).midpoints
+        windows, value = self._windows(centres), value.clip(min=value[np.isfinite(value)].min())
         best = centres[windows.by_row(windows.shares * value[windows.actions]).argmax()]
-        return ConstantPolicy(self.decisions(np.full(len(log), best)), f"{best:.4g}", self.log.k)
+        return self.decisions(np.full(len(self.log), best)), f"{best:.4g}", self.log.k

@@ -94,7 +94,7 @@ class Logs(LoggedOutcomes):
 
         return Portfolio(self)
 
-    def _columns(self, y: Array) -> dict[str, Any]:
+    def columns(self, y: Array) -> dict[str, Any]:
         """Those of a problem, but for the action. Groups and times are alike in every batch."""
         chance = np.ones(len(y)) if is_estimated(y) else np.ascontiguousarray(y[self.chance])
         columns = {"reward": np.ascontiguousarray(y["reward"]), "propensity": chance}

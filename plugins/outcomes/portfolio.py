@@ -26,7 +26,7 @@ from reductions.core import (
 from reductions.data.messages import warn
 from reductions.data.outcomes import Chosen
 from reductions.evaluation.leaderboard import Leaderboard
-from reductions.evaluation.reward_model import Blend, near_equal_shares
+from reductions.evaluation.reward_model import PRIOR_ROWS, near_equal_shares, products_of
 from reductions.evaluation.selection import Selection
 from reductions.evaluation.spaces import LoggedOutcomes
 from reductions.plugins.learners import as_oracle, cross_fit
@@ -54,21 +54,47 @@ def tempered(log: PartialLabel) -> PartialLabel:
 
 
 @frozen
-class EffectBlend(Blend):
-    """Each action's mean reward, plus a weighted sum of the members' corrections to it.
+class Blend(Oracle):
+    """Each task's mean target, plus a weighted sum of the members' corrections to it."""
 
-    It is the base learner of a regression with a task for each action.
-    """
-
+    members: tuple[Oracle, ...] = ()
     weights: tuple[float, ...] = ()
 
-    def _intercepts(self, centred: Regression, rows: Array) -> Array:
+    @property
+    def needs_interactions(self) -> bool:
+        return any(member.needs_interactions for member in self.members)
+
+    def train(self, problem: Problem, seed: int) -> Predictor:
+        assert isinstance(problem, Regression)
+        target, mean = problem.target, np.average(problem.target, weights=problem.mass)
+        rows = np.bincount(problem.task, minlength=len(problem.tasks))
+        trust = rows / (rows + PRIOR_ROWS)
+        centred = evolve(problem, target=(target - mean) * trust[problem.task])
+        parts = tuple(
+            (weight, member.train(centred, derive_seed(seed, place)))
+            for place, (weight, member) in enumerate(zip(self.weights, self.members, strict=True))
+            if weight
+        )
         # Every member has learned the means too, and only its departure from them is wanted.
         means = centred.best(centred.task, len(rows))
-        return np.asarray((_reliability(centred, means, rows) - sum(self.weights)) * means)
+        intercepts = mean + (_reliability(centred, means, rows) - sum(self.weights)) * means
+        # An action that was never tried must not look better than those that were.
+        lowest = target.min() - 1e-9 * (abs(target).max() or 1)
+        return Blended(np.where(rows > 0, intercepts, lowest), parts)
 
-    def _below(self, target: Array) -> float:
-        return float(target.min() - 1e-9 * (abs(target).max() or 1))
+
+@frozen(eq=False)
+class Blended(Predictor):
+    intercepts: Array
+    parts: tuple[tuple[float, Predictor], ...] = ()
+
+    def predict(self, query: Query) -> Array:
+        learned = sum(weight * part.predict(query) for weight, part in self.parts)
+        return np.asarray(self.intercepts[query.task] + learned)
+
+    def predict_grid(self, query: Query, offsets: Array) -> Array:
+        learned = sum(weight * part.predict_grid(query, offsets) for weight, part in self.parts)
+        return np.asarray(self.intercepts[query.task[:, None] + offsets] + learned)
 
 
 def _reliability(table: Regression, means: Array, rows: Array) -> Array:
@@ -94,7 +120,7 @@ class Effects:
     @classmethod
     def of(cls, members: Mapping[str, Oracle], log: PartialLabel, seed: int) -> Effects:
         """Cross-fit the members on a centred log. One that cannot learn it is left out."""
-        blends = [EffectBlend(), *(EffectBlend((each,), (1.0,)) for each in members.values())]
+        blends = [Blend(), *(Blend((each,), (1.0,)) for each in members.values())]
         oracles = [_Attempt(REGRESSION(blend)) for blend in blends]
         means, *fitted = cross_fit(oracles, log, seed, doing="Modelling rewards")
         predictions = {}
@@ -126,8 +152,8 @@ def _weights(corrections: list[Array], means: Array, log: PartialLabel) -> Array
     target = log.reward - means[logged]
     weight = log.mass * shares[log.action] / log.propensity
     # Scaled to the effective number of rows, so that a few heavy ones cannot outvote the prior.
-    rows = weight * weight.sum() / (weight @ weight)
-    return near_equal_shares(contrasts, target, weight, rows, _PRIOR_SPREAD)
+    rows = weight.sum() ** 2 / (weight @ weight)
+    return near_equal_shares(products_of(contrasts, target, weight), rows, _PRIOR_SPREAD)
 
 
 def _shares(log: PartialLabel) -> Array:
@@ -201,7 +227,7 @@ def _choose(selection: Selection) -> tuple[Candidate, Leaderboard]:
     effects = Effects.of(members, tempered(centred), seed)
 
     def regression(weights: Mapping[str, float]) -> Candidate:
-        blend = EffectBlend(tuple(members[name] for name in weights), tuple(weights.values()))
+        blend = Blend(tuple(members[name] for name in weights), tuple(weights.values()))
         return Candidate(centering, blend)
 
     scores = {_BLEND: effects.blended, "constant action": effects.means}
@@ -212,6 +238,6 @@ def _choose(selection: Selection) -> tuple[Candidate, Leaderboard]:
     barred = 0 if log.allowed is None else np.where(log.allowed, 0, np.inf)
     actions = {name: (each - barred).argmax(axis=1) for name, each in scores.items()}
     rewards = scores[_BLEND] + (log.reward - centred.reward)[:, None]
-    board = selection.leaderboard(candidates, actions, rewards, _BLEND)
+    board = selection.leaderboard(candidates, actions, _BLEND, rewards)
     winner = evolve(candidates[board.winner], centering=Centering())
     return winner, evolve(board, blend=tuple(effects.weights.items()))

@@ -16,17 +16,17 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    block_slices,
     derive_seed,
 )
 from reductions.core.replay import with_leaves
 from reductions.evaluation.leaderboard import Leaderboard
-from reductions.evaluation.predicted_rewards import estimates_at, modelled_rewards
-from reductions.evaluation.reward_model import Blend, Blended, stacking_weights
+from reductions.evaluation.reward_model import products_of, stacking_weights
 from reductions.evaluation.selection import Selection
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.continuous import Binning
 from reductions.plugins.learners import BaselineBoosting, Network, OutOfFold, Ridge, cross_fit
-from reductions.plugins.outcomes.portfolio import Portfolio
+from reductions.plugins.outcomes.portfolio import Blend, Blended, Portfolio
 from reductions.plugins.partial_label import Centering
 
 _BLEND = "blend"
@@ -81,9 +81,10 @@ def _choose(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     alone = [_member(fits, place) for place in range(len(members))]
 
     def estimates(rows: Array, slots: Array) -> Array:
-        return np.column_stack([estimates_at(m, among.query.take(rows), slots) for m in alone])
+        return np.column_stack([_estimates(m, among.query.take(rows), slots) for m in alone])
 
-    weights = stacking_weights(estimates(np.arange(len(log)), among.action), among.reward, log.mass)
+    logged = estimates(np.arange(len(log)), among.action)
+    weights = stacking_weights(products_of(logged, among.reward, log.mass), len(log))
     blend = dict(zip(members, weights.tolist(), strict=True))
     options = {_BLEND: blend} | {f"regression, {name}": {name: 1.0} for name in members}
     candidates = {name: model(weights) for name, weights in options.items()}
@@ -94,10 +95,19 @@ def _choose(selection: Selection) -> tuple[SharedModel, Leaderboard]:
         slots = np.zeros(len(log), dtype=np.intp)
         slots[judged] = among.X.highest(among.rows[judged], scores @ each.learner.weights)
         actions[name] = binning[0].centres[slots] if binning else slots
-    rewards = modelled_rewards(selection.outcomes.space(log), seed)
-    board = selection.leaderboard(candidates, actions, rewards, _BLEND)
+    board = selection.leaderboard(candidates, actions, _BLEND)
     winner = evolve(candidates[board.winner], centering=Centering())
     return winner, evolve(board, blend=tuple(blend.items()))
+
+
+def _estimates(model: OutOfFold, query: Query, slots: Array) -> Array:
+    def estimates(fit: Any, part: Query) -> Array:
+        answers = fit.answers(Query(part.X, part.rows, 0 * part.task))
+        return np.asarray(fit.reduction.estimates(answers, part.task))
+
+    asked = Query(query.X, query.rows, slots)  # As tasks, they follow their rows to each fold.
+    blocks = block_slices(len(asked), 16)  # Features are copied for each question.
+    return np.concatenate([model.ask(asked.take(block), estimates) for block in blocks])
 
 
 def _member(fits: OutOfFold, place: int) -> OutOfFold:

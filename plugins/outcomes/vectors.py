@@ -147,6 +147,9 @@ class LabelSets(_Vectors):
         tops = [self.classes[best_first(each, n)] for each in self._estimates(predictor, query)]
         return np.concatenate(tops)
 
+    def named_in(self, y: Matrix) -> Array:
+        return y.columns
+
     def measures(self, predictor: Predictor, X: Features, y: Matrix) -> dict[str, Array]:
         """A true label that training never met counts as missed."""
         from scipy import sparse

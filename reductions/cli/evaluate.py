@@ -135,13 +135,11 @@ class _Judge:
         return None if self.saved.schema.actions else self.outcomes.action_named(text)
 
     def obstacle(self, start: Batch, size: int) -> Any:
-        in_the_way = getattr(self.outcomes, "evaluation_obstacle", self.outcomes.obstacle)
-        return in_the_way(self.outcomes.read(start.y))
+        return self.outcomes.obstacle(self.outcomes.read(start.y))
 
     def batch(self, schema: Schema, read: Callable[[Schema], Dataset]) -> Batch | None:
         """The rows, with the baseline's action for each unless that is always the same."""
-        from reductions.data.messages import warn
-        from reductions.evaluation.off_policy import flattery
+        from reductions.evaluation.decisions import hashed_for, require_held_out
 
         data = read(schema).labelled()
         if (batch := self.saved.batch(schema, lambda _: data)) is None:
@@ -155,6 +153,7 @@ class _Judge:
         data = rival.reader.joined(read(rival.schema).labelled())  # It reads the rows its own way.
         with data.located(), rival.refusals(is_located=True):
             X, log = rival.reader.features(data), self.outcomes.read(batch.y)
-            warn(flattery(rival.model, attrs.evolve(batch, X=X, y=log), "baseline"))
+            hashed = hashed_for(rival.model, attrs.evolve(batch, X=X, y=log))
+            require_held_out(rival.model, hashed, "baseline")
             chosen = rival.model.predict(X, allowed=rival.allowed_in(data)[0])
         return attrs.evolve(batch, others={"baseline": chosen})

@@ -170,12 +170,11 @@ def _within_budget(
     """All rows compete for one budget, so none can be printed until the last has been read."""
     import numpy as np
 
-    from reductions.data.messages import amounts, warn
-    from reductions.policy.budgets import about_scores, allocate, as_costs
+    from reductions.data.messages import amounts
+    from reductions.policy.budgets import actions_of, allocate, as_costs
 
-    choices = model.outcomes_.choices
+    choices = actions_of(model)
     costs = as_costs(amounts(items, "--action-costs"), choices, 0)
-    warn(about_scores(model))
     names, held = [f"score_{label}" for label in choices], list(chunks)
     table = np.hstack([np.array([each[name] for name in names], float) for each in held]).T
     allowed = ~np.isnan(table) if np.isnan(table).any() else None  # What is barred has no score.

@@ -253,6 +253,13 @@ class Encoder:
         }
         return [found.get(place, Meaning(0, part="nothing from")) for place in range(self._size)]
 
+    def identifying(self, X: Features) -> Features:
+        """The table ``X`` with training's columns in their order, if it has them by name."""
+        names = [name for name in self.names or () if name in getattr(X, "columns", ())]
+        if isinstance(X, TypedTable) and names:
+            return evolve(X, values={name: X.values[name] for name in names})
+        return X[names] if names else X
+
     def _require_tables(self, X: Features) -> None:
         if self.rows and (given := len(tables_of(X))) != 1 + len(self.catalogues):
             raise InputError(
@@ -446,9 +453,12 @@ class EncodedPredictor(Predictor):
 
 def standardised(X: Any) -> Features:
     """Any features ``X`` as numbers on one scale."""
-    if (X := as_features(X)).ndim == 1:  # Raw documents count as no features.
-        return np.zeros((len(X), 1))
-    return Encoder(needs_scaling=True).fit(_with_frames(X))[1]
+    return Encoder(needs_scaling=True).fit(encodable(as_features(X)))[1]
+
+
+def encodable(X: Features) -> Features:
+    """Any features ``X`` in a form that an `Encoder` takes. Raw documents count as none."""
+    return np.zeros((len(X), 1)) if X.ndim == 1 else _with_frames(X)
 
 
 def _with_frames(X: Features) -> Features:

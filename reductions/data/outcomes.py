@@ -189,6 +189,10 @@ class Outcomes:
         """The columns of ``y`` that tell a training row from a later one with the same features."""
         return ()
 
+    def named_in(self, y: Any) -> Array:
+        """The classes that ``y`` names, if `measures` counts those that it lacks as missed."""
+        return np.zeros(0)
+
     # Training.
 
     def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:

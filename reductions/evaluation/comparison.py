@@ -32,8 +32,7 @@ from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_
 from reductions.data.partitions import Batch
 from reductions.data.summaries import packed, taken
 from reductions.evaluation.decisions import answers_of
-from reductions.evaluation.off_policy import read_log
-from reductions.evaluation.predicted_rewards import modelled_rewards
+from reductions.evaluation.off_policy import whole_log
 from reductions.evaluation.selection import MOST_ROWS, Selection
 from reductions.evaluation.spaces import logged_outcomes
 from reductions.evaluation.supervised import Ranking, estimates, summed
@@ -91,7 +90,7 @@ def compare(
 
 
 def _leaderboard(named: dict[str, Any] | None, seed: int, most: int, rows: Batch) -> Any:
-    outcomes, rows = read_log(rows, _order_of_flags(named or {}, rows.y), ())
+    outcomes, rows = whole_log(rows, _order_of_flags(named or {}, rows.y))
     if len(outcomes.choices):
         require_choice(outcomes.choices, "action")
     problem: Any = outcomes.problem(standardised(rows.X), rows.y, seed)
@@ -103,9 +102,7 @@ def _leaderboard(named: dict[str, Any] | None, seed: int, most: int, rows: Batch
         columns = {name: rows.y[name] for name in keys_of(rows.y)}
         rows = evolve(rows, y=packed(columns | {"propensity": problem.propensity}))
     oracles = {name: _Refitted(each, rows, outcomes) for name, each in named.items()}
-    actions = selection.cross_fitted_actions(oracles)
-    rewards = modelled_rewards(outcomes.space(selection.choosing), seed)
-    return selection.leaderboard(oracles, actions, rewards)
+    return selection.leaderboard(oracles, selection.cross_fitted_actions(oracles))
 
 
 def _order_of_flags(named: dict[str, Any], y: Any) -> Any:
@@ -250,9 +247,7 @@ class _Fitted(Predictor):
 
     def predict(self, query: Query) -> Array:
         X, outcomes = take_rows(self.data.rows.X, query.rows), self.data.logged
-        chosen = answers_of(
-            self.estimator, "candidate", X, len(query), query.allowed, outcomes.classes
-        )
+        chosen = answers_of(self.estimator, "candidate", Batch(X), query.allowed, outcomes.classes)
         return np.asarray(outcomes.places(np.asarray(chosen), X, "a candidate's action"))
 
     def measures(self, query: Query) -> Array:

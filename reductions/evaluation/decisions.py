@@ -9,8 +9,10 @@ from attrs import evolve, frozen
 
 from reductions.core import Array, InputError, sum_by
 from reductions.core.checks import numbers, require
-from reductions.data.features import as_pandas
+from reductions.data.features import as_features, as_pandas
+from reductions.data.fingerprint import Hashed
 from reductions.data.labels import in_column_order, places_of
+from reductions.data.partitions import Batch
 from reductions.model.model import Model
 from reductions.model.nested import transformed, unwrap
 
@@ -28,8 +30,8 @@ class Decisions:
     rows: Array
     actions: Array
     shares: Array
-    of_logged: Array | None = None
-    """Each row's probability of its logged action, where the entries only approximate that."""
+    of_logged: Any = None
+    """Each row's probability of its logged action. The entries may only approximate that."""
 
     @classmethod
     def certain(cls, action: Array) -> Decisions:
@@ -53,11 +55,13 @@ class Decisions:
         """Each row's sum of a figure that is given for every entry."""
         return sum_by(self.rows, values, int(self.rows[-1]) + 1)
 
-    def chance_of(self, action: Array) -> Array:
-        """The probability of each row's logged action."""
+    def for_logged(self, action: Array) -> Decisions:
+        """With ``of_logged`` for these actions, unless that is known."""
         if self.of_logged is not None:
-            return self.of_logged
-        return self.by_row(self.shares * (self.actions == action[self.rows]))
+            return self
+        return evolve(
+            self, of_logged=self.by_row(self.shares * (self.actions == action[self.rows]))
+        )
 
     def beyond(self, other: Decisions) -> Decisions:
         """The same entries, with only the probability that exceeds the other policy's."""
@@ -65,9 +69,7 @@ class Decisions:
         own, others = self.rows * k + self.actions, other.rows * k + other.actions
         at = np.searchsorted(others, own).clip(max=len(others) - 1)
         shared = np.where(others[at] == own, other.shares[at], 0)
-        logged = self.of_logged
-        if logged is not None and other.of_logged is not None:
-            logged = (logged - other.of_logged).clip(min=0)
+        logged = (self.of_logged - other.of_logged).clip(min=0)
         return evolve(self, shares=(self.shares - shared).clip(min=0), of_logged=logged)
 
     def on(self, kept: Array) -> Decisions:
@@ -77,8 +79,9 @@ class Decisions:
         return Decisions(rows, self.actions[entries], self.shares[entries])
 
 
-def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, labels: Array) -> Any:
-    steps, model = unwrap(policy)
+def answers_of(policy: Any, name: str, batch: Batch, mask: Any = None, labels: Any = ()) -> Any:
+    """An action or a line of probabilities for each row. A ``mask`` has a column for each label."""
+    (steps, model), X, rows = unwrap(policy), batch.X, len(batch)
     if mask is not None and isinstance(model, Model) and len(model.outcomes_.choices):
         # The policy may know actions that these rows never allow, and the other way round.
         column = places_of(model.outcomes_.choices, labels)
@@ -94,6 +97,24 @@ def answers_of(policy: Any, name: str, X: Any, rows: int, mask: Array | None, la
     if len(given) != rows:
         raise InputError(f"the log has {rows} rows, but the {name} decides {len(given)}")
     return given
+
+
+def hashed_for(policy: Any, batch: Batch) -> Hashed | None:
+    """A batch, whose ``y`` has been read, as a fitted model would know its rows. These add up."""
+    steps, model = unwrap(policy)
+    if not isinstance(model, Model):
+        return None
+    return model.hashed(evolve(batch, X=as_features(transformed(steps, batch.X))))
+
+
+def require_held_out(policy: Any, hashed: Hashed | None, name: str) -> None:
+    """Refuse rows that a model was fitted on, given the total of their `hashed_for`."""
+    if hashed and unwrap(policy)[1].fingerprint_.recognises(hashed):
+        raise InputError(
+            f"the {name} was fitted on these very rows, or on some of them, so they would flatter "
+            "it; give rows that training did not have, or cross-validate on these with rd.compare "
+            "(reductions compare)"
+        )
 
 
 def is_table(given: Any) -> bool:

@@ -8,15 +8,18 @@ that is the Clopper-Pearson interval, and for many light-tailed ones it is the n
 
 from __future__ import annotations
 
+from math import comb
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
 from reductions._text import cell
-from reductions.core import Array, sum_by
+from reductions.core import Array, divide
 
 TAIL = 0.025
+_POWERS = np.arange(4)
+_BINOMIAL = np.array([[comb(power, lower) for power in _POWERS] for lower in _POWERS])
 
 
 @frozen
@@ -40,18 +43,6 @@ class Estimate:
     def is_zero(self) -> bool:
         """Whether it is exactly 0, as the lift of a policy over itself is."""
         return self.value == 0 and self.interval == (0, 0)
-
-    def within(self, low: float, high: float) -> Estimate:
-        """Cut the interval to what is possible, though never so far as to lose the value.
-
-        Args:
-            low: The least that is possible.
-            high: The most.
-
-        Returns:
-            The same value, with the shorter interval.
-        """
-        return Estimate.holding(self.value, *np.clip(self.interval, low, high))
 
     @classmethod
     def holding(cls, value: float, low: float, high: float) -> Estimate:
@@ -78,90 +69,67 @@ class Estimate:
 
 
 @frozen(eq=False)
-class RowScores:
-    """A score for each independent row or group, whose mean estimates a value or a difference."""
+class Moments:
+    """Of the weighted values of independent draws: rows, or groups of rows. These add up."""
 
-    values: Array
-    extremes: tuple[float, float]
-    """The least and the most that another score could be."""
-    unsupported: tuple[Any, Any] = (0.0, 0.0)
-    """How far decisions that the log does not support could move each score, down and up."""
-
-    @property
-    def mean(self) -> float:
-        return float(self.values.mean())
-
-    def __sub__(self, other: RowScores) -> RowScores:
-        """The paired difference, in which what the two share cancels."""
-        (least, most), (other_least, other_most) = self.extremes, other.extremes
-        extremes = (
-            min(least - other.mean, self.mean - other_most),
-            max(most - other.mean, self.mean - other_least),
-        )
-        unsupported = (
-            self.unsupported[0] + other.unsupported[1],
-            self.unsupported[1] + other.unsupported[0],
-        )
-        return RowScores(self.values - other.values, extremes, unsupported)
-
-    def interval(self, below: float = TAIL, above: float = TAIL) -> tuple[float, float]:
-        """Ends that the true mean is under with chance ``below``, and over with ``above``."""
-        (least, most), (down, up) = self.extremes, self.unsupported
-        low = 0.0 - upper_limit(down - self.values, np.mean(down) - least, below)
-        return low, upper_limit(self.values + up, most + np.mean(up), above)
-
-    def estimate(self, tail: float = TAIL) -> Estimate:
-        return Estimate.holding(self.mean, *self.interval(tail, tail))
-
-
-@frozen(eq=False)
-class Sample:
-    """How rows make up a sample: how much each counts, and which were drawn together."""
-
-    mass: Array
-    """Scaled to add up to the number of draws."""
-    draw: Array
-    """Each row's independent draw, numbered from 0: its group, or else the row itself."""
-    size: int
+    mean: float
+    sums: Array
+    """Entry ``[p, j]`` is the sum of ``mass**p · (value − mean)**j``."""
+    heaviest: float
+    """The largest mass."""
+    largest: float
+    """The largest product of a mass and a value."""
 
     @classmethod
-    def of(cls, mass: Array, draw: Array | None = None) -> Sample:
-        draw = np.arange(len(mass)) if draw is None else draw
-        size = int(draw.max()) + 1
-        return cls(mass * (size / mass.sum()), draw, size)
+    def of(cls, values: Array, mass: Array) -> Moments:
+        products = mass * values
+        mean = float(products.sum() / mass.sum())
+        sums = _powers(mass) @ _powers(values - mean).T
+        return cls(mean, sums, float(mass.max()), float(products.max()))
 
-    def totals(self, values: Any) -> Array:
-        """Each draw's weighted sum."""
-        return sum_by(self.draw, self.mass * values, self.size)
+    def __add__(self, other: Moments) -> Moments:
+        share = other.sums[1, 0] / (self.sums[1, 0] + other.sums[1, 0])
+        mean = self.mean + share * (other.mean - self.mean)
+        ends = max(self.heaviest, other.heaviest), max(self.largest, other.largest)
+        return Moments(mean, self._about(mean) + other._about(mean), *ends)
 
-    def mean(self, values: Any) -> float:
-        return float(np.sum(self.mass * values) / self.size)
+    @property
+    def effective_size(self) -> float:
+        """How many equal draws would be as informative, if the values are weights."""
+        return float(divide((self.sums[1, 0] * self.mean) ** 2, self._about(0)[2, 2]))
 
-    def pooled(self, values: Array) -> Array:
-        """A score for each draw, with the mean and the variance of the rows' weighted mean."""
-        mean = self.mean(values)
-        return mean + self.totals(values - mean)
+    def quantile(self, level: float, extra: float) -> float:
+        """Of the bootstrap of the mean, with one more draw that lies ``extra`` above it."""
+        n, scale = self.sums[0, 0] + 1, self.sums[0, 0] / self.sums[1, 0]
+        second, third = ((self.sums[p, p] * scale**p + extra**p) / n for p in (2, 3))
+        shift = extra / n
+        if not (spread := np.sqrt(max(second - shift**2, 0))):
+            return float(self.mean + shift)
+        skewness = (third - 3 * shift * second + 2 * shift**3) / spread**3
+        deviations = _pearson_quantile(level, 2 * skewness * np.sqrt(n + 1) / (n + 2))
+        return float(self.mean + shift + spread / np.sqrt(n + 1) * deviations)
 
-    def scores(self, values: Array, low: float, high: float) -> RowScores:
-        """For values in a range, where the heaviest draw could lie wholly at either end."""
-        mean, heaviest = self.mean(values), self.totals(1.0).max()
-        least, most = mean + heaviest * (np.array([low, high]) - mean)
-        return RowScores(self.pooled(values), (least, most))
+    def reach(self, low: float, high: float) -> Array:
+        """How far below and above the mean a draw can score, if values lie between these."""
+        weight = self.heaviest * self.sums[0, 0] / self.sums[1, 0]
+        return np.asarray(weight * np.array([self.mean - low, high - self.mean]))
+
+    def interval(self, reach: Array, tail: float = TAIL) -> tuple[float, float]:
+        return self.quantile(tail, -reach[0]), self.quantile(1 - tail, reach[1])
+
+    def estimate(self, low: float, high: float) -> Estimate:
+        """The mean of values that lie between these."""
+        ends = np.clip(self.interval(self.reach(low, high)), low, high)
+        return Estimate.holding(self.mean, *ends)
+
+    def _about(self, mean: float) -> Array:
+        powers = (_POWERS - _POWERS[:, None]).clip(min=0)
+        return np.asarray(self.sums @ (_BINOMIAL * (self.mean - mean) ** powers))
 
 
-def upper_limit(values: Array, most: float, tail: float = TAIL) -> float:
-    """A quantile of the Dirichlet-weighted mean, from its first three moments."""
-    points = np.append(values, max(most, values.max()))
-    n, mean, spread = len(points), points.mean(), points.std()
-    if not spread:
-        return float(mean)
-    z = (points - mean) / spread
-    return limit_of_moments(n, mean, spread, np.mean(z * z * z), tail)
-
-
-def limit_of_moments(n: float, mean: float, spread: float, skewness: float, tail: float) -> float:
-    skew = 2 * skewness * np.sqrt(n + 1) / (n + 2)
-    return float(mean + spread / np.sqrt(n + 1) * _pearson_quantile(1 - tail, skew))
+def _powers(values: Array) -> Array:
+    squares = values * values
+    return np.array([np.ones(len(values)), values, squares, squares * values])
 
 
 def _pearson_quantile(level: float, skew: float) -> float:

@@ -1,29 +1,28 @@
 """Off-policy evaluation: what a policy would have earned, from a log that another one made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from functools import partial
-from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
-from reductions.core import InputError, random_seed, take_rows
-from reductions.core.checks import is_finite
+from reductions.core import InputError, as_incremental, random_seed
+from reductions.core.checks import is_finite, require
 from reductions.data.dask_partitions import as_partitions
-from reductions.data.encoder import standardised
+from reductions.data.encoder import Encoder, encodable
 from reductions.data.features import as_features
-from reductions.data.partitions import Batch, Partitions
-from reductions.data.summaries import Seen
-from reductions.evaluation.decisions import answers_of
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator
-from reductions.evaluation.partitions.estimator import evaluate_in_passes
-from reductions.evaluation.partitions.log import Options
-from reductions.evaluation.predicted_rewards import GivenRewards, Rewards, modelled_rewards
-from reductions.evaluation.report import METHODS, Evaluation, assess
-from reductions.evaluation.spaces import LoggedOutcomes, Space, fitted_outcomes, logged_outcomes
+from reductions.data.outcomes import keys_of
+from reductions.data.partitions import Batch, NeedsAllRows, Partitions
+from reductions.data.summaries import First, Sums
+from reductions.evaluation.decisions import answers_of, hashed_for, require_held_out
+from reductions.evaluation.estimator import Estimator, range_of
+from reductions.evaluation.log import Log, survey
+from reductions.evaluation.report import METHODS, assess
+from reductions.evaluation.reward_model import RewardModel, given_rewards
+from reductions.evaluation.spaces import LoggedOutcomes, fitted_outcomes, logged_outcomes
 from reductions.evaluation.supervised import measure
-from reductions.evaluation.warnings import about_training_rows, training_rows_in
+from reductions.plugins.learners import as_oracle
 
 
 def evaluate(
@@ -73,82 +72,170 @@ def evaluate(
         >>> round(result.value, 3), round(lift.value, 3), lift.significant
         (1.0, 0.5, True)
     """
-    _check_settings(method, clip)
+    options = Options(method, reward_model, clip, reward_range, actions, random_state, bandwidth)
+    return _evaluate(policy, X, y, options, baseline, sample_weight)
+
+
+class Options(NamedTuple):
+    """Those of `evaluate`."""
+
+    method: str = "dr"
+    reward_model: Any = "ridge"
+    clip: float | None = None
+    reward_range: Any = None
+    actions: Any = None
+    random_state: Any = 0
+    bandwidth: float | None = None
+    is_held_out: bool = True
+    """Whether a fitted policy's own training rows are refused."""
+
+    def checked(self) -> "Options":
+        """With the reward model that the method uses, as an oracle if it is to be learned."""
+        if self.method not in METHODS:
+            raise InputError(f"method must be one of {list(METHODS)}, not {self.method!r}")
+        if self.clip is not None and not (is_finite(self.clip) and self.clip >= 1):
+            raise InputError(f"clip is the largest weight allowed, at least 1, not {self.clip!r}")
+        if (ends := self.reward_range) is not None and not (
+            np.shape(ends) == (2,) and all(map(is_finite, ends)) and ends[0] < ends[1]
+        ):
+            raise InputError(f"reward_range must be two numbers, the lower first, not {ends!r}")
+        model = self.reward_model if self.method in ("dr", "dm") else 0.0
+        is_learner = isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train")
+        return self._replace(reward_model=as_oracle(model) if is_learner else model)
+
+
+def _evaluate(
+    policy: Any, X: Any, y: Any, options: Options, baseline: Any = None, sample_weight: Any = None
+) -> Any:
     policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
     if X is None and any(hasattr(each, "predict") for each in policies.values()):
         raise InputError("X is needed to run a fitted policy")
-    by_row = {name: each for name, each in policies.items() if _has_rows(each)}
-    rows, fitted = as_partitions(X, y, sample_weight, **by_row), fitted_outcomes([policy])
-    is_log = logged_outcomes(None, rows.whole.y if rows.whole else y) is not None
-    for own in fitted:
+    given = policies | {"reward_model": options.checked().reward_model}
+    by_row = {name: each for name, each in given.items() if _has_rows(each)}
+    rows = as_partitions(X, y, sample_weight, **by_row)
+    for own in fitted_outcomes([policy]):
         if isinstance(own, LoggedOutcomes):
-            bandwidth = own.bandwidth_for(is_shared=False) if bandwidth is None else bandwidth
-        elif not is_log or not own.chains:  # A classifier may serve as a policy.
-            if baseline is not None:
-                raise InputError("a baseline is only for logged feedback")
+            if options.bandwidth is None:  # Or a search would favour narrow windows.
+                options = options._replace(bandwidth=own.bandwidth_for(not options.is_held_out))
+        # A classifier may serve as a policy.
+        elif not (own.chains and logged_outcomes(None, rows.whole.y if rows.whole else y)):
+            if baseline is not None or options.method != "dr" or options.bandwidth is not None:
+                raise InputError(
+                    "a baseline, a method and a bandwidth are for logged feedback, "
+                    f"not for {own.about}"
+                )
             return measure(policy, rows)
-    options = Options(method, reward_model, clip, reward_range, actions, random_state, bandwidth)
-    if rows.whole:
-        return rows.total(partial(_evaluate_whole, policies, options))
     # What has a value for each row now comes with the batches.
-    return evaluate_in_passes(policies | dict.fromkeys(by_row), rows, options)
+    policies = {name: None if name in by_row else each for name, each in policies.items()}
+    return assess(estimator_for(rows, policies, options), policies)
 
 
 def _has_rows(given: Any) -> bool:
     return hasattr(given, "__len__") and not (np.isscalar(given) or hasattr(given, "predict"))
 
 
-def _evaluate_whole(policies: dict[str, Any], options: Options, batch: Batch) -> Evaluation:
-    policies = {name: batch.others.get(name, each) for name, each in policies.items()}
-    outcomes, rows = read_log(batch, options.actions, policies.values())
-    X, log = batch.X, rows.y
-    mask, labels = outcomes.mask(log), outcomes.classes
-    given = {name: answers_of(p, name, X, len(log), mask, labels) for name, p in policies.items()}
-    decisions, outcomes = outcomes.decisions(given, X, log)
-    estimator = estimator_for(outcomes, rows, options)
-    decisions = estimator.space.counted(decisions, rows.weights > 0)
-    asked = evolve(rows, X=X)
-    notes = [note for name, each in policies.items() for note in flattery(each, asked, name)]
-    notes += outcomes.summary(rows.X, log).get("doubts", Seen(())).values
-    return assess(estimator, decisions["policy"], options.method, notes, decisions.get("baseline"))
-
-
-def read_log(batch: Batch, actions: Any, policies: Iterable[Any]) -> tuple[LoggedOutcomes, Batch]:
-    """The outcomes of a log in memory, and its rows, checked. Without ``X``, those have zeros."""
-    X = None if batch.X is None else as_features(batch.X)
-    if (outcomes := logged_outcomes(X, batch.y)) is None:
-        raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
-    if not len(log := outcomes.read(batch.y)):
-        raise InputError("the log has no rows")
-    if X is None and (needs := outcomes.obstacle(log)):
-        raise InputError(f"X is needed for {needs}")
-    if X is not None and X.shape[0] != len(log):
-        raise InputError(f"X has {X.shape[0]} rows, but y has {len(log)}")
-    rows = evolve(batch, X=np.zeros((len(log), 1)) if X is None else X, y=log)
-    if not rows.weights.any():
-        raise InputError("every sample weight is zero")
-    return outcomes.for_log(rows.X, log, actions, fitted_outcomes(policies)), rows
-
-
-def flattery(policy: Any, rows: Batch, name: str) -> Iterator[str]:
-    """A warning, if the policy was fitted on some of these rows, whose ``y`` has been read."""
-    return about_training_rows(Partitions([rows]), policy, training_rows_in(rows, policy), name)
-
-
-def estimator_for(outcomes: LoggedOutcomes, rows: Batch, options: Options) -> DoublyRobustEstimator:
-    """The estimator that the options ask for, on the rows whose weight is above 0."""
-    seed, method, weight = random_seed(options.random_state), options.method, rows.weights
-    problem: Any = outcomes.weighted(outcomes.problem(rows.X, rows.y, seed), weight / weight.sum())
-    if method in ("dr", "dm") and _is_learner(options.reward_model):
-        problem = evolve(problem, X=standardised(rows.X))
-    bounds = options.range_of(problem)
-    space = outcomes.space(problem.take(weight > 0), options.bandwidth)
-    model = 0.0 if method == "ips" else options.reward_model
-    predicted = None if method == "snips" else _predicted_rewards(model, outcomes, space, seed)
-    possible = (-np.inf, np.inf) if options.reward_range is None else bounds
-    return DoublyRobustEstimator(
-        space.log, predicted, bounds, options.clip or np.inf, possible, space
+def estimator_for(rows: Partitions, policies: Mapping[str, Any], options: Options) -> Estimator:
+    """Read a log, and run the ``policies`` on it, or those of their names that its batches have."""
+    named, options, seed = (
+        options.reward_model,
+        options.checked(),
+        random_seed(options.random_state),
     )
+    model, stated = options.reward_model, options.reward_range
+    encoder = None
+    if hasattr(model, "train"):
+        if not (rows.whole or as_incremental(model).has_statistics):
+            raise NeedsAllRows(f"the reward model {named!r}")
+        encoder = Encoder(needs_scaling=True, takes_sparse=model.takes_sparse)
+    table, number = (model, None) if _has_rows(model) else (None, model)
+    options = options._replace(reward_model=table if rows.whole else None)
+    rows = rows.map(partial(_read, policies, options, bool(rows.whole)), keep=True)
+    if not (found := rows.total(partial(_survey, policies, options, encoder))):
+        raise InputError("the log has no rows")
+    for name, policy in policies.items():
+        require_held_out(policy, found["hashed"][name], name)
+    outcomes = found["outcomes"].value.learned(found["summary"]).including(found["taken"])
+    rows = evolve(rows, schema=None).map(partial(_decided, outcomes, policies, options, encoder))
+    if encoder:
+        encoder, rows = encoder.learned(rows, found["features"])
+    rows = rows.map(partial(_posed, outcomes, encoder, seed), keep=True)
+    log = Log.of(rows, found["log"], outcomes, seed, options.bandwidth)
+    predicted = RewardModel.of(log, model, seed) if encoder else given_rewards(number)
+    bounds = range_of(log.rewards) if stated is None else (float(stated[0]), float(stated[1]))
+    is_bounded = bool(encoder) or stated is not None
+    return Estimator.of(log, predicted, bounds, options.method, options.clip or np.inf, is_bounded)
+
+
+def _checked(batch: Batch, actions: Any = None, policies: Iterable[Any] = ()) -> Batch:
+    """The batch checked, and with its unfitted ``outcomes`` among its ``others``."""
+    X, known = None if batch.X is None else as_features(batch.X), fitted_outcomes(policies)
+    if (outcomes := logged_outcomes(X, batch.y, known)) is None:
+        raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
+    if not len(y := outcomes.read(batch.y)):
+        raise InputError("the log has no rows")
+    if X is None and (needs := outcomes.obstacle(y)):
+        raise InputError(f"X is needed for {needs}")
+    if X is not None and X.shape[0] != len(y):
+        raise InputError(f"X has {X.shape[0]} rows, but y has {len(y)}")
+    others = {**batch.others, "outcomes": outcomes.unfitted(y, actions, known)}
+    return evolve(batch, X=np.zeros((len(y), 1)) if X is None else batch.X, y=y, others=others)
+
+
+def whole_log(batch: Batch, actions: Any = None, policies: Iterable[Any] = ()) -> tuple[Any, Batch]:
+    """The outcomes of a log in memory, and its rows, checked."""
+    outcomes = (batch := _checked(batch, actions, policies)).others["outcomes"]
+    summary = outcomes.summary(as_features(batch.X), batch.y) + Sums(rows=len(batch))
+    return outcomes.learned(summary), batch
+
+
+def _read(policies: Mapping[str, Any], options: Options, is_whole: bool, batch: Batch) -> Batch:
+    """With each policy's answers, unless those must wait until a mask can be read."""
+    batch = _checked(batch, options.actions, policies.values())
+    if not is_whole and (obstacle := batch.others["outcomes"].obstacle(batch.y)):
+        raise NeedsAllRows(obstacle)
+    if options.reward_range is not None:
+        (low, high), reward = options.reward_range, batch.y["reward"]
+        inside = ((low <= reward) & (reward <= high)) | (batch.weights == 0)
+        require(inside, reward, "the reward", f"reward_range is {low:g} to {high:g}")
+    if "allowed" in keys_of(batch.y):
+        return batch
+    answers = {n: answers_of(batch.others.get(n, each), n, batch) for n, each in policies.items()}
+    return evolve(batch, others={**batch.others, **answers})
+
+
+def _survey(policies: Mapping[str, Any], options: Options, encoder: Any, batch: Batch) -> Sums:
+    outcomes, X, taken = batch.others["outcomes"], as_features(batch.X), Sums()
+    for name in () if "allowed" in keys_of(batch.y) else policies:
+        taken += outcomes.taken_by(batch.others[name], name)
+    return Sums(
+        outcomes=First(outcomes),
+        summary=outcomes.summary(X, batch.y) + Sums(rows=len(batch)),
+        taken=taken,
+        log=survey(outcomes.columns(batch.y), batch.weights, batch.number),
+        features=encoder and encoder.survey(encodable(X)),
+        hashed=Sums(
+            {n: hashed_for(p, batch) if options.is_held_out else None for n, p in policies.items()}
+        ),
+    )
+
+
+def _decided(
+    outcomes: Any, policies: Mapping[str, Any], options: Options, encoder: Any, batch: Batch
+) -> Batch:
+    X, mask, decided = as_features(batch.X), outcomes.mask(batch.y), {}
+    for name, policy in policies.items():
+        answers = answers_of(batch.others.get(name, policy), name, batch, mask, outcomes.classes)
+        decided[name] = outcomes.decisions(answers, name, X, batch.y)
+    others = {"policies": decided, "table": batch.others.get("reward_model", options.reward_model)}
+    return evolve(batch, X=encodable(X) if encoder else X, others=others)
+
+
+def _posed(outcomes: Any, encoder: Any, seed: int, batch: Batch) -> Batch:
+    X, table = encoder.transform(batch.X) if encoder else batch.X, batch.others["table"]
+    problem = outcomes.weighted(outcomes.problem(X, batch.y, seed), batch.weights)
+    if table is not None and len(table := outcomes.reward_table(table, problem)) != len(batch):
+        raise InputError(f"the log has {len(batch)} rows, but reward_model has {len(table)}")
+    return Batch(X, problem, where=batch.where, others={**batch.others, "table": table})
 
 
 def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: Any) -> Any:
@@ -157,50 +244,22 @@ def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: A
     Args:
         method: As in `evaluate`.
         pessimistic: Whether to score by the low end of the interval, rather than by the value.
-        **options: Any others of `evaluate`. Every policy gets the same ``bandwidth``, by default a
-            twentieth of the range.
+        **options: Those of `evaluate` that are not about a baseline or rows. Every policy gets the
+            same ``bandwidth``, by default a twentieth of the range.
 
     Returns:
         A function of a fitted policy, ``X`` and ``y``.
     """
-    signature(evaluate).bind(None, None, None, **options)  # A search would hide a typo as NaN.
-    _check_settings(method, options.get("clip"))
-    return _Scorer(method, pessimistic, options)
+    settings = Options(method, **options, is_held_out=False)
+    settings.checked()  # A search would hide a mistake as NaN.
+    return _Scorer(settings, pessimistic)
 
 
-@frozen
+@frozen(eq=False)
 class _Scorer:
-    method: str
+    options: Options
     pessimistic: bool
-    options: dict[str, Any] = field(hash=False)
 
     def __call__(self, policy: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        options = dict(self.options)
-        for own in fitted_outcomes([policy]):  # Or a search would favour narrow windows.
-            if isinstance(own, LoggedOutcomes) and options.get("bandwidth") is None:
-                options["bandwidth"] = own.bandwidth_for(is_shared=True)
-        result = evaluate(policy, X, y, self.method, sample_weight=sample_weight, **options)
+        result = _evaluate(policy, X, y, self.options, sample_weight=sample_weight)
         return float(result.interval[0] if self.pessimistic else result.value)
-
-
-def _check_settings(method: str, clip: Any) -> None:
-    if method not in METHODS:
-        raise InputError(f"method must be one of {list(METHODS)}, not {method!r}")
-    if clip is not None and not (is_finite(clip) and clip >= 1):
-        raise InputError(f"clip is the largest weight allowed, at least 1, not {clip!r}")
-
-
-def _is_learner(model: Any) -> bool:
-    return isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train")
-
-
-def _predicted_rewards(model: Any, outcomes: LoggedOutcomes, space: Space, seed: int) -> Rewards:
-    log = space.log
-    if _is_learner(model):
-        return modelled_rewards(space, seed, model)
-    if is_finite(model):
-        return GivenRewards.constant(log, model)
-    predicted = outcomes.reward_table(model, log)
-    if len(predicted) != (rows := log.X.shape[0]):
-        raise InputError(f"the log has {rows} rows, but reward_model has {len(predicted)}")
-    return GivenRewards(take_rows(predicted, log.rows))

@@ -6,14 +6,14 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from attrs import asdict, frozen
 
 from reductions._text import cell, printable, table
 from reductions.data.messages import listed
-from reductions.evaluation.estimator import Estimator, Policy
+from reductions.data.summaries import First
+from reductions.evaluation.estimator import LOGGING, Estimator, Policy
 from reductions.evaluation.intervals import TAIL, Estimate
-from reductions.evaluation.warnings import DIRECT, about_evidence
+from reductions.evaluation.warnings import about, require_possible, unlogged
 
 METHODS = {
     "dr": "doubly robust",
@@ -121,58 +121,48 @@ class Evaluation:
     __repr__ = __str__
 
 
-def assess(
-    estimator: Estimator[Policy],
-    policy: Policy,
-    method: str,
-    notes: Iterable[str] = (),
-    baseline: Policy | None = None,
-) -> Evaluation:
-    always, name, rivals = estimator.constant()
-    seen = estimator.evidence(policy)
+def assess(estimator: Estimator, names: Iterable[str] = ("policy",)) -> Evaluation:
+    """Judge the log's ``"policy"``, and any ``"baseline"``."""
+    always = estimator.constant()
+    policies = {name: own_policy(name) for name in names}
+    policies["constant"] = lambda part: always(part)[0]
+    pairs = [("policy", other) for other in (LOGGING, *policies) if other != "policy"]
+    found = estimator.judge(policies, pairs, also=lambda part: First(always(part)[1:]))
+    require_possible(found, policies)
+    (name, rivals), own = found.sums["also"].value, found.sums["policy", None]
     # The best of k constants was lucky on these rows, so the end that luck favours moves out.
-    lucky = TAIL / rivals
-
-    def valued(decisions: Policy, below: float = TAIL) -> Estimate:
-        found = estimator.value(decisions, below)
-        if method == "snips" and not estimator.has_matches(decisions):
-            return Estimate(np.nan, found.interval)
-        value = estimator.modelled_value(decisions) if method == "dm" else found.value
-        return Estimate.holding(np.clip(value, *estimator.possible), *found.interval)
-
-    def lift(other: Policy | None, its: Estimate, above: float = TAIL) -> Estimate:
-        paired = estimator.lift(policy, other, above=above)
-        return (
-            paired if paired.is_zero else Estimate.holding(own.value - its.value, *paired.interval)
+    lucky, has_baseline = TAIL / rivals, "baseline" in policies
+    notes = [*about(found, "policy")]
+    if has_baseline and (actions := unlogged(found, "baseline")):
+        notes.append(
+            f"the log never took the baseline's {listed(actions)}, which may earn anything"
         )
-
-    own, constant = valued(policy), valued(always, lucky)
-    logging = estimator.logging_scores().estimate().within(*estimator.reward_range)
-    notes = [*notes, *[DIRECT] * (method == "dm"), *about_evidence(seen)]
-    current = valued(baseline) if baseline else None
-    if baseline and (names := estimator.unlogged(baseline)):
-        notes.append(f"the log never took the baseline's {listed(names)}, which may earn anything")
     return Evaluation(
-        method=method,
-        policy=own,
-        logging=logging,
-        constant=constant,
+        method=estimator.method,
+        policy=found.value("policy"),
+        logging=estimator.logged,
+        constant=found.value("constant", lucky),
         constant_action=name,
-        lift=lift(None, logging),
-        lift_over_constant=lift(always, constant, lucky),
-        rows=seen.rows,
-        matched=seen.matched,
-        effective_sample_size=seen.effective_size,
-        largest_weight=seen.weights.largest,
-        clipped=seen.clipped,
-        unsupported=tuple(seen.unlogged_actions),
-        propensities_estimated=seen.estimated,
+        lift=found.lift("policy", LOGGING),
+        lift_over_constant=found.lift("policy", "constant", above=lucky),
+        rows=estimator.log.rows,
+        matched=own["matched"],
+        effective_sample_size=own["weights"]["moments"].effective_size,
+        largest_weight=own["unclipped"]["span"].high,
+        clipped=own["clipped"],
+        unsupported=unlogged(found, "policy"),
+        propensities_estimated=bool(estimator.actions["estimated"]),
         warnings=tuple(notes),
-        baseline=current,
-        lift_over_baseline=current and lift(baseline, current),
-        groups=seen.groups,
-        bandwidth=seen.bandwidth,
+        baseline=found.value("baseline") if has_baseline else None,
+        lift_over_baseline=found.lift("policy", "baseline") if has_baseline else None,
+        groups=estimator.log.groups,
+        bandwidth=estimator.actions["bandwidth"].value,
     )
+
+
+def own_policy(name: str) -> Policy:
+    """The one of that name that comes with the log's rows."""
+    return lambda part: part.policies[name]
 
 
 def counted(rows: int, groups: int | None) -> str:

@@ -10,13 +10,16 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, InputError, Oracle, derive_seed
-from reductions.evaluation.doubly_robust import DoublyRobustEstimator, range_of
+from reductions.data.partitions import Batch, Partitions
+from reductions.data.summaries import Span
+from reductions.evaluation.estimator import LOGGING, Estimator, range_of
 from reductions.evaluation.intervals import TAIL, Estimate
 from reductions.evaluation.leaderboard import Entry, Leaderboard
-from reductions.evaluation.predicted_rewards import Rewards, modelled_rewards
-from reductions.evaluation.report import Evaluation, assess
+from reductions.evaluation.log import Log, survey
+from reductions.evaluation.report import assess, own_policy
+from reductions.evaluation.reward_model import RewardModel, given_rewards
 from reductions.evaluation.spaces import LoggedOutcomes
-from reductions.plugins.learners import count_units, cross_fit, periods, units
+from reductions.plugins.learners import as_oracle, count_units, cross_fit, periods, units
 
 MOST_ROWS = 50_000
 _ONE_HELD_OUT_IN = 4
@@ -76,38 +79,39 @@ class Selection:
         self,
         candidates: Mapping[str, Oracle],
         actions: Mapping[str, Array],
-        predicted: Array | Rewards,
         favourite: str | None = None,
+        predicted: Array | None = None,
     ) -> Leaderboard:
-        """The highest value wins, but a ``favourite`` yields only to one that is clearly higher."""
-        log, seen, rows = self.choosing, range_of(self.choosing.reward), self.judged
-        if len(rows) < len(log):
-            log = log.take(rows)
-            predicted = predicted.take(rows) if isinstance(predicted, Rewards) else predicted[rows]
-        space = self.outcomes.space(log)
-        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
-        policies = {name: space.decisions(actions[name][rows]) for name in candidates}
-        values = {name: estimator.value(policy) for name, policy in policies.items()}
-        ranked = sorted(values, key=lambda name: -values[name].value)
-        winner, reason = _pick(
-            ranked, favourite, lambda a, b: estimator.lift(policies[a], policies[b])
-        )
-        tail = _cautious_tail(len(ranked))
-        entries = tuple(
-            Entry(name, values[name], estimator.lift(policies[name], None, tail, tail))
-            for name in ranked
-        )
-        logged = estimator.logging_scores().estimate().within(*seen)
-        held_out = self._check(candidates[winner], seen)
-        return Leaderboard(entries, logged, len(log), winner, reason, held_out)
+        """The highest value wins, but a ``favourite`` yields only to one that is clearly higher.
 
-    def _check(self, winner: Oracle, seen: tuple[float, float]) -> Evaluation:
-        log = self.held_out
-        action = winner.train(self.choosing, derive_seed(self.seed, 1)).predict(log.query)
-        space, seen = self.outcomes.space(log), range_of(np.append(log.reward, seen))
-        predicted = modelled_rewards(space, derive_seed(self.seed, 2))
-        estimator = DoublyRobustEstimator(space.log, predicted, seen, space=space)
-        return assess(estimator, space.decisions(action), "dr")
+        The ``actions``, and any rewards that were ``predicted``, are for the choosing rows.
+        """
+        rows, policies = self.judged, {name: own_policy(name) for name in candidates}
+        answers = {name: actions[name][rows] for name in candidates}
+        table = None if predicted is None else predicted[rows]
+        estimator = self._estimator(self.choosing.take(rows), answers, table)
+        found = estimator.judge(policies, [(name, LOGGING) for name in policies])
+
+        def lift(*pair: str) -> Estimate:
+            return estimator.judge({n: policies[n] for n in pair}, [pair]).lift(*pair)
+
+        ranked = sorted(policies, key=lambda name: -found.value(name).value)
+        (winner, reason), tail = _pick(ranked, favourite, lift), _cautious_tail(len(ranked))
+        entries = tuple(
+            Entry(name, found.value(name), found.lift(name, LOGGING, tail, tail)) for name in ranked
+        )
+        trained = candidates[winner].train(self.choosing, derive_seed(self.seed, 1))
+        held_out = self._estimator(self.held_out, {"policy": trained.predict(self.held_out.query)})
+        return Leaderboard(entries, estimator.logged, len(rows), winner, reason, assess(held_out))
+
+    def _estimator(
+        self, problem: Any, answers: Mapping[str, Array], table: Any = None
+    ) -> Estimator:
+        batch = Batch(problem.X, problem, others={"policies": answers, "table": table})
+        found, seed = survey(problem.columns, problem.mass), derive_seed(self.seed, 2)
+        log = Log.of(Partitions([batch]), found, self.outcomes, seed)
+        model = RewardModel.of(log, as_oracle("ridge"), seed) if table is None else given_rewards()
+        return Estimator.of(log, model, range_of(log.rewards + Span.of(self.choosing.reward)))
 
 
 def _cautious_tail(candidates: int) -> float:

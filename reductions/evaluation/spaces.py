@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, Features, InputError, PartialLabel
+from reductions.core import Array, Features, InputError, PartialLabel, Regression
 from reductions.core.checks import numbers
-from reductions.data.labels import factorized, in_column_order, places_of, positions
+from reductions.data.labels import in_column_order, places_of, positions
 from reductions.data.outcomes import Outcomes, keys_of
 from reductions.data.summaries import Sums
 from reductions.evaluation.decisions import Decisions
@@ -23,65 +23,49 @@ _MOST_CELLS = 10_000_000
 """Of a table of predicted rewards by row and action, of which a selection holds several."""
 
 
-class ConstantPolicy(NamedTuple):
-    """A policy that ignores the context, to compare with."""
-
-    decisions: Decisions
-    name: str
-    rivals: int
-    """How many it was picked from, for doing best on these rows."""
-
-
 @frozen(eq=False)
 class Space:
     """Fixed actions, of which a row may allow only some."""
 
-    regression: ClassVar[Any] = PartialRegression()
-    """The link by which rewards are modelled."""
+    has_same_actions: ClassVar[bool] = True
+    """Whether an action's number means the same in every row."""
 
     log: PartialLabel
-    """The log, as choices among a few actions."""
+    """Some rows of a log, as choices among a few actions."""
 
     @property
     def bandwidth(self) -> float | None:
         return None
 
-    @property
-    def taken(self) -> Array:
-        """Whether the log can say anything of each action."""
-        return np.bincount(self.log.action, minlength=self.log.k) > 0
+    def regression(self, log: Any, is_crossed: bool) -> Regression:
+        """The problem by which the rewards of rows like its own are modelled."""
+        return PartialRegression().encode(log, 0)
+
+    @staticmethod
+    def covered(is_logged: Array) -> Array:
+        """Whether a log that took these actions can say anything of each."""
+        return is_logged
 
     def decisions(self, answers: Array) -> Decisions:
         """Of a policy that gives these answers."""
         return Decisions.certain(answers)
 
-    def counted(self, policies: Mapping[str, Any], counts: Array) -> dict[str, Decisions]:
-        """What `LoggedOutcomes.decisions` gave, on the rows where ``counts`` is true."""
-        return {
-            name: each.on(counts) if isinstance(each, Decisions) else self.decisions(each[counts])
-            for name, each in policies.items()
-        }
+    def constant(self, value: Array, is_common: Array, keys: Array) -> tuple[Decisions, str, int]:
+        """The best policy that ignores the context, its name, and how many it was picked from.
 
-    def constant(self, values: Callable[[], Array]) -> ConstantPolicy:
-        """The best one that every row can follow, given a way to estimate each action's value."""
-        log, value, rivals = self.log, values(), int(self.taken.sum())
-        feasible = value if log.allowed is None else np.where(log.allowed.all(0), value, -np.inf)
-        if log.allowed is None or feasible.max() > -np.inf:
-            best = int(feasible.argmax())
-            return ConstantPolicy(
-                Decisions.certain(np.full(len(log), best)), log.name(best), rivals
-            )
+        Args:
+            value: Each action's estimated value, or −∞ if none is known.
+            is_common: Whether every row of the whole log allows it.
+            keys: A random number from 0 to 1 for each row.
+        """
+        log, known = self.log, int(np.isfinite(value).sum())
+        if log.allowed is None or np.isfinite(value[is_common]).any():
+            best = int(np.where(is_common, value, -np.inf).argmax())
+            return Decisions.certain(np.full(len(log), best)), log.name(best), known
         order = np.argsort(-value, kind="stable")
-        rank = log.allowed[:, order].argmax(axis=1)
-        return ConstantPolicy(
-            Decisions.certain(order[rank]), *self.preference(order[np.unique(rank)])
-        )
-
-    def preference(self, actions: Array) -> tuple[str, int]:
-        """The name and rivals of the policy that takes the first allowed of ``actions``."""
-        names, taken = [self.log.name(action) for action in actions], int(self.taken.sum())
-        name = ", else ".join(names[:3]) + " and so on" * (len(names) > 3)
-        return name, taken * (taken - 1) or 1
+        name = ", else ".join(map(log.name, order[:3])) + " and so on" * (log.k > 3)
+        first_allowed = order[log.allowed[:, order].argmax(axis=1)]
+        return Decisions.certain(first_allowed), name, known * (known - 1) or 1
 
 
 @frozen(eq=False, kw_only=True)
@@ -92,11 +76,10 @@ class LoggedOutcomes(Outcomes):
     ``y`` is a structured array with the fields ``action`` and ``reward``. A ``log`` is its problem.
     """
 
-    def for_log(self, X: Features, y: Array, actions: Any, known: Iterable[Outcomes] = ()) -> Self:
-        """The outcomes of ``X`` and ``y`` alone.
+    def unfitted(self, y: Array, actions: Any = None, known: Iterable[Outcomes] = ()) -> Self:
+        """Outcomes of the same kind that have met no rows, for a log like ``y``.
 
         Args:
-            X: The features.
             y: The log.
             actions: The setting of that name, if any.
             known: Those of fitted policies. Flags without names have the columns that theirs have.
@@ -104,8 +87,11 @@ class LoggedOutcomes(Outcomes):
         if actions is None and "allowed" in keys_of(y) and y["allowed"].ndim == 2:
             width = y["allowed"].shape[1]
             actions = next((each.choices for each in known if len(each.choices) == width), None)
-        fresh = type(self)(kind=self.kind, settings={} if actions is None else {"actions": actions})
-        return fresh.learned(fresh.summary(X, y) + Sums(rows=len(y)))
+        return type(self)(kind=self.kind, settings={} if actions is None else {"actions": actions})
+
+    def columns(self, y: Array) -> dict[str, Any]:
+        """The ``reward``, ``propensity`` and any ``group`` and ``time`` that ``y``'s problem has."""
+        raise NotImplementedError
 
     def mask(self, y: Array) -> Array | None:
         """Which of ``classes`` each row of ``y`` allowed, if not all."""
@@ -115,12 +101,18 @@ class LoggedOutcomes(Outcomes):
         """The answers that ``labels`` stand for in ``X``. An error has their ``name``."""
         return positions(labels, self.classes, name)
 
-    def decisions(self, given: Mapping[str, Any], X: Any, y: Array) -> tuple[dict[str, Any], Self]:
-        """What some policies decide on ``X`` and ``y``, from the actions or the tables ``given``.
+    def taken_by(self, given: Any, name: str) -> Sums:
+        """What `including` needs of the actions, or the table, ``given`` by the policy ``name``."""
+        return Sums()
 
-        Returns:
-            For each policy's name, `Decisions` or what `Space.decisions` takes; and the outcomes
-            with any further actions that they take.
+    def including(self, taken: Sums) -> Self:
+        """The outcomes with any further actions that were ``taken``, by the total of `taken_by`."""
+        return self
+
+    def decisions(self, given: Any, name: str, X: Features, y: Array) -> Decisions | Array:
+        """What the policy ``name`` decides on ``X`` and ``y``, from the actions or table ``given``.
+
+        An array is what `Space.decisions` takes.
         """
         raise NotImplementedError
 
@@ -142,20 +134,6 @@ class LoggedOutcomes(Outcomes):
         """The first ``rows`` of a ``log`` that there is room for, if each action ``is_scored``."""
         return rows[: _MOST_CELLS // log.k]
 
-    def evaluation_obstacle(self, y: Array) -> str | None:
-        """What keeps a log ``y`` from being evaluated in partitions, if anything does."""
-        has_groups = "group" in keys_of(y)
-        return "a log with groups, which may span partitions," if has_groups else self.obstacle(y)
-
-    def first_rows(self, actions: Array) -> Array:
-        """The few rows that show which ``actions`` occur."""
-        return np.unique(factorized(actions)[0], return_index=True)[1]
-
-    def telling_rows(self, y: Array) -> Array:
-        """The few rows of ``y`` from which `for_log` learns as much as from all."""
-        floats = (y[name] for name in keys_of(y) if y[name].dtype.kind == "f" and y[name].ndim == 1)
-        return np.array([row for each in floats for row in (each.argmin(), each.argmax())])
-
     def action_named(self, text: str) -> Any:
         """The action that the shell's ``text`` names, or ``None``."""
         place = places_of(np.array([text], dtype=object), self.classes)[0]
@@ -166,9 +144,9 @@ class LoggedOutcomes(Outcomes):
         return np.asarray(data.classes(column))
 
 
-def logged_outcomes(X: Features, y: Any) -> LoggedOutcomes | None:
-    """The registered ones that recognise ``X`` and ``y``, if those are a log."""
-    logged = (each for each in registered_outcomes() if isinstance(each, LoggedOutcomes))
+def logged_outcomes(X: Features, y: Any, known: Iterable[Outcomes] = ()) -> LoggedOutcomes | None:
+    """The ``known`` or registered ones that recognise ``X`` and ``y``, if those are a log."""
+    logged = (each for each in (*known, *registered_outcomes()) if isinstance(each, LoggedOutcomes))
     return next((each for each in logged if each.recognises(X, y)), None)
 
 

@@ -7,15 +7,16 @@ from functools import partial
 from typing import Any
 
 import attrs
+import numpy as np
 
 from reductions._text import table
 from reductions.core import Array, InputError
+from reductions.data.labels import Occurring, places_of
+from reductions.data.messages import listed, warn
 from reductions.data.partitions import Batch, Partitions
 from reductions.data.summaries import Span, Sums
-from reductions.evaluation.intervals import Estimate
-from reductions.evaluation.partitions.moments import SummedScores
-from reductions.evaluation.report import as_warnings, paragraphs
-from reductions.evaluation.warnings import about_training_rows, training_rows_in
+from reductions.evaluation.decisions import hashed_for, require_held_out
+from reductions.evaluation.intervals import Estimate, Moments
 from reductions.model.nested import transformed, unwrap
 
 
@@ -27,7 +28,7 @@ class Scores:
         rows: How many rows were measured.
         measures: By name: ``error`` and ``accuracy``; ``cost`` and ``excess_cost``; or
             ``wrong_labels``, ``f1`` and ``precision_at_1``, 3 and 5. For other kinds, ``loss``.
-        warnings: The reasons for doubt.
+        warnings: Those that were raised, about classes or labels that the model lacks.
     """
 
     rows: int
@@ -41,8 +42,7 @@ class Scores:
 
     def __str__(self) -> str:
         rows = [[name.replace("_", " "), *each.cells()] for name, each in self.measures.items()]
-        figures = table([f"on {self.rows:,} rows", "mean", "95% interval"], rows)
-        return f"{figures}\n\n{paragraphs(as_warnings(self.warnings))}".rstrip()
+        return table([f"on {self.rows:,} rows", "mean", "95% interval"], rows)
 
     __repr__ = __str__
 
@@ -86,36 +86,43 @@ class Ranking:
 
 def measure(model: Any, rows: Partitions) -> Scores:
     """The measures of a fitted model's kind, in one pass."""
-    rows = rows.map(lambda batch: attrs.evolve(batch, y=unwrap(model)[1].outcomes_.read(batch.y)))
+    outcomes = unwrap(model)[1].outcomes_
+    rows = rows.map(lambda batch: attrs.evolve(batch, y=outcomes.read(batch.y)))
     found = rows.total(partial(_measured, model))
     if not (found and found["rows"]):
         raise InputError("every sample weight is zero" if found else "there are no rows")
-    notes = about_training_rows(rows, model, found["known"], "model")
-    return Scores(found["rows"], estimates(found), tuple(notes))
+    require_held_out(model, found["hashed"], "model")
+    notes, named = [], found["named"].labels
+    if len(new := named[places_of(named, outcomes.classes) < 0]):
+        notes.append(
+            f"the model never predicts these {outcomes.noun}: {listed([*map(str, new)])}, so they "
+            f"count as missed. It spells its own {listed([*map(str, outcomes.classes)])}"
+        )
+    warn(notes)
+    return Scores(found["rows"], estimates(found["measures"]), tuple(notes))
 
 
 def _measured(model: Any, batch: Batch) -> Sums:
     steps, final = unwrap(model)
     by_row = final.measures(transformed(steps, batch.X), batch.y)
     weight = attrs.evolve(batch, X=next(iter(by_row.values()))).weights
-    return summed(by_row, weight) + Sums(known=training_rows_in(batch, model))
+    return Sums(
+        rows=int(np.count_nonzero(weight)),
+        measures=summed(by_row, weight),
+        hashed=hashed_for(model, batch),
+        named=Occurring(final.outcomes_.named_in(batch.y)),
+    )
 
 
 def summed(by_row: Mapping[str, Array], weight: Array) -> Sums:
     """What `estimates` needs of some rows' `Outcomes.measures`. These add up."""
-    counts, measures = weight > 0, Sums()
+    counts, found = weight > 0, Sums()
     for name, measured in by_row.items() if counts.any() else ():
         values, low, high = measured[counts].T
-        scores = SummedScores.of(values, weight[counts])
-        measures[name] = Sums(scores=scores, span=Span(low.min(), high.max()))
-    return Sums(
-        rows=int(counts.sum()), mass=weight.sum(), weights=Span.of(weight), measures=measures
-    )
+        moments = Moments.of(values, weight[counts])
+        found[name] = Sums(moments=moments, span=Span(low.min(), high.max()))
+    return found
 
 
 def estimates(found: Sums) -> dict[str, Estimate]:
-    heaviest, result = found["weights"].high * found["rows"] / found["mass"], {}
-    for name, each in found["measures"].items():
-        ends = each["span"].low, each["span"].high
-        result[name] = each["scores"].within(*ends, heaviest).estimate().within(*ends)
-    return result
+    return {n: each["moments"].estimate(*attrs.astuple(each["span"])) for n, each in found.items()}

@@ -16,146 +16,142 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, PartialLabel, divide, sum_by
-from reductions.evaluation.decisions import Decisions, rounding_of
-from reductions.evaluation.intervals import TAIL, RowScores, Sample
+from reductions.data.summaries import Span, Sums
+from reductions.evaluation.decisions import Decisions
+from reductions.evaluation.intervals import TAIL, Moments
+from reductions.evaluation.log import Part
 
-CLEARLY = 1e-3
+_CLEARLY = 1e-3
 """The chance of a false alarm, in each test of the propensities."""
+_STEPS, _LEVELS = 32, 40 * 32
+"""Weights are pooled in levels, with so many steps to a doubling."""
 
 
-@frozen(eq=False)
-class Support:
-    """What a log can say about a policy, or about the part in which it differs from another."""
-
-    weight: float
-    """The largest importance weight that the interval allows for."""
-    heaviest: float
-    """The same for a whole draw, with its sample weight and all the rows of its group."""
-    unsupported: Array
-    """For each entry of the policy, the probability that may earn any reward."""
-    unplaced: float
-    """A further share of decisions that may, on rows that cannot be told from the others."""
-
-
-class WeightLimit(NamedTuple):
-    """Weights above ``limit`` count as unsupported."""
+class Support(NamedTuple):
+    """What a log can say of some decisions. Those that it does not support may earn anything."""
 
     limit: float = 0.0
+    """The largest importance weight that the interval allows for."""
+    heaviest: float = 0.0
+    """The same for a whole draw, with its sample weight and all the rows of its group."""
+    has_matches: bool = False
     scale: float = 0.0
-    """How much of an entry is given up, if it is suspected of a weight above the limit."""
-    rare: float = 0.0
-    """The share of the decisions that this comes to."""
+    """How much of a decision is unsupported, if it is suspected of a weight above the limit."""
     unplaced: float = 0.0
-
-
-def missed_options(options: Array, p: Array) -> Array:
-    """Figures whose mean is above 0 if the log gave some actions next to no chance."""
-    # Where one action had most of the chance, 1 − p already says what the others lacked.
-    return np.where(p > 0.5, 0, options - 1 / np.maximum(p - rounding_of(p), p / 2))
-
-
-def clearly_missing(missed: RowScores) -> float:
-    low, high = missed.interval(below=CLEARLY)
-    return high if low > 0 else 0.0
+    """A further share of decisions that is, on rows that cannot be told from the others."""
+    lacking: float = 0.0
+    """The share of the decisions that the propensities show to be unsupported."""
 
 
 @frozen(eq=False)
 class Logging:
-    """What the propensities show of the policy that made a log."""
+    """What is known of the policy that made a log."""
 
-    log: PartialLabel
-    sample: Sample
     taken: Array
-    """Whether each action was ever logged."""
-    options: Array
-    """How many of those each row could have taken."""
+    """Whether the log can say anything of each action."""
+    draws: int
     max_decision_weight: float
     """The most mass that one random choice of an action decided: a row's, or a whole group's."""
-    missing: float
-    """The most actions a row, on average, that were clearly too rare to show up; else 0."""
+    has_mixed_groups: bool | np.bool_
+    least_propensity: float
+    rounding: float
+    clip: float
 
-    @classmethod
-    def of(cls, log: PartialLabel, sample: Sample, taken: Array) -> Logging:
-        some_action = np.zeros(sample.size, dtype=log.action.dtype)
-        some_action[sample.draw] = log.action
-        uniform = sum_by(sample.draw, log.action != some_action[sample.draw], sample.size) == 0
-        max_decision_weight = max(sample.mass.max(), sample.totals(1.0)[uniform].max(initial=0))
-        k = (
-            np.minimum(log.options, taken.sum())
-            if log.allowed is None
-            else log.allowed[:, taken].sum(1)
-        )
-        missed = missed_options(k, log.propensity)
-        missing = clearly_missing(sample.scores(missed, missed.min(), k.max() - 1))
-        return cls(log, sample, taken, k, max_decision_weight, missing)
+    def options(self, log: PartialLabel) -> Array:
+        """How many of the actions that were ``taken`` each row allowed."""
+        if log.allowed is None:
+            return np.minimum(log.options, self.taken.sum())
+        return np.asarray(log.allowed[:, self.taken].sum(axis=1))
 
-    def weights(self, policy: Decisions) -> Array:
-        """The importance weights, before clipping."""
-        return np.asarray(policy.chance_of(self.log.action) / self.log.propensity)
+    def missed(self, part: Part) -> Sums:
+        """Figures whose mean is above 0 if the log gave some actions next to no chance."""
+        k, p = self.options(part.log), part.log.propensity
+        # Where one action had most of the chance, 1 − p already says what the others lacked.
+        missed = np.where(p > 0.5, 0, k - 1 / np.maximum(p - self.rounding, p / 2))
+        return Sums(missed=part.summed(missed), span=Span(missed.min(), k.max() - 1))
 
-    def unlogged(self, policy: Decisions) -> Array:
-        """For each entry, its probability if the log never took its action."""
-        return np.asarray(policy.shares * ~self.taken[policy.actions])
+    def shortfall(self, gap: Moments, weights: Sums, tail: float = TAIL) -> tuple[float, float]:
+        """An interval for the ``gap``: how much less than the decisions the weights come to."""
+        largest = self.max_decision_weight * (weights["span"].high or 1 / self.least_propensity)
+        reach = max(largest, weights["moments"].largest), self.max_decision_weight
+        return gap.interval(np.array(reach), tail)
 
-    def shortfall(self, policy: Decisions, weight: Array) -> RowScores:
-        """Scores whose mean is 0 if the log covers the policy wherever it takes a logged action."""
-        gap = policy.by_row(policy.shares - self.unlogged(policy)) - weight
-        heaviest = self._heaviest(weight, weight.max() or 1 / self.log.propensity.min())
-        mean = self.sample.mean(gap)
-        return RowScores(
-            self.sample.pooled(gap), (mean - heaviest, mean + self.max_decision_weight)
-        )
+    def support(self, found: Sums, missed: Sums) -> Support:
+        """From the totals of `Weighing.sums` and of `missed`.
 
-    def support(self, policy: Decisions, clip: float) -> Support:
-        """Allow for a heavier draw than any seen, or give up on the rows that could hold one.
-
+        It can allow for a heavier draw than any seen, or give up on the rows that could hold one.
         Either is safe, so the line between them is drawn where the interval widens least.
         """
-        if not policy.shares.any():
-            return Support(0.0, 0.0, policy.shares, 0.0)
-        weight = self.weights(policy).clip(max=clip)
-        suspected = self.suspected_weights(policy, matches=bool(weight.any()))
-        share = self.sample.mass[policy.rows] * policy.shares / self.sample.size
-        line = self.line(self.shortfall(policy, weight), suspected, share, weight.max(), clip)
-        unsupported = self.unsupported(policy, suspected, line)
-        return Support(line.limit, self._heaviest(weight, line.limit), unsupported, line.unplaced)
+        if not found["shares"].largest:
+            return Support()
+        gap, weights, seen = found["gap"], found["weights"], found["weights"]["span"].high
+        least, most = np.clip(self.shortfall(gap, weights), 0, 1)
+        first, share = int(_level(seen)), found["levels"][: 1 if seen else 2].sum(0) / self.draws
+        limits = np.append(max(seen, 1), 2 ** (np.arange(first + 1, _LEVELS) / _STEPS))
+        above = np.append(share[:first:-1].cumsum()[::-1], 0)
+        # Both are in units of the rewards' range. The bootstrap gives a draw an exponential weight.
+        for_weight = -np.log(TAIL) * limits * self.max_decision_weight / self.draws
+        best = np.where(limits <= self.clip, for_weight + above.clip(max=most), np.inf).argmin()
 
-    def line(
-        self, shortfall: RowScores, suspected: Array, share: Array, seen: float, clip: float
-    ) -> WeightLimit:
-        """From each ``suspected`` weight's ``share`` of the decisions, and the largest ``seen``."""
-        least, most = np.clip(shortfall.interval(), 0, 1)
-        limit = self._limit(suspected, share, max(seen, 1.0), clip, most)
-        total, is_clear = share[suspected > limit].sum(), shortfall.interval(below=CLEARLY)[0] > 0
-        unseen = most if is_clear else max(least, min(self.missing, most))
-        scale = float(divide(most, total).clip(max=1))
-        return WeightLimit(limit, scale, scale * total, max(unseen - total, 0))
-
-    def unsupported(self, policy: Decisions, suspected: Array, line: WeightLimit) -> Array:
-        return np.asarray(
-            (suspected > line.limit) * policy.shares * line.scale + self.unlogged(policy)
+        reach = missed["missed"].reach(missed["span"].low, missed["span"].high)
+        is_missing = missed["missed"].quantile(_CLEARLY, -reach[0]) > 0
+        missing = missed["missed"].interval(reach)[1] * is_missing
+        is_clear = self.shortfall(gap, weights, _CLEARLY)[0] > 0
+        unplaced = max((most if is_clear else max(least, min(missing, most))) - above[best], 0)
+        return Support(
+            limit=float(limits[best]),
+            heaviest=max(self.max_decision_weight * limits[best], weights["moments"].largest),
+            has_matches=bool(seen),
+            scale=float(divide(most, above[best]).clip(max=1)),
+            unplaced=unplaced,
+            lacking=min(most, above[best]) + unplaced * (is_clear or is_missing),
         )
 
-    def suspected_weights(self, policy: Decisions, matches: bool) -> Array:
-        """The weight that each entry would have had, if the actions not taken shared ``1 − p``."""
-        p, k = self.log.propensity[policy.rows], self.options[policy.rows]
-        # A row that took an unlikely action says little of the others; the matches say more.
-        telling = (p * k >= 1) | (not matches)
-        passed_over = self.taken[policy.actions] & (policy.actions != self.log.action[policy.rows])
+
+@frozen(eq=False)
+class Weighing:
+    """The importance weights of some decisions on one part, and those that they may have had."""
+
+    part: Part
+    decisions: Decisions
+    weight: Array
+    """Each row's, clipped."""
+    unlogged: Array
+    """For each entry, its probability if the log never took its action."""
+    suspected: Array
+    """The level of its weight, had the actions that its row did not take shared ``1 − p``."""
+    is_vague: Array
+    """Whether its row took an unlikely action. That says less of the others than matches do."""
+
+    @classmethod
+    def of(cls, part: Part, decisions: Decisions, logging: Logging) -> Weighing:
+        log, rows, is_taken = part.log, decisions.rows, logging.taken[decisions.actions]
+        p, k = log.propensity[rows], logging.options(log)[rows]
         chance = np.maximum(1 - p, 1e-100) / np.maximum(k - 1, 1)
-        return np.where(telling & passed_over, policy.shares / chance, 0)
+        passed_over = is_taken & (decisions.actions != log.action[rows])
+        weight = (decisions.of_logged / log.propensity).clip(max=logging.clip)
+        suspected = _level(passed_over * decisions.shares / chance)
+        return cls(part, decisions, weight, decisions.shares * ~is_taken, suspected, p * k < 1)
 
-    def _limit(
-        self, suspected: Array, share: Array, seen: float, clip: float, most: float
-    ) -> float:
-        """The weight to allow for. Entries suspected of more are unsupported, up to ``most``."""
-        heavier = suspected > seen
-        limits, level = np.unique(np.append(seen, suspected[heavier]), return_inverse=True)
-        within = sum_by(level[1:], share[heavier], len(limits)).cumsum()
-        # Both are in units of the rewards' range. The bootstrap gives a draw an exponential weight.
-        for_weight = -np.log(TAIL) * limits * self.max_decision_weight / self.sample.size
-        for_rows = np.minimum(within[-1] - within, most)
-        return float(limits[np.where(limits <= clip, for_weight + for_rows, np.inf).argmin()])
+    def sums(self) -> Sums:
+        part, decisions = self.part, self.decisions
+        mass = part.log.mass[decisions.rows] * decisions.shares
+        levels = sum_by(self.suspected + _LEVELS * self.is_vague, mass, 2 * _LEVELS)
+        return Sums(
+            shares=part.summed(decisions.by_row(decisions.shares)),
+            gap=part.summed(decisions.by_row(decisions.shares - self.unlogged) - self.weight),
+            weights=Sums(moments=part.summed(self.weight), span=Span.of(self.weight)),
+            levels=levels.reshape(2, _LEVELS),
+        )
 
-    def _heaviest(self, weight: Array, limit: float) -> float:
-        return float(max(self.max_decision_weight * limit, self.sample.totals(weight).max()))
+    def unsupported(self, support: Support) -> Array:
+        """For each entry, the probability that may earn any reward."""
+        is_beyond = (self.suspected > _level(support.limit)) & ~(
+            self.is_vague & support.has_matches
+        )
+        return np.asarray(is_beyond * self.decisions.shares * support.scale + self.unlogged)
+
+
+def _level(weight: Array | float) -> Array:
+    levels = np.rint(np.log2(np.maximum(weight, 1)) * _STEPS)
+    return np.asarray(np.minimum(levels, _LEVELS - 1), dtype=np.intp)

@@ -28,13 +28,14 @@ from reductions.core import (
     is_sparse,
     random_seed,
     statistics_of,
+    tables_of,
 )
 from reductions.core.incremental import opened
 from reductions.core.replay import resumable, train_in_passes
 from reductions.data.dask_partitions import as_partitions, is_dask, lazily
 from reductions.data.encoder import Encoder
 from reductions.data.features import as_features, as_row, values_of
-from reductions.data.fingerprint import Fingerprint, digest_of
+from reductions.data.fingerprint import Fingerprint, Hashed
 from reductions.data.labels import positions
 from reductions.data.masks import ALL, is_all
 from reductions.data.messages import warn
@@ -47,7 +48,6 @@ from reductions.model.updating import Progress, Updater, counted, name_of, updat
 from reductions.plugins.learners import as_oracle
 from reductions.registry import chain as parse
 
-_ROWS_WORTH_A_FINGERPRINT = 100
 _ROWS_TO_DOUBT = 1000
 _FIGURES = re.compile(r"[\d.,]+(?![^']*'(?:[^']*'[^']*')*[^']*$)")
 """Those outside quotes, by which one doubt differs from itself a batch later."""
@@ -264,9 +264,7 @@ class Model:
             self.chain_ = outcomes.chain_for(chain, learner, is_default=self.chain is None)
             self.fingerprint_, self.leaderboard_ = Fingerprint(), None
         self.encoder_, rows = self._encoder(outcomes).learned(rows, found["features"])
-        if found["rows"] >= _ROWS_WORTH_A_FINGERPRINT or not is_update:
-            self.fingerprint_ = self.fingerprint_.with_probes(found["probes"])
-        self.fingerprint_ = evolve(self.fingerprint_, digest=found["digest"].value)
+        self.fingerprint_ = self.fingerprint_.after(found["hashed"])
         known = {_FIGURES.sub("", doubt) for doubt in before.doubts()}
         warn(doubt for doubt in outcomes.doubts() if _FIGURES.sub("", doubt) not in known)
         warn(outcomes.doubts_about(summary))
@@ -344,6 +342,14 @@ class Model:
         return self.outcomes_.weighted(
             self.outcomes_.problem(X, y, seed), evolve(batch, X=X).weights
         )
+
+    def hashed(self, batch: Batch) -> Hashed:
+        """The rows of a ``batch``, whose ``y`` has been read, as its fingerprint takes them."""
+        X, counts = tables_of(batch.X)[0], batch.weights > 0
+        if not self.is_fitted:
+            return Fingerprint().hashed(X, batch.others["outcomes"].identifying(batch.y), counts)
+        X, outcomes = self.encoder_.identifying(X), self.outcomes_.identifying(batch.y)
+        return self.fingerprint_.hashed(X, outcomes, counts)
 
     # Answering.
 
@@ -509,8 +515,7 @@ def _checked(model: Model, is_in_passes: bool, batch: Batch) -> Batch:
 def _survey(model: Model, is_whole: bool, batch: Batch) -> Sums:
     """All that `Model._admit` needs of a batch. These add up."""
     outcomes, X, weight = batch.others["outcomes"], batch.X, batch.weights
-    identifying, first = outcomes.identifying(batch.y), np.arange(min(len(batch), _ROWS_TO_DOUBT))
-    fingerprint = model.fingerprint_ if model.is_fitted else Fingerprint()
+    first = np.arange(min(len(batch), _ROWS_TO_DOUBT))
     return Sums(
         rows=len(batch),
         counted=int(np.count_nonzero(weight)),
@@ -519,8 +524,7 @@ def _survey(model: Model, is_whole: bool, batch: Batch) -> Sums:
         kinds=Seen((outcomes.kind.kind,)),
         summary=outcomes.summary(X, batch.y),
         features=model._encoder(outcomes).survey(X),
-        probes=fingerprint.drawn(X, identifying, batch.number),
-        digest=First(digest_of(identifying)),
+        hashed=model.hashed(batch),
         first=First(batch if is_whole else Batch(taken(X, first), taken(batch.y, first))),
     )
 

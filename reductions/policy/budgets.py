@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, InputError, derive_seed, is_frame
+from reductions.core import Array, ChainError, InputError, derive_seed, is_frame
 from reductions.core.checks import is_finite, numbers
 from reductions.core.inverse import block_slices
-from reductions.data.dask_partitions import in_memory
+from reductions.data.dask_partitions import is_dask
 from reductions.data.labels import column_labels, in_column_order
 from reductions.data.masks import as_mask
-from reductions.data.messages import listed, warn
+from reductions.data.messages import listed
+from reductions.data.partitions import Batch, NeedsAllRows
 from reductions.model.model import Model
 from reductions.model.nested import transformed, unwrap
 from reductions.plugins.costs import SECOC, CostRegression
@@ -35,7 +36,7 @@ def allocate(policy: Any, X: Any, costs: Any, budget: float, *, allowed: Any = N
     Args:
         policy: A fitted policy whose ``decision_function`` estimates rewards, or a table of
             predicted rewards with a column for each action.
-        X: The features, or ``None`` with a table.
+        X: The features, or ``None`` with a table. A Dask frame is scored partition by partition.
         costs: What each action costs: a mapping, a list in the order of the policy's ``classes_``,
             or a table with a row for each of ``X``.
         budget: The most that the mean cost a row may be.
@@ -50,49 +51,54 @@ def allocate(policy: Any, X: Any, costs: Any, budget: float, *, allowed: Any = N
         >>> allocate(rewards, None, costs={"mail": 0.4, "none": 0}, budget=0.1).tolist()
         ['none', 'none', 'mail', 'none']
     """
-    scores, labels = scores_of(policy, X)
-    if allowed is not None:
-        scores = np.where(as_mask(allowed, len(scores), labels), scores, -np.inf)
+    scores, labels = scores_of(policy, X, allowed), actions_of(policy)
     upgrades = Upgrades.of(scores, as_costs(costs, labels, len(scores)))
     return np.asarray(labels[upgrades.actions(budget)])
 
 
-def scores_of(policy: Any, X: Any) -> tuple[Array, Array]:
-    """The predicted rewards, indexed ``[row, action]``, and the actions' labels."""
-    steps, model = unwrap(policy)
-    if hasattr(model, "fit") and hasattr(model, "decision_function"):
+def actions_of(policy: Any) -> Array:
+    """The labels of the columns of `scores_of`."""
+    if isinstance(model := unwrap(policy)[1], Model):
+        require_estimates(model)
+        return model.outcomes_.require_choices("a budget")
+    if hasattr(type(model), "decision_function"):
+        return np.asarray(model.classes_)
+    if np.ndim(model) == 2 and len(model):
+        return column_labels(model if is_frame(model) else np.asarray(model))
+    raise InputError(
+        "a budget needs a score for every action: give a fitted policy, or a table of "
+        f"predicted rewards, not a {type(model).__name__}"
+    )
+
+
+def scores_of(policy: Any, X: Any, allowed: Any = None) -> Array:
+    """The predicted rewards, indexed ``[row, action]``, with −∞ where one is not ``allowed``."""
+    (steps, model), labels, scores = unwrap(policy), actions_of(policy), policy
+    if hasattr(type(model), "decision_function"):
         if X is None:
             raise InputError("X is needed to run a fitted policy")
-        labels = (
-            model.outcomes_.require_choices("a budget")
-            if isinstance(model, Model)
-            else model.classes_
-        )
-        scores = model.decision_function(transformed(steps, in_memory(X, None, None, "a budget").X))
-        warn(about_scores(model))
-    elif np.ndim(model) == 2 and len(model):
-        scores, labels = model, column_labels(model if is_frame(model) else np.asarray(model))
-    else:
-        raise InputError(
-            "a budget needs a score for every action: give a fitted policy, or a table of "
-            f"predicted rewards, not a {type(model).__name__}"
-        )
-    scores = numbers(scores, "the predicted reward")
-    if scores.ndim != 2:
+        if is_dask(X) and (steps or not isinstance(model, Model)):
+            raise NeedsAllRows(f"a budget for a {type(policy).__name__}")
+        if isinstance(model, Model):
+            return np.asarray(model.decision_function(transformed(steps, X), allowed=allowed))
+        scores = policy.decision_function(X)
+    if (scores := numbers(scores, "the predicted reward")).ndim != 2:
         raise InputError(f"a {type(model).__name__} does not give a score for every action")
-    if X is not None and (rows := np.shape(X)[0]) != len(scores):
+    if X is not None and (rows := len(Batch(X)) if not is_dask(X) else len(X)) != len(scores):
         raise InputError(f"X has {rows} rows, but there are predicted rewards for {len(scores)}")
-    return scores, labels
+    if allowed is None:
+        return scores
+    return np.where(as_mask(allowed, len(scores), labels), scores, -np.inf)
 
 
-def about_scores(model: Any) -> list[str]:
-    links = getattr(getattr(model, "chain_", None), "links", ())
-    if not links or isinstance(links[-1], _ESTIMATING):
-        return []
-    return [
-        f"{model.chain_} ranks each row's actions, but its scores need not say how much better "
-        "one is, so the budget may be spent badly; use a chain that ends in a regression"
-    ]
+def require_estimates(model: Model) -> None:
+    """Ranks and votes do not say how much a row gains, so a budget would be spent badly."""
+    if not isinstance(model.chain_.links[-1], _ESTIMATING):
+        raise ChainError(
+            f"a budget needs estimated rewards, but {model.chain_} only ranks each row's actions; "
+            'train with a chain that ends in a regression, such as chain="PartialRegression" '
+            "(--chain PartialRegression), or give rd.allocate a table of predicted rewards"
+        )
 
 
 def as_costs(costs: Any, labels: Array, rows: int) -> Array:

@@ -9,17 +9,17 @@ import numpy as np
 from attrs import evolve, frozen
 
 from reductions._text import cell, table
-from reductions.core import Array, InputError, sum_by
+from reductions.core import Array, InputError, divide, sum_by
 from reductions.core.checks import is_count
 from reductions.data.dask_partitions import in_memory
-from reductions.data.labels import with_more
-from reductions.evaluation.decisions import Decisions
+from reductions.data.labels import places_of, with_more
+from reductions.data.partitions import Partitions
+from reductions.evaluation.decisions import Decisions, hashed_for, require_held_out
 from reductions.evaluation.intervals import Estimate
-from reductions.evaluation.off_policy import estimator_for, flattery, read_log
-from reductions.evaluation.partitions.log import Options
+from reductions.evaluation.off_policy import Options, estimator_for, whole_log
 from reductions.evaluation.report import as_warnings, counted, paragraphs, standing
-from reductions.evaluation.warnings import about_evidence
-from reductions.policy.budgets import Upgrades, as_costs, fixed_draws, scores_of
+from reductions.evaluation.warnings import about, require_possible
+from reductions.policy.budgets import Upgrades, actions_of, as_costs, fixed_draws, scores_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,7 @@ class GainPoint:
         spending: The mean cost a row of the actions that `allocate` gives for it.
         shares: The share of the rows that gets each action, by its label as text.
         value: The mean reward of those actions. Their cost is not taken off.
-        random: That of the same actions handed out at random, which cost the same.
+        random: That of the same actions handed out at random, for the same cost.
         gain: The paired difference between the two.
         rate: The predicted reward that one more unit of cost would bring. Charging every action
             this many times its cost leads a policy to spend about this budget.
@@ -146,8 +146,8 @@ def gain_curve(
     Args:
         policy: A fitted policy, or a table of predicted rewards, as for `allocate`.
         X: The features of logged rows that it was not fitted on.
-        y: Their `feedback`.
-        costs: What each action costs: a mapping, or a list in the order of the policy's actions.
+        y: Their `feedback`. Each row gets one of the actions that it allowed.
+        costs: What each action costs, as for `allocate`.
         budget: A mean cost a row to add to the curve, and to report on.
         steps: Into how many equal steps the range of spending is cut.
         reward_model: As in `evaluate`.
@@ -169,50 +169,68 @@ def gain_curve(
     """
     if not is_count(steps) or steps > _MOST_STEPS:
         raise InputError(f"steps must be a whole number from 1 to {_MOST_STEPS}, not {steps!r}")
-    given = in_memory(X, y, sample_weight, "a gain curve")
-    (outcomes, rows), (scores, own) = read_log(given, None, ()), scores_of(policy, given.X)
-    if outcomes.mask(log := rows.y) is not None or not len(outcomes.choices):
-        raise InputError("a gain curve takes a log with neither allowed= nor density=")
-    if len(scores) != len(log):
-        raise InputError(f"the log has {len(log)} rows, but the policy scores {len(scores)}")
-    if (costs := as_costs(costs, own, len(log))).ndim == 2:
-        raise InputError("a gain curve takes one cost for each action, the same on every row")
-    outcomes = evolve(outcomes, classes=with_more(own, outcomes.classes, ordered=False))
-    options = Options("dr", reward_model, None, reward_range, None, random_state)
-    estimator = estimator_for(outcomes, rows, options)
-    mass = estimator.log.mass / estimator.log.mass.sum()
-    upgrades = Upgrades.of(scores[estimator.log.rows], costs, mass)
+    given, own = in_memory(X, y, sample_weight, "a gain curve"), actions_of(policy)
+    outcomes, rows = whole_log(given, None, [policy])
+    actions = with_more(outcomes.require_choices("a gain curve"), own, ordered=False)
+    require_held_out(policy, hashed_for(policy, rows), "policy")
+    place, mask = places_of(own, actions), evolve(outcomes, classes=actions).mask(rows.y)
+    scores = scores_of(policy, given.X, None if mask is None else mask[:, place])
+    if len(scores) != len(rows):
+        raise InputError(f"the log has {len(rows)} rows, but the policy scores {len(scores)}")
+    options = Options("dr", reward_model, None, reward_range, actions, random_state)
+    estimator = estimator_for(Partitions([given]), {}, options)
+    counts, costs = rows.weights > 0, np.broadcast_to(as_costs(costs, own, len(rows)), scores.shape)
+    mass, scores, costs = rows.weights[counts] / rows.weights.sum(), scores[counts], costs[counts]
+    upgrades, notes = Upgrades.of(scores, costs, mass), {}
 
     def point(limit: float) -> GainPoint:
         bought, action = upgrades.affordable(limit), upgrades.actions(limit)
-        shares = sum_by(action, mass, len(own))
-        targeted, random = Decisions.certain(action), _at_random(action, shares)
+        shares, spent = sum_by(action, mass, len(own)), float(upgrades.spending[bought])
+        chances = _at_random(shares, spent, scores > -np.inf, costs, upgrades.cheapest, mass)
+        targeted, random = Decisions.certain(place[action]), _as_decisions(chances, place)
+        policies = {"policy": lambda _: targeted, "random": lambda _: random}
+        found = estimator.judge(policies, [("policy", "random")])
+        require_possible(found, ["policy"])
+        notes[limit] = tuple(about(found, "policy"))
         return GainPoint(
             float(limit),
-            float(upgrades.spending[bought]),
+            spent,
             {str(name): float(share) for name, share in zip(own, shares, strict=True) if share},
-            estimator.value(targeted),
-            estimator.value(random),
-            estimator.lift(targeted, random),
+            found.value("policy"),
+            found.value("random"),
+            found.lift("policy", "random"),
             float(np.append(upgrades.rate, 0)[bought]),
         )
 
     grid = np.unique(np.linspace(upgrades.spending[0], upgrades.spending[-1], steps + 1))
-    asked = [] if budget is None else [point(budget)]
+    asked = None if budget is None else point(budget)
     near = np.ptp(grid) / steps / 4  # The budget asked about stands in for a neighbour this close.
-    inner = [b for b in grid if not any(abs(b - p.spending) <= near for p in asked)]
-    points = sorted([*asked, *map(point, inner)], key=lambda each: each.budget)
-    reported = Decisions.certain(upgrades.actions((asked or points)[-1].budget))
-    notes = (
-        *flattery(policy, evolve(rows, X=given.X), "policy"),
-        *about_evidence(estimator.evidence(reported)),
-    )
-    return GainCurve(tuple(points), asked[0] if asked else None, len(mass), estimator.groups, notes)
+    points = [point(each) for each in grid if not asked or abs(each - asked.spending) > near]
+    points = sorted([*points, asked] if asked else points, key=lambda each: each.budget)
+    warnings = notes[(asked or points[-1]).budget]
+    return GainCurve(tuple(points), asked, len(mass), estimator.log.groups, warnings)
 
 
-def _at_random(action: Array, shares: Array) -> Decisions:
-    """Every row takes each action with its overall share or, if those are too many, one draw."""
-    n, used = len(action), np.flatnonzero(shares)
-    if len(used) > _MOST_MIXED:
-        return Decisions.certain(fixed_draws().choice(len(shares), n, p=shares))
-    return Decisions(np.arange(n).repeat(len(used)), np.tile(used, n), np.tile(shares[used], n))
+def _at_random(
+    shares: Array, spent: float, allowed: Array, costs: Array, cheapest: Array, mass: Array
+) -> Array:
+    """Each row's chance of each action, when those are handed out in these shares."""
+    least = 1.0 * (np.arange(len(shares)) == cheapest[:, None])
+    chances = allowed * divide(shares, mass @ allowed)
+    chances = divide(chances, total := chances.sum(axis=1, keepdims=True)) + least * (total == 0)
+    base, cost = (mass @ (each * costs).sum(axis=1) for each in (least, chances))
+    if np.isclose(cost, spent, atol=0):
+        return np.asarray(chances)
+    # Masks, or costs by row, make it cost more or less, so fewer or more rows leave the cheapest.
+    scale = min(divide(spent - base, cost - base), divide(1, (least - chances).max()))
+    return np.asarray(least + scale * (chances - least)).clip(min=0)
+
+
+def _as_decisions(chances: Array, place: Array) -> Decisions:
+    """``place`` has each column's action. If there are many, each row draws one."""
+    if np.count_nonzero(chances.any(axis=0)) > _MOST_MIXED:
+        below = chances.cumsum(axis=1)
+        drawn = below > fixed_draws().random((len(below), 1)) * below[:, -1:]
+        return Decisions.certain(place[drawn.argmax(axis=1)])
+    rows, columns = np.nonzero(chances := chances[:, place.argsort()])
+    return Decisions(rows, np.sort(place)[columns], chances[rows, columns])

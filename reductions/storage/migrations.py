@@ -9,7 +9,7 @@ from attrs import asdict, evolve
 
 from reductions.data.column_encoders import Categorical, Dates
 from reductions.data.encoder import Encoder
-from reductions.data.fingerprint import Fingerprint
+from reductions.data.fingerprint import Fingerprint, Hashed
 from reductions.data.schema import Schema
 from reductions.model.kinds import outcomes_of
 from reductions.model.model import Model
@@ -124,7 +124,9 @@ def _model(fields: Fields) -> Model:
         [of_actions] = encoder.catalogues or [Encoder(needs_numbers=False, rows=1)]
         encoder = evolve(encoder, catalogues=(_named(of_actions, fields.pop("action_columns_")),))
     model.encoder_ = evolve(encoder, rows=rows)
-    model.fingerprint_ = Fingerprint(fields.pop("fingerprint_", None), digest, by_pandas=True)
+    model.fingerprint_ = Fingerprint()
+    if (probes := fields.pop("fingerprint_", None)) is not None:
+        model.fingerprint_ = Fingerprint(is_old=True).after(Hashed.of(*probes, probes[0]))
     kinds, known = _outcomes(fields, is_log=digest is not None, has_candidates=has_candidates)
     outcomes = next(each for each in map(outcomes_of, kinds) if model.chain_.target_for(each.kind))
     model.source, model.outcomes_ = (

@@ -103,7 +103,7 @@ TAGS = {
     **_tags("policy", "estimators", "PolicyLearner"),
     **_tags("policy", "data.scaling", "Scaler"),
     **_tags("policy", "evaluation.diagnosis", "Node Stage"),
-    **_tags("policy", "evaluation.reward_model", "Blended"),
+    **_tags("policy", "plugins.outcomes.portfolio", "Blended"),
     **_tags("policy", "evaluation", "Diagnosis Estimate Evaluation Leaderboard"),
     **_tags("policy", "plugins.outcomes.shared_model", "OnMainEffects"),
     **_tags("bandit", "policy.bandit", "Bandit"),

@@ -19,8 +19,6 @@ def assert_alike(parted, whole, tolerance=1e-7):
     for name, expected in whole.items():
         if isinstance(expected, float) or name.endswith("interval"):
             assert_allclose(parted[name], expected, atol=tolerance, err_msg=name)
-        elif name == "warnings":
-            assert [each[:14] for each in parted[name]] == [each[:14] for each in expected]
         else:
             assert parted[name] == expected, name
 
@@ -30,24 +28,29 @@ def policy(logged):
     return rd.PolicyLearner("PartialRegression", "ridge").fit(*logged(seed=1))
 
 
-@pytest.mark.parametrize("method", ["ips", "snips"])
+@pytest.mark.parametrize("method", ["ips", "snips", "dr"])
 def test_a_fitted_policy_and_a_baseline(cut, logged, policy, method):
     X, y = logged(1500)
     parted = rd.evaluate(policy, cut(X, *ENDS), cut(y, 700), method, baseline="offer 1")
     assert_alike(parted, rd.evaluate(policy, X, y, method, baseline="offer 1"))
     weight = (policy.predict(X) == y["action"]) / y["propensity"]
     total = len(y) if method == "ips" else weight.sum()
-    assert parted.value == pytest.approx((weight * y["reward"]).sum() / total)
+    assert parted.value == pytest.approx(
+        (weight * y["reward"]).sum() / total, abs=0.03 if method == "dr" else 1e-9
+    )
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["ips", "snips", "dr"])
 @pytest.mark.parametrize(
-    "case", ["weights", "clip", "table", "unlogged", "never", "wrong", "masks", "offset", "doses"]
+    ("case", "method"),
+    [
+        *(("weights", "dr"), ("clip", "snips"), ("table", "ips"), ("unlogged", "dr")),
+        *(("never", "snips"), ("wrong", "ips"), ("masks", "dr"), ("offset", "dm")),
+        *(("doses", "dr"), ("groups", "dr"), ("times", "dr"), ("predicted", "dr")),
+    ],
 )
 def test_hard_logs(cut, logged, policy, method, case):
-    (X, y), rng = logged(1500), np.random.default_rng(0)
-    options = {"reward_model": 0.4}
+    (X, y), rng, options = logged(1500), np.random.default_rng(0), {}
     if case == "weights":
         options["sample_weight"] = rng.exponential(size=1500) * (np.arange(1500) > 200)
     elif case == "clip":
@@ -63,6 +66,13 @@ def test_hard_logs(cut, logged, policy, method, case):
     elif case == "masks":
         others = rng.choice(y["action"].unique(), 1500)
         y["allowed"] = [sorted({a, b}) for a, b in zip(y["action"], others, strict=True)]
+        y["propensity"] = 1 / y["allowed"].map(len)
+    elif case == "groups":
+        y["group"], options["baseline"] = rng.integers(90, size=1500), "offer 2"
+    elif case == "times":
+        y["time"] = rng.exponential(size=1500)
+    elif case == "predicted":
+        options["reward_model"] = rng.random((1500, 4))
     elif case == "offset":
         y["reward"] += 1e6
     else:
@@ -70,8 +80,7 @@ def test_hard_logs(cut, logged, policy, method, case):
         y = pd.DataFrame({"action": dose, "reward": -abs(dose - 2 - X["w"]), "density": 0.25})
         policy = (2 + X["w"]).clip(-0.5, 4.5).to_numpy()
     parted = rd.evaluate(policy, cut(X, *ENDS), y, method, **options)
-    tolerance = {"weights": 0.003, "wrong": 0.01, "doses": 0.01, "offset": 1e-3}.get(case, 1e-7)
-    assert_alike(parted, rd.evaluate(policy, X, y, method, **options), tolerance)
+    assert_alike(parted, rd.evaluate(policy, X, y, method, **options))
 
 
 @pytest.mark.slow
@@ -81,7 +90,7 @@ def test_the_reward_model_narrows_the_interval_as_in_memory(cut, logged, policy)
     parted = rd.evaluate(policy, cut(X, 1000, 4000), y)
     whole, plain = rd.evaluate(policy, X, y), rd.evaluate(policy, X, y, "ips")
     assert np.ptp(parted.interval) < 0.6 * np.ptp(plain.interval)
-    assert_allclose(parted.interval, whole.interval, atol=0.1 * np.ptp(whole.interval))
+    assert_alike(parted, whole)
 
 
 @pytest.mark.slow
@@ -91,17 +100,7 @@ def test_the_reward_model_never_sees_the_row_that_it_predicts(cut):
     X, reward = pd.DataFrame(rng.normal(size=(300, 150))), rng.normal(size=300)
     y = pd.DataFrame({"action": rng.integers(2, size=300), "reward": reward, "propensity": 0.5})
     lucky = np.where(reward > 0, y["action"], 1 - y["action"])
-    assert abs(rd.evaluate(lucky, cut(X, 100), y, "dm").value) < 0.15
-
-
-@pytest.mark.slow
-def test_training_rows_are_recognised(cut, logged, policy):
-    X, y = logged(seed=1)
-    assert "fitted on these very rows" in rd.evaluate(policy, cut(X, 99), y, "ips").warnings[0]
-    few = X.round(0)[["w"]]  # Such rows recur in any log.
-    other = rd.PolicyLearner("PartialRegression", "ridge").fit(cut(few, 99), y)
-    X, y = logged(seed=2)
-    assert "very rows" not in str(rd.evaluate(other, cut(X.round(0)[["w"]], 99), y, "ips"))
+    assert rd.evaluate(lucky, cut(X, 100), y, "dm").value < reward.mean() + 0.1
 
 
 @pytest.mark.slow
@@ -112,22 +111,19 @@ def test_classes_costs_and_labels(cut, logged):
         (rd.CostSensitiveClassifier, (X > 0.2) * 2.0),
         (rd.MultilabelClassifier, (X > 0.2) * 1),
     ]:
-        model = model(estimator="ridge").fit(X[::2], outcomes[::2])
+        model = model(estimator="ridge").fit(X[::2] + 0.01, outcomes[::2])
         parted = rd.evaluate(model, cut(X, *ENDS), cut(outcomes, 500), sample_weight=weight)
-        assert_alike(parted, rd.evaluate(model, X, outcomes, sample_weight=weight), 1e-3)
+        assert_alike(parted, rd.evaluate(model, X, outcomes, sample_weight=weight))
 
 
 def test_what_cannot_be_done_is_refused_by_name(cut, logged, policy):
     X, y = logged()
     parts = cut(X, 100)
-    grouped = rd.feedback(y["action"], y["reward"], y["propensity"], group=np.arange(600) % 9)
     # One row alone is wrong, since partitions run in any order and the first error is raised.
     stray = y.assign(reward=np.where(np.arange(600) == 150, 2.0, np.arange(600) % 2))
     for outcomes, options, named in [
-        (grouped, {}, "groups"),
         (y.assign(propensity="estimate"), {}, "estimating propensities"),
         (y, {"reward_model": "forest"}, "reward model 'forest'"),
-        (y, {"reward_model": np.zeros((600, 4))}, "not a table"),
         (stray, {"reward_range": (0, 1)}, "partition 1, row 50: the reward is 2"),
     ]:
         with pytest.raises(rd.InputError, match=named):

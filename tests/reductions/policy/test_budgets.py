@@ -54,9 +54,9 @@ def test_a_fitted_policy_spends_where_it_gains(plain, new_shop):
     assert set(new_shop.best[action == "a"]) == {"a"}
 
 
-def test_scores_that_are_only_ranks_get_a_warning(shop):
+def test_scores_that_are_only_ranks_are_refused(shop):
     tree = rd.PolicyLearner("OffsetTree @ Costing", "ridge").fit(shop.X, shop.y)
-    with pytest.warns(rd.ReductionsWarning, match="ends in a regression"):
+    with pytest.raises(rd.ChainError, match="ends in a regression"):
         rd.allocate(tree, shop.X, [1, 1, 0], 0.3)
 
 
@@ -126,10 +126,11 @@ def test_spending_follows_sample_weights(trial):
     assert curve.at_budget.rate == pytest.approx(0.75, abs=0.02)
 
 
-def test_text_json_and_picture(plain, shop, tmp_path):
-    curve = rd.gain_curve(plain, shop.X, shop.y, {"a": 1, "b": 1, "c": 0}, budget=0.25, steps=2)
+def test_text_json_and_picture(plain, new_shop, tmp_path):
+    curve = rd.gain_curve(
+        plain, new_shop.X, new_shop.y, {"a": 1, "b": 1, "c": 0}, budget=0.25, steps=2
+    )
     assert "With 0.25 a row to spend" in str(curve)
-    assert "fitted on these very rows" in curve.warnings[0]
     assert json.loads(json.dumps(curve.to_dict(), allow_nan=False))["at_budget"]["budget"] == 0.25
     pytest.importorskip("matplotlib")
     line = curve.plot(tmp_path / "gains.png").axes[0].lines[0]

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.tree import DecisionTreeRegressor
 
 import reductions as rd
-from reductions.evaluation.intervals import RowScores
+from reductions.evaluation.intervals import Moments
 from reductions.evaluation.selection import _pick
 
 
@@ -86,7 +86,7 @@ def test_memorised_noise_earns_no_lift():
 @pytest.mark.parametrize(("lead", "winner"), [(0.02, "blend"), (0.2, "rival")])
 def test_the_favourite_yields_only_to_clear_evidence(lead, winner):
     noise = np.resize([-1.0, 1.0], 1000)  # A standard error of 0.032.
-    lift = RowScores(lead + noise, (-1, 1)).estimate()
+    lift = Moments.of(lead + noise, np.ones(1000)).estimate(-2, 2)
     assert _pick(["rival", "blend"], "blend", lambda *_: lift)[0] == winner
 
 

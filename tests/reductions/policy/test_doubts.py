@@ -29,5 +29,6 @@ def test_a_search_is_seen_through():
     y = rd.feedback(ACTION, REWARD, 1 / 3)
     search = GridSearchCV(make_pipeline(rd.PolicyLearner(estimator="ridge")), {}, cv=2).fit(X, y)
     bare = search.best_estimator_[-1]
-    assert rd.evaluate(search, X, y).warnings == rd.evaluate(bare, X, y).warnings != ()
+    with pytest.raises(rd.InputError, match="fitted on these very rows"):
+        rd.evaluate(search, X, y)
     assert str(rd.diagnose(search, X, y)) == str(rd.diagnose(bare, X, y))

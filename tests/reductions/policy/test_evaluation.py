@@ -79,13 +79,6 @@ def test_an_action_never_logged_is_unsupported_and_may_earn_anything():
     assert 0.6 * 0.5 + 0.4 < result.interval[1] < 0.8
 
 
-def test_wrong_propensities_are_noticed():
-    action = np.arange(1000) % 4
-    for propensity, wrong in [(0.25, False), (0.5, True), (0.1, True)]:
-        result = rd.evaluate(0, None, rd.feedback(action, action, propensity))
-        assert warns(result, "weights average") == wrong
-
-
 def test_probabilities_by_position_by_name_and_by_declaration():
     y = rd.feedback(["b", "a"], [1, 2], [0.25, 0.5])
     named = pd.DataFrame({"b": [0.8, 0.4], "c": 0, "a": [0.2, 0.6]})
@@ -122,23 +115,19 @@ def test_a_reward_model_that_memorises_does_no_harm():
     assert np.ptp(tree.interval) == pytest.approx(np.ptp(none.interval), rel=0.1)
 
 
-def test_training_rows_are_called_out(plain, shop):
-    assert warns(rd.evaluate(plain, shop.X, shop.y), "fitted on these very rows")
-
-
 @pytest.mark.parametrize("method", ["ips", "snips"])
 def test_a_sample_weight_of_two_counts_a_row_twice(method):
     weighted = rd.evaluate([0, 1], None, TWO_ROWS, method, sample_weight=[2, 1])
     assert weighted.value == pytest.approx({"ips": 8 / 3, "snips": 8 / 10}[method])
 
 
-def test_sparse_features_gaps_and_documents(shop):
+def test_sparse_features_gaps_and_documents(shop, new_shop):
     numbers = shop.X[["spent", "age"]].to_numpy()
     for X in [numbers, sparse.csr_matrix(numbers[:, :1]), shop.X.to_numpy()]:
         assert rd.evaluate(shop.best, X, shop.y).value == pytest.approx(0.9, abs=0.07)
-    words = [f"wants{best}" for best in shop.best]
+    words, new_words = ([f"wants{best}" for best in each.best] for each in (shop, new_shop))
     policy = make_pipeline(CountVectorizer(), rd.PolicyLearner(estimator="ridge"))
-    result = rd.evaluate(policy.fit(words, shop.y), words, shop.y)
+    result = rd.evaluate(policy.fit(words, shop.y), new_words, new_shop.y)
     assert result.value == pytest.approx(0.9, abs=0.07)
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
 import reductions as rd
 from reductions.core import Oracle
-from reductions.evaluation.reward_model import TaskMeans
+from reductions.plugins.outcomes.portfolio import Blend
 
 
 def holds(estimate, truth):
@@ -88,13 +88,12 @@ def test_repeating_each_users_row_adds_no_evidence():
     action, reward = rng.integers(2, size=200), rng.random(200) < 0.4
     once = rd.evaluate(1, None, rd.feedback(action, reward, 0.5), baseline=0, reward_model=0.4)
     y = rd.feedback(action[user], reward[user], 0.5, group=[f"u{u}" for u in user])
-    with pytest.warns(rd.ReductionsWarning, match=r"\['group'\] are not used"):
-        assert "groups" not in str(rd.evaluate(1, None, pd.DataFrame(y), reward_model=0.4))
     repeated = rd.evaluate(1, None, y, baseline=0, reward_model=0.4)
     for name in ("policy", "logging", "constant", "lift", "lift_over_baseline"):
         assert getattr(repeated, name).interval == pytest.approx(getattr(once, name).interval)
     assert repeated.effective_sample_size == pytest.approx(action.sum())
     assert "6,000 rows in 200 groups" in str(repeated)
+    assert rd.evaluate(1, None, pd.DataFrame(y), baseline=0, reward_model=0.4) == repeated
 
 
 class Spy(Oracle):
@@ -104,7 +103,7 @@ class Spy(Oracle):
         self.pairs = []
 
     def train(self, problem, seed):
-        spy, seen, model = self, problem.rows, TaskMeans().train(problem, seed)
+        spy, seen, model = self, problem.rows, Blend().train(problem, seed)
 
         class Watched(rd.Predictor):
             def predict(self, query):
@@ -232,7 +231,7 @@ def test_a_policy_against_itself(new_shop, method):
     assert "the same as always taking" in best.verdict
 
 
-def test_the_lift_over_a_baseline_counts_only_rows_where_they_differ(plain, shop, new_shop):
+def test_the_lift_over_a_baseline_counts_only_rows_where_they_differ(shop, new_shop):
     changed = np.where(np.arange(1500) < 150, "c", new_shop.best)
     result = rd.evaluate(new_shop.best, None, new_shop.y, "ips", baseline=changed)
     gaps = (
@@ -244,7 +243,6 @@ def test_the_lift_over_a_baseline_counts_only_rows_where_they_differ(plain, shop
     assert result.lift_over_baseline.interval == pytest.approx(
         stats.norm.interval(0.95, gaps.mean(), stats.sem(gaps)), abs=0.005
     )
-    assert warns(rd.evaluate("a", shop.X, shop.y, baseline=plain), "the baseline was fitted on")
     assert warns(rd.evaluate("a", None, shop.y, baseline="A"), "never took the baseline's 'A'")
 
 
@@ -260,39 +258,6 @@ def test_nothing_leaves_a_declared_range(new_shop, method):
 def test_rounded_probabilities(third):
     y = rd.feedback([0, 1, 2], [3, 0, 0], 1 / 3)
     assert rd.evaluate(np.full((3, 3), third), None, y, "ips").value == pytest.approx(1)
-
-
-@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix])
-@pytest.mark.parametrize("kind", ["log", "classes", "costs", "label sets"])
-def test_training_rows_are_recognised_in_any_order_and_in_part(form, kind):
-    rng = np.random.default_rng(0)
-    features, costs = rng.normal(size=(400, 3)), rng.random((400, 3))
-    model, y = {
-        "log": (rd.PolicyLearner, rd.feedback(costs.argmin(axis=1), costs[:, 0], 1 / 3)),
-        "classes": (rd.ReductionClassifier, costs.argmin(axis=1)),
-        "costs": (rd.CostSensitiveClassifier, costs),
-        "label sets": (rd.MultilabelClassifier, 1 * (costs > 0.5)),
-    }[kind]
-    model = model(estimator="ridge").fit(form(features[:200]), y[:200])
-    for rows, seen in [
-        (ROW[199::-1], True),
-        (np.arange(150, 400), True),
-        (np.arange(200, 400), False),
-    ]:
-        assert warns(rd.evaluate(model, form(features[rows]), y[rows]), "very rows") == seen
-
-
-@pytest.mark.parametrize("values", [2, 30, 300, 3000, None])
-def test_rows_that_recur_by_chance_are_not_taken_for_training_rows(values):
-    rng = np.random.default_rng(0)
-    same_users = rng.normal(size=(600, 1))
-
-    def log():
-        features = rng.integers(values, size=(600, 1)) if values else same_users
-        return features, rd.feedback(rng.integers(2, size=600), rng.random(600) < 0.2, 0.5)
-
-    model = rd.PolicyLearner(estimator="ridge").fit(*log())
-    assert not any(warns(rd.evaluate(model, *log(), "ips"), "very rows") for _ in range(5))
 
 
 def test_a_learner_is_a_candidate_for_any_outcome():

@@ -3,27 +3,31 @@ import pytest
 from scipy import stats
 
 import reductions as rd
-from reductions.evaluation.intervals import RowScores, upper_limit
+from reductions.evaluation.intervals import Moments
 
 
 @pytest.mark.parametrize("clicks", [0, 1, 5, 400])
 def test_for_clicks_it_is_clopper_pearson(clicks):
     exact = stats.binomtest(clicks, 1000).proportion_ci()
-    interval = RowScores((np.arange(1000) < clicks) * 1.0, (0, 1)).interval()
+    interval = Moments.of((np.arange(1000) < clicks) * 1.0, np.ones(1000)).estimate(0, 1).interval
     assert interval == pytest.approx((exact.low, exact.high), rel=0.005, abs=1e-5)
 
 
 def test_for_many_light_tailed_terms_it_is_the_normal_interval():
     values = np.random.default_rng(0).normal(size=20_000)
     normal = stats.norm.interval(0.95, values.mean(), stats.sem(values))
-    assert RowScores(values, (-4, 4)).interval() == pytest.approx(normal, abs=3e-4)
+    assert Moments.of(values, np.ones(20_000)).estimate(-4, 4).interval == pytest.approx(
+        normal, abs=3e-4
+    )
 
 
 def test_three_moments_match_a_drawn_bootstrap():
     rng = np.random.default_rng(0)
     values = rng.lognormal(0, 1.5, 60)
     drawn = rng.dirichlet(np.ones(61), 40_000) @ np.append(values, 80)
-    assert upper_limit(values, 80) == pytest.approx(np.quantile(drawn, 0.975), rel=0.02)
+    assert Moments.of(values, np.ones(60)).quantile(0.975, 80 - values.mean()) == pytest.approx(
+        np.quantile(drawn, 0.975), rel=0.02
+    )
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import reductions as rd
-from reductions.evaluation.reward_model import stacking_weights
+from reductions.evaluation.reward_model import products_of, stacking_weights
 
 
 def test_it_learns_from_a_raw_frame(automatic, new_shop):
@@ -81,7 +81,9 @@ def test_stacking_follows_much_evidence_and_little_leaves_equal_shares():
     rng = np.random.default_rng(0)
     guesses = rng.normal(size=(20_000, 3))
     target = guesses @ [0.2, 0.8, -0.5] + rng.normal(size=20_000)
-    much, little = (stacking_weights(guesses[:n], target[:n], np.ones(n)) for n in (20_000, 3))
+    much, little = (
+        stacking_weights(products_of(guesses[:n], target[:n], np.ones(n)), n) for n in (20_000, 3)
+    )
     assert much == pytest.approx([0.2, 0.8, 0], abs=0.03)
     assert little == pytest.approx([1 / 3] * 3, abs=0.1)
 
