@@ -185,6 +185,7 @@ def periods(problem: Problem, count: int) -> Array:
     """Cut a log into consecutive periods of about equal size.
 
     Equal times stay together, and a group goes by its first row, so there may be fewer periods.
+    If that leaves the first or the last with under half its due, all the rows are one period.
 
     Args:
         problem: The rows. Without a ``time`` they are all one period.
@@ -201,7 +202,8 @@ def periods(problem: Problem, count: int) -> Array:
     np.minimum.at(first, unit, time)
     _, moment, rows = np.unique(first[unit], return_inverse=True, return_counts=True)
     middle = (rows.cumsum() - rows / 2) / len(problem)
-    return np.asarray(np.unique((middle * count).astype(int), return_inverse=True)[1][moment])
+    period = np.unique((middle * count).astype(int), return_inverse=True)[1][moment]
+    return np.asarray(period * (2 * count * np.bincount(period)[[0, -1]].min() >= len(problem)))
 
 
 def _fit(oracle: Oracle, kept: Array, seed: int, problem: Problem) -> Predictor:

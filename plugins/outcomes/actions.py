@@ -46,10 +46,13 @@ from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.plugins.learners import Rules
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
+from reductions.plugins.outcomes.propensities import (
+    estimated_propensities,
+    require_explored,
+    require_room,
+)
 from reductions.plugins.partial_label import Centering, DoublyRobust, Masking
 
-_EXPECTED_ROWS = 20
-"""An action that was due this many times is not absent by chance."""
 _STANDARD_ERRORS = 5
 _BARRED = "allowed says that the row could not take it"
 
@@ -121,6 +124,8 @@ class FixedActions(Logs):
         )
         if stated is None:
             learned._refuse_real_values()
+        options = learned.offered.low if learned.is_masked else np.sum(learned.totals[:, 0] > 0)
+        require_room(learned.propensities, options, learned.rows)
         return learned
 
     def _refuse_real_values(self) -> None:
@@ -148,31 +153,13 @@ class FixedActions(Logs):
         if len(self.untried):
             unlogged = self.classes[self.untried].tolist()
             warn([f"the log never took {unlogged}, so nothing is known of those rewards"])
-        # Were there other actions with this chance, a log this long would have taken them.
-        if (p := self._only_propensity) * len(
-            self.classes
-        ) < 0.8 and p * self.rows > _EXPECTED_ROWS:
-            warn([self._about_propensity()])
-
-    @property
-    def _only_propensity(self) -> float:
-        is_one = self.propensities.low == self.propensities.high and not self.is_masked
-        return self.propensities.low if is_one else np.nan
-
-    def _about_propensity(self) -> str:
-        count = np.count_nonzero(self.totals[:, 0])
-        return (
-            f"every propensity is {self._only_propensity:g}, but with {count} actions to choose "
-            f"from that should be 1/{count}"
-        )
+        require_explored(self.totals, self.propensities)
 
     def doubts(self) -> Iterator[str]:
         yield from super().doubts()
         rows, inverse, squares = self.totals.T
         advice = "That is too many to learn; give density= if they are amounts, or rd.Candidates"
         yield from self._about_count(int((rows > 0).sum()), f"{advice} if they have features")
-        if self._only_propensity * np.count_nonzero(rows) > 1.1:
-            yield self._about_propensity()
         if self.is_masked or not self.propensities.width:
             return
         # An action's inverse propensities average the share of the rows that allowed it. A
@@ -209,8 +196,6 @@ class FixedActions(Logs):
         problem: Any = self.kind.from_sample(X, **columns, **self.columns(y), **self._sized())
         if not is_estimated(y):
             return problem  # type: ignore[no-any-return]
-        from reductions.plugins.outcomes.propensities import estimated_propensities
-
         X = standardised(X)
         X = X if allowed is None else beside({"context": X, "allows": 1.0 * allowed})
         estimates = estimated_propensities(evolve(problem, X=X), derive_seed(seed, 9))

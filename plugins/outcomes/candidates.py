@@ -24,7 +24,7 @@ from reductions.core import (
     is_sparse,
 )
 from reductions.core.checks import require
-from reductions.data import Candidates, tabular
+from reductions.data import Candidates
 from reductions.data.features import as_pandas
 from reductions.data.labels import (
     as_labels,
@@ -36,15 +36,16 @@ from reductions.data.labels import (
 )
 from reductions.data.masks import is_all
 from reductions.data.outcomes import check_top, keys_of
-from reductions.data.summaries import First, Seen, Span, Sums
-from reductions.data.table import TypedTable
+from reductions.data.summaries import First, Span, Sums
+from reductions.data.table import Text, TypedTable
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.evaluation.spaces import Space
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import Rules
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
+from reductions.plugins.outcomes.propensities import require_listed
 
-_ROWS_SAMPLED = 500
+_ROWS_SAMPLED, _FEW_ROWS = 500, 12
 _MOST_SCORED, _FEWEST_SCORED_ROWS = 1_000_000, 20
 
 
@@ -98,43 +99,23 @@ class OfferedActions(SharedActions):
             )
         if is_estimated(y):
             raise InputError("the propensities of candidates cannot be estimated; log them")
-        own = Sums(labels=First(X.labels), longest=Span.of(X.longest))
-        return super().summary(X, y) + own + Sums(doubts=Seen(tuple(self._about_leaks(X, y))))
+        require_listed(y["propensity"], X.sizes)
+        if len(y) >= ENOUGH_ROWS:
+            few = np.random.default_rng(0).choice(len(y), min(len(y), _ROWS_SAMPLED), replace=False)
+            slots = self.places(y["action"], X, "the action")[few]
+            _refuse_leaks(X[few].trimmed(), slots, y["propensity"][few])
+        return super().summary(X, y) + Sums(labels=First(X.labels), longest=Span.of(X.longest))
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
         labels = self.classes if self.rows else summary["labels"].value
         longest = max(self.longest, int(summary["longest"].high))
         return evolve(super().learned(summary, classes), classes=labels, longest=longest)
 
-    def _about_leaks(self, X: Candidates, log: Array) -> Iterator[str]:
-        """A join often leaves the taken action's features in the log, to pass for context."""
-        shared = [name for name in keys_of(X.contexts) if name in keys_of(X.actions)]
-        if not (shared and len(log) >= ENOUGH_ROWS):
-            return
-        X = X[:_ROWS_SAMPLED]
-        place, slot, item = X.listed(np.arange(len(X)))
-        is_taken = slot == self.places(log["action"][:_ROWS_SAMPLED], X, "the action")[place]
-        tables = [tabular.to_pandas(t) if isinstance(t, TypedTable) else t for t in X.tables]
-        for name in shared:
-            own, its = (np.asarray(table[name], dtype=str) for table in tables)
-            is_same = own[place] == its[item]
-            if is_same[is_taken].all() and not is_same.all():
-                yield (
-                    f"the context's column {name!r} is the taken action's own, which was not known "
-                    "before the choice; it misleads both learning and evaluation, so leave it out"
-                )
-
     def doubts_in(self, pose: Any, learner: Oracle) -> Iterator[str]:
         if len(log := pose()) < ENOUGH_ROWS:
             return
         if log.k > 1 and _are_alike(log.X.actions):
             yield "every action has the same features, so none can be told from another"
-        if (log.propensity * log.options > 1.5).all() and log.propensity.max() <= 0.5:
-            yield (
-                f"the propensities suit lists of about {np.mean(1 / log.propensity):.3g} "
-                f"candidates, but the rows have {log.options.mean():.3g}; does offered= say what "
-                "each was offered?"
-            )
         yield from _about_products(log) if learner.needs_interactions else ()
 
     def places(self, labels: Array, X: Candidates, name: str) -> Array:
@@ -252,6 +233,46 @@ def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:
     for row in X.offered:
         own = tags[row].tolist()
         yield [tag or (f"#{slot}" if str(slot) in own else slot) for slot, tag in enumerate(own)]
+
+
+def _refuse_leaks(X: Candidates, slots: Array, propensity: Array) -> None:
+    """A join often leaves the taken action's features in the log, under any name or in any unit."""
+    place, slot, item = X.listed(np.arange(len(X)))
+    is_taken, contexts = slot == slots[place], dict(_named_columns(X.contexts))
+    ranks = np.array([*map(_ranks, contexts.values())]).reshape(-1, len(X))
+    for name, values in _named_columns(X.actions):
+        taken = values[item[is_taken]]
+        for own in np.flatnonzero(abs(ranks @ _ranks(taken)) > 0.9999)[:1]:
+            # A column that the logging policy went by leaves a row only the candidates that match.
+            if np.sum(1 / propensity) > 1.2 * np.sum(values[item] == taken[place]):
+                raise InputError(
+                    f"the context's column {[*contexts][own]!r} repeats the taken action's own "
+                    f"{name!r}, which was not known before the choice; leave it out of the "
+                    "contexts (--ignore)"
+                )
+
+
+def _named_columns(table: Any) -> Iterator[tuple[Any, Array]]:
+    """Each as numbers or as text. Of a sparse table, only the fullest."""
+    if isinstance(table, TypedTable):
+        columns = {n: v.to_numpy() if isinstance(v, Text) else v for n, v in table.values.items()}
+    elif is_sparse(table):
+        fullest = np.argsort(-np.ravel(table.astype(bool).sum(axis=0)), kind="stable")[
+            :_ROWS_SAMPLED
+        ]
+        columns = dict(zip(fullest.tolist(), table[:, fullest].toarray().T, strict=True))
+    else:
+        columns = dict(table.items() if is_frame(table) else enumerate(table.T))
+    for name, column in columns.items():
+        values = np.asarray(column)
+        yield name, values if values.dtype.kind in "biufmM" else values.astype(str)
+
+
+def _ranks(values: Array) -> Array:
+    """Centred and of length 1, or 0 if so few values differ that they could agree by chance."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2)[place] - len(values) / 2
+    return ranks / np.linalg.norm(ranks) if len(values) - counts.max() >= _FEW_ROWS else 0 * ranks
 
 
 def _by_slot(table: Any, X: Candidates, name: str) -> Array:

@@ -59,6 +59,7 @@ class Classes(Outcomes):
     chains = "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
     estimator, label_kind = "estimators/ReductionClassifier", "classes"
     options = "label", "weight"
+    is_one_class = True
 
     def recognises(self, X: Features, y: Any) -> bool:
         if keys := keys_of(y):
@@ -138,7 +139,7 @@ class Costs(Outcomes):
     chains = "CostGapAllPairs @ Costing", "FilterTree @ Costing", "CostRegression"
     estimator, label_kind = "estimators/CostSensitiveClassifier", "costs"
     options = "costs", "unknown_cost", "weight"
-    needs_history = False
+    is_table, needs_history = True, False
 
     def parameters(self) -> Sequence[str]:
         return "k", "cost_table"

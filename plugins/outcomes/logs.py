@@ -250,11 +250,29 @@ def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
         data.numbers if chance == "density" else data.text if data.schema.actions else data.classes
     )
     reward = data.numbers(options.get("reward") or options["cost"])
+    if isinstance(stated := _stated(options), float):
+        _require_as_stated(data, chance, stated)
     return {
         "action": read(options["action"]),
         "reward": reward if "reward" in options else 0.0 - reward,
-        chance: _stated(options) or data.numbers(options[chance]),
+        chance: stated or data.numbers(options[chance]),
     }
+
+
+def _require_as_stated(data: Dataset, chance: str, stated: float) -> None:
+    """``predict --epsilon`` writes a column of that name, which a number must not override."""
+    try:
+        own = data.numbers(chance, allow_missing=True)
+    except InputError:
+        return
+    if (differs := abs(own - stated) > 0.02 * stated).any():
+        raise RowError(
+            f"it is {own[differs][0]:g}, but --{chance} is {stated:g}, as given now or in "
+            f"training. Give --{chance} {chance} to use the column, or rename it if it means "
+            "something else.",
+            int(differs.argmax()),
+            chance,
+        )
 
 
 def _stated(options: Mapping[str, Any]) -> float | str | None:

@@ -75,6 +75,7 @@ class LabelSets(_Vectors):
     chains = "OutputCode", "CompressedSensing"
     estimator, label_kind = "estimators/MultilabelClassifier", "label_sets"
     options = "indicators", "weight"
+    is_table = True
 
     is_sparse: bool = False
 

@@ -14,6 +14,7 @@ from reductions.cli.running import progress
 @click.argument("model")
 @click.argument("file")
 @options.budget
+@options.allowed
 @click.option("--depth", type=int, default=2, help="With --budget: the most conditions in a rule.")
 @options.file_layout
 @options.seed
@@ -24,6 +25,7 @@ def describe(
     file: str,
     action_costs: tuple[str, ...],
     budget: float | None,
+    allowed: tuple[str, ...],
     depth: int,
     seed: int,
     trust: tuple[str, ...],
@@ -42,31 +44,35 @@ def describe(
     """
     import reductions as rd
     from reductions.cli.saved import Saved
-    from reductions.data.messages import amounts, warn
+    from reductions.data.messages import amounts
     from reductions.model.nested import transformed
     from reductions.policy.rules import closest_rules, rules_of
 
-    saved = Saved.load(model, trust, {})
+    saved = Saved.load(model, trust, {"allowed": allowed})
     saved.model.outcomes_.require_choices("describe")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
     costs, names = amounts(action_costs, "--action-costs"), saved.schema.features
 
-    def act(X: Any) -> Any:
+    def act(X: Any, allowed: Any = None) -> Any:
         X = transformed([*saved.reader.steps], X)
-        return (
-            saved.model.predict(X) if budget is None else rd.allocate(saved.model, X, costs, budget)
-        )
+        if budget is None:
+            return saved.model.predict(X, allowed=allowed)
+        return rd.allocate(saved.model, X, costs, budget, allowed=allowed)
 
     agreement = None
+    offers = [item.rpartition("=")[2].strip() for item in saved.reader.options.get("allowed", ())]
     with progress("Describing"):
-        data = rd.read(file, schema=saved.schema, **layout)
-        if "allowed" in saved.reader.options or data.allowed is not None:
-            warn(["this describes the choice among all actions, whichever a row allows."])
+        data = rd.read(file, schema=saved.schema, outcomes=offers, **layout)
+        mask = saved.allowed_in(data)[0]
+        if mask is None and (allowed or saved.schema.layout != "table"):
+            mask = "all"  # A line of VW text that lists no actions allows them all.
         with data.located(), saved.refusals(is_located=True):
-            parts: list[Any] = [rd.describe(act, data.X, names=names, random_state=seed)]
+            parts: list[Any] = [
+                rd.describe(act, data.X, allowed=mask, names=names, random_state=seed)
+            ]
             if budget is not None:
-                rules, agreement = closest_rules(act(data.X), data.X, depth, names=names)
+                rules, agreement = closest_rules(act(data.X, mask), data.X, depth, names=names)
                 parts.append(rules)
     if budget is None and not saved.reader.steps:
         with suppress(rd.ChainError):  # It has none.

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from reductions.data import Dataset, Schema
     from reductions.data.partitions import Batch
 
+_FOR_LOGS = "--method", "--baseline", "--bandwidth"
+
 
 @click.command()
 @click.argument("model")
@@ -66,18 +68,16 @@ def evaluate(
     import reductions as rd
     from reductions.cli.rows import Holding, layout_in
     from reductions.cli.saved import Saved
-    from reductions.evaluation.spaces import LoggedOutcomes
     from reductions.storage import read_manifest
 
     saved = Saved.load(model, trust, reading)
-    outcomes, judge, action = saved.model.outcomes_, _Judge(saved), None
-    for flag, given in {
-        "--method": method,
-        "--baseline": baseline,
-        "--bandwidth": bandwidth,
-    }.items():
-        if given is not None and not isinstance(outcomes, LoggedOutcomes):
-            raise BadInput(f"{flag} is for logged feedback, not for {outcomes.about}.")
+    judge, action = _Judge(saved), None
+    if given := [
+        flag
+        for flag, value in zip(_FOR_LOGS, (method, baseline, bandwidth), strict=True)
+        if value is not None
+    ]:
+        saved.model.outcomes_.require_log(given[0])
     if baseline is not None and (action := judge.action_named(baseline)) is None:
         if os.path.isfile(baseline):
             offers = reading | {
@@ -155,5 +155,6 @@ class _Judge:
             X, log = rival.reader.features(data), self.outcomes.read(batch.y)
             hashed = hashed_for(rival.model, attrs.evolve(batch, X=X, y=log))
             require_held_out(rival.model, hashed, "baseline")
-            chosen = rival.model.predict(X, allowed=rival.allowed_in(data)[0])
+            mask = rival.allowed_in(data)[0]
+            chosen = rival.model.predict(X, allowed="all" if mask is None else mask)
         return attrs.evolve(batch, others={"baseline": chosen})

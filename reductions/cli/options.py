@@ -51,12 +51,13 @@ def _range(_: click.Context, __: click.Parameter, given: str | None) -> tuple[fl
     return low, high
 
 
+allowed = _columns(
+    "--allowed",
+    "The actions that a row can take: a column that lists them, a column of flags for each "
+    "(named after it, or as ACTION=COL), or 'all'.",
+)
 offers = _together(
-    _columns(
-        "--allowed",
-        "The actions that a row can take: a column that lists them, a column of flags for each "
-        "(named after it, or as ACTION=COL), or 'all'.",
-    ),
+    allowed,
     click.option(
         "--actions",
         metavar="FILE",

@@ -126,6 +126,7 @@ class Reader:
         names_actions = self.options.keys() & {"allowed", "charge"} and not self.table
         choices = self.options.get("action") if names_actions else None
         columns = [*dict.fromkeys([*self.columns, *others])]
+        wanted["watched"] = tuple(self.options)  # A column may contradict the option of its name.
         return Request(columns, choices=choices, is_implied=not (self.options or others), **wanted)
 
     def joined(self, data: Dataset) -> Dataset:

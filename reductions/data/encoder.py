@@ -254,11 +254,14 @@ class Encoder:
         return [found.get(place, Meaning(0, part="nothing from")) for place in range(self._size)]
 
     def identifying(self, X: Features) -> Features:
-        """The table ``X`` with training's columns in their order, if it has them by name."""
-        names = [name for name in self.names or () if name in getattr(X, "columns", ())]
-        if isinstance(X, TypedTable) and names:
-            return evolve(X, values={name: X.values[name] for name in names})
-        return X[names] if names else X
+        """``X`` with training's columns in their order, if it has them by name."""
+        table, *others = tables_of(X)
+        names = [name for name in self.names or () if name in getattr(table, "columns", ())]
+        if names and isinstance(table, TypedTable):
+            table = evolve(table, values={name: table.values[name] for name in names})
+        elif names:
+            table = table[names]
+        return with_tables(X, [table, *others])
 
     def _require_tables(self, X: Features) -> None:
         if self.rows and (given := len(tables_of(X))) != 1 + len(self.catalogues):

@@ -15,6 +15,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions.core import Array, Features, block_slices, is_sparse, tables_of
+from reductions.data.candidates import Candidates
 from reductions.data.labels import factorized, identity, is_missing
 from reductions.data.table import Text, TypedTable
 
@@ -62,6 +63,10 @@ class Hashed:
 
 
 def _least(keys: Array, counts: Array, rewards: Array) -> tuple[Array, Array, Array]:
+    if len(keys) > 2 * _MOST_KEYS:  # Sorting alone is quick, and shows which are not needed.
+        ordered = np.sort(keys)
+        kept = keys <= ordered[np.append(True, ordered[1:] > ordered[:-1])][:_MOST_KEYS][-1]
+        keys, counts, rewards = keys[kept], counts[kept], rewards[kept]
     keys, first, place = np.unique(keys, return_index=True, return_inverse=True)
     return keys[:_MOST_KEYS], np.bincount(place, counts)[:_MOST_KEYS], rewards[first[:_MOST_KEYS]]
 
@@ -90,13 +95,14 @@ class Fingerprint:
 
     def hashed(self, X: Features, outcomes: Sequence[Array], counts: Any = slice(None)) -> Hashed:
         """The rows of ``X`` with these columns of ``outcomes``: all, or those that ``counts``."""
-        X = tables_of(X)[0]
         own = [mixed(_bits(column) + np.uint64(n)) for n, column in enumerate(outcomes)]
         if self.is_old:
-            features, whole = _old_hashes(X, outcomes)
+            features, whole = _old_hashes(tables_of(X)[0], outcomes)
+        elif isinstance(X, Candidates):  # Their labels may be only places in one file.
+            first = 0 if X.offers_all else _of_rows(X.actions)[X.item(np.arange(len(X)), 0)]
+            whole = mixed(sum(own[-1:], features := mixed(_of_rows(X.contexts) + first)))
         else:
-            features = _of_rows(X)
-            whole = mixed(sum(own, features))
+            whole = mixed(sum(own, features := _of_rows(X)))
         return Hashed.of(features[counts], whole[counts], (own or [features])[-1][counts])
 
     def after(self, new: Hashed) -> Fingerprint:

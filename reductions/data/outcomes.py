@@ -97,6 +97,10 @@ class Outcomes:
     """The sort of label that a VW or svmlight file has for it."""
     options: ClassVar[tuple[str, ...]] = ()
     """The options of the shell that it takes. The first names its main column."""
+    is_table: ClassVar[bool] = False
+    """Whether `compare` may take a bare table of numbers for it."""
+    is_one_class: ClassVar[bool] = False
+    """Whether ``y`` is a class a row, which another library's classifier can predict by itself."""
     needs_history: ClassVar[bool] = True
     """Whether the subproblems that a new class brings should have had the earlier rows."""
 
@@ -250,6 +254,10 @@ class Outcomes:
         if not len(self.choices):
             raise InputError(f"{what} is for a choice among fixed actions, not for {self.about}")
         return self.choices
+
+    def require_log(self, what: str) -> None:
+        """Refuse ``what`` is only for logged feedback, unless these are that."""
+        raise InputError(f"{what} is for logged feedback, not for {self.about}")
 
     def query(self, X: Features, allowed: Any = None) -> Query:
         """The question about each row of the encoded ``X``, among those ``allowed`` or "all"."""

@@ -133,6 +133,7 @@ class Request:
             ``ignore``. Otherwise they are left out.
         choices: A column whose values are to be the schema's ``label_names``.
         is_implied: Whether nobody named the ``outcomes``, so that a file may carry its own instead.
+        watched: Columns to read if the rows have them.
     """
 
     outcomes: tuple[str, ...] = attrs.field(default=(), converter=_several)
@@ -146,6 +147,7 @@ class Request:
     grows: bool = False
     choices: str | None = None
     is_implied: bool = False
+    watched: tuple[str, ...] = ()
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -168,7 +170,8 @@ class Request:
     def _wanted(self) -> set[str]:
         """The wanted columns, and those that they are nested in."""
         known = (*self.schema.features, *self.schema.blank) if self.schema else ()
-        paths = [folded(n).split(".") for n in (*self.outcomes, *(self.features or ()), *known)]
+        names = (*self.outcomes, *(self.features or ()), *known, *self.watched)
+        paths = [folded(name).split(".") for name in names]
         return {".".join(path[: end + 1]) for path in paths for end in range(len(path))}
 
     def check(self, is_table: bool, file: str) -> None:

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from reductions.core import (
     Array,
+    ChainError,
     Features,
     InputError,
     Oracle,
@@ -28,23 +29,25 @@ from reductions.data.dask_partitions import in_memory
 from reductions.data.encoder import standardised
 from reductions.data.features import as_features
 from reductions.data.labels import places_of, require_choice
+from reductions.data.messages import warn
 from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_label_a_row
 from reductions.data.partitions import Batch
 from reductions.data.summaries import packed, taken
-from reductions.evaluation.decisions import answers_of
+from reductions.evaluation.decisions import answers_of, hashed_for, require_held_out
+from reductions.evaluation.log import FOLDS
 from reductions.evaluation.off_policy import whole_log
 from reductions.evaluation.selection import MOST_ROWS, Selection
 from reductions.evaluation.spaces import logged_outcomes
 from reductions.evaluation.supervised import Ranking, estimates, summed
+from reductions.model.kinds import registered_outcomes
 from reductions.model.model import Model, workers
 from reductions.model.nested import final_step, transformed, unwrap
+from reductions.plugins import learners
 from reductions.plugins.learners import as_oracle, cross_fit
 from reductions.registry import chain, installed
 
 _FEWEST_ROWS = 3
 _SUPERVISED_FOLDS = 5
-_TABLES = "cost-sensitive", "label-set"
-"""What a table of numbers is taken for, where no chain says."""
 
 
 def compare(
@@ -80,61 +83,66 @@ def compare(
     rows, seed = in_memory(X, y, None, "compare"), random_seed(random_state)
     rows = evolve(rows, X=as_features(rows.X))
     named = None if candidates is None else _by_name(candidates, rows)
+    models = [*filter(None, map(_model_of, (named or {}).values()))]
     # A plugin's kind may have the columns of a log, and a loss of its own.
-    own = (_model_of(each) for each in (named or {}).values())
-    is_other = any(not model.outcomes_for(rows.X, rows.y).chains for model in own if model)
+    own = [model.outcomes_for(rows.X, rows.y) for model in models]
     with workers(n_jobs):
-        if logged_outcomes(rows.X, rows.y) and not is_other:
-            return rows.put_to(partial(_leaderboard, named, seed, max_rows))
+        if logged_outcomes(rows.X, rows.y, own) and all(each.chains for each in own):
+            return rows.put_to(partial(_leaderboard, named, models, seed, max_rows))
         return rows.put_to(partial(_ranking, named or _by_name(_usual(rows).chains, rows), seed))
 
 
-def _leaderboard(named: dict[str, Any] | None, seed: int, most: int, rows: Batch) -> Any:
-    outcomes, rows = whole_log(rows, _order_of_flags(named or {}, rows.y))
+def _leaderboard(named: Any, models: list[Model], seed: int, most: int, rows: Batch) -> Any:
+    # A table of flags follows the actions that the candidates state, as it does in a fit.
+    orders = {tuple(model.settings["actions"]) for model in models if "actions" in model.settings}
+    has_flags = "allowed" in keys_of(rows.y) and np.ndim(rows.y["allowed"][:1]) == 2
+    if has_flags and len(orders) > 1:
+        raise InputError("the candidates differ in their actions=, so give allowed= as lists")
+    outcomes, rows = whole_log(rows, [*orders.pop()] if has_flags and orders else None)
     if len(outcomes.choices):
         require_choice(outcomes.choices, "action")
-    problem: Any = outcomes.problem(standardised(rows.X), rows.y, seed)
-    problem = outcomes.weighted(problem, rows.weights / rows.weights.sum())
-    selection = Selection.on(outcomes, problem, seed, most)
+    problem = outcomes.weighted(outcomes.problem(standardised(rows.X), rows.y, seed), rows.weights)
+    selection = Selection.on(
+        outcomes, evolve(problem, mass=problem.mass / problem.mass.sum()), seed, most
+    )
     if named is None:
-        return cast(Any, outcomes.automatic()).choose(selection)[1]
+        return outcomes.automatic().choose(selection)[1]
     if outcomes.obstacle(rows.y):  # Propensities are estimated once, for all the candidates.
         columns = {name: rows.y[name] for name in keys_of(rows.y)}
         rows = evolve(rows, y=packed(columns | {"propensity": problem.propensity}))
     oracles = {name: _Refitted(each, rows, outcomes) for name, each in named.items()}
-    return selection.leaderboard(oracles, selection.cross_fitted_actions(oracles))
-
-
-def _order_of_flags(named: dict[str, Any], y: Any) -> Any:
-    """A table of flags follows the ``actions`` that the candidates state, as it does in a fit."""
-    models = filter(None, map(_model_of, named.values()))
-    orders = {tuple(model.settings["actions"]) for model in models if "actions" in model.settings}
-    if not (
-        orders and isinstance(y, np.ndarray) and "allowed" in keys_of(y) and y["allowed"].ndim == 2
-    ):
-        return None
-    if len(orders) > 1:
-        raise InputError("the candidates differ in their actions=, so give allowed= as lists")
-    return [*orders.pop()]
+    fitted = _cross_fitted(oracles, log := selection.choosing, seed, FOLDS)
+    actions = {name: each.predict(log.query) for name, each in fitted.items()}
+    return selection.leaderboard({name: oracles[name] for name in fitted}, actions)
 
 
 def _ranking(named: dict[str, Any], seed: int, rows: Batch) -> Ranking:
     if len(rows) < _SUPERVISED_FOLDS:
-        raise InputError(
-            f"Comparing takes at least {_SUPERVISED_FOLDS} rows, but there are {len(rows)}."
-        )
-    rows = evolve(rows, y=_sliceable(rows.y, len(rows)))
+        raise InputError(f"comparing takes at least {_SUPERVISED_FOLDS} rows, not {len(rows)}")
+    rows, entries = evolve(rows, y=_sliceable(rows.y, len(rows))), {}
     every = Regression.from_sample(rows.X, target=np.zeros(len(rows)))  # Only its rows are used.
-    oracles = [_Refitted(each, rows, None) for each in named.values()]
-    fitted = cross_fit(oracles, every, seed, _SUPERVISED_FOLDS, "Trying candidates")
-    entries = {}
-    for name, each in zip(named, fitted, strict=True):
+    oracles = {name: _Refitted(each, rows, None) for name, each in named.items()}
+    for name, each in _cross_fitted(oracles, every, seed, _SUPERVISED_FOLDS).items():
         measured = each.ask(every.query, _Fitted.measures)
         entries[name] = estimates(summed({m: measured[m] for m in keys_of(measured)}, rows.weights))
     if len(kinds := {next(iter(measures)) for measures in entries.values()}) > 1:
         raise InputError(f"the candidates solve different problems, measured by {sorted(kinds)}")
     best_first = sorted(entries, key=lambda name: next(iter(entries[name].values())).value)
     return Ranking(len(rows), {name: entries[name] for name in best_first})
+
+
+def _cross_fitted(oracles: Mapping[str, Oracle], problem: Problem, seed: int, folds: int) -> Any:
+    """All get the same folds. One whose learner cannot follow its chain is named and skipped."""
+    fitted, errors = {}, {}
+    for name, oracle in oracles.items():
+        try:
+            [fitted[name]] = cross_fit([oracle], problem, seed, folds, "Trying candidates")
+        except ChainError as error:
+            errors[name] = error
+    if not fitted:
+        raise next(iter(errors.values()))
+    warn(f"the candidate {name!r} is skipped: {error}" for name, error in errors.items())
+    return fitted
 
 
 def _sliceable(y: Any, rows: int) -> Any:
@@ -149,8 +157,9 @@ def _sliceable(y: Any, rows: int) -> Any:
 def _usual(rows: Batch) -> Outcomes:
     """The outcomes that a candidate without a chain is taken to learn."""
     is_table = not isinstance(rows.y, dict) and len(np.shape(rows.y)) == 2
+    kinds = [each.kind for each in registered_outcomes() if each.is_table]
     is_bare = is_table and not logged_outcomes(rows.X, rows.y)
-    return Model(source=_TABLES if is_bare else None).outcomes_for(rows.X, rows.y)
+    return Model(source=kinds if is_bare else None).outcomes_for(rows.X, rows.y)
 
 
 def _by_name(candidates: Any, rows: Batch) -> dict[str, Any]:
@@ -181,22 +190,16 @@ def _as_estimator(candidate: Any, rows: Batch) -> Any:
     if hasattr(final, "__sklearn_tags__") and not _model_of(final):
         # Another library's model can predict classes by itself, but no other outcome.
         sort = final.__sklearn_tags__().estimator_type
-        is_learner = sort == "regressor" or (
-            sort == "classifier" and _usual(rows).label_kind != "classes"
-        )
+        is_learner = sort == "regressor" or (sort == "classifier" and not _usual(rows).is_one_class)
     return Model(None, candidate, source=_usual(rows).kind) if is_learner else candidate
 
 
 def _model_of(estimator: Any) -> Model | None:
     """A `Model` with the arguments of one of this library's estimators."""
     final = final_step(estimator)[1]
-    return (
-        final._unfitted()
-        if hasattr(final, "_unfitted")
-        else final
-        if isinstance(final, Model)
-        else None
-    )
+    if hasattr(type(final), "_unfitted"):
+        return cast(Model, final._unfitted())
+    return final if isinstance(final, Model) else None
 
 
 def _describe(estimator: Any, rows: Batch) -> str:
@@ -229,9 +232,9 @@ class _Refitted(Oracle):
             own = self.estimator.random_state
             fresh = self.estimator.unfitted(seed if own is None else own)
         else:
-            from reductions.plugins.learners import Template
-
-            fresh = Template.of(self.estimator).copy(seed)
+            fresh = learners.Template.of(self.estimator).copy(seed)
+            # A frozen estimator stays as it was fitted.
+            require_held_out(fresh, hashed_for(fresh, self.rows), "candidate")
         weight = self.rows.weight if self.logged else None
         options = {} if weight is None else {"sample_weight": weight[problem.rows]}
         try:

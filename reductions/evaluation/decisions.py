@@ -12,6 +12,7 @@ from reductions.core.checks import numbers, require
 from reductions.data.features import as_features, as_pandas
 from reductions.data.fingerprint import Hashed
 from reductions.data.labels import in_column_order, places_of
+from reductions.data.masks import ALL
 from reductions.data.partitions import Batch
 from reductions.model.model import Model
 from reductions.model.nested import transformed, unwrap
@@ -82,10 +83,11 @@ class Decisions:
 def answers_of(policy: Any, name: str, batch: Batch, mask: Any = None, labels: Any = ()) -> Any:
     """An action or a line of probabilities for each row. A ``mask`` has a column for each label."""
     (steps, model), X, rows = unwrap(policy), batch.X, len(batch)
-    if mask is not None and isinstance(model, Model) and len(model.outcomes_.choices):
+    if isinstance(model, Model) and model.is_fitted and len(model.outcomes_.choices):
         # The policy may know actions that these rows never allow, and the other way round.
-        column = places_of(model.outcomes_.choices, labels)
-        return model.predict(transformed(steps, X), allowed=mask[:, column] & (column >= 0))
+        column = None if mask is None else places_of(model.outcomes_.choices, labels)
+        allowed = ALL if column is None else mask[:, column] & (column >= 0)
+        return model.predict(transformed(steps, X), allowed=allowed)
     given = policy.predict(X) if hasattr(policy, "predict") else as_pandas(policy)
     if np.isscalar(given):
         given = np.full(rows, given)
@@ -102,7 +104,7 @@ def answers_of(policy: Any, name: str, batch: Batch, mask: Any = None, labels: A
 def hashed_for(policy: Any, batch: Batch) -> Hashed | None:
     """A batch, whose ``y`` has been read, as a fitted model would know its rows. These add up."""
     steps, model = unwrap(policy)
-    if not isinstance(model, Model):
+    if not (isinstance(model, Model) and model.is_fitted):
         return None
     return model.hashed(evolve(batch, X=as_features(transformed(steps, batch.X))))
 

@@ -12,6 +12,7 @@ from reductions._text import table
 from reductions.core import InputError, Pointwise
 from reductions.core.trace import Call, Trace
 from reductions.data.dask_partitions import in_memory
+from reductions.data.features import as_features
 from reductions.evaluation.report import paragraphs
 from reductions.model.model import Model
 from reductions.model.nested import transformed, unwrap
@@ -72,13 +73,15 @@ class Diagnosis:
         stages: One for each link, and last one for the base learner. Each has a ``solver``, a
             problem ``kind``, its subproblems as ``nodes``, and their ``total``. A node has a
             ``name``, ``rows``, ``mass``, ``loss``, ``baseline`` and ``status``.
+        is_held_out: False if the model knows the rows from training, which flatters it.
     """
 
     stages: tuple[Stage, ...]
+    is_held_out: bool = True
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain data, ready for JSON."""
-        return {"stages": [stage.to_dict() for stage in self.stages]}
+        return {"stages": [each.to_dict() for each in self.stages], "is_held_out": self.is_held_out}
 
     def __str__(self) -> str:
         figures = ["rows", "mass", "loss", "baseline"]
@@ -90,15 +93,14 @@ class Diagnosis:
             "The baseline is the loss of a node's best constant answer on these rows. A failing "
             f"node does worse than that; a starved one has under {_STARVED_BELOW} rows."
         )
-        return "\n\n".join(
-            [
-                "Held-out loss of the problem that each link is given",
-                table(["link", "problem", "nodes", *figures], links),
-                f"The base learner's nodes ({some}worst first)",
-                table(["node", *figures, "status"], shown),
-                paragraphs([key]),
-            ]
-        )
+        title = "Held-out loss" if self.is_held_out else "Loss on training rows"
+        parts = [
+            f"{title} of the problem that each link is given",
+            table(["link", "problem", "nodes", *figures], links),
+            f"The base learner's nodes ({some}worst first)",
+            table(["node", *figures, "status"], shown),
+        ]
+        return "\n\n".join([*parts, paragraphs([key])])
 
     __repr__ = __str__
 
@@ -121,17 +123,16 @@ def diagnose(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Diagnosis
         raise InputError(
             f"diagnose takes a fitted estimator of this library, not a {type(model).__name__}"
         )
-    problem = model.problem(in_memory(transformed(steps, X), y, sample_weight, "diagnose"))
-    trace = Trace.of_replay(
-        model.predictor_, evolve(problem, mass=problem.mass / problem.mass.sum())
-    )
+    problem = model.problem(rows := in_memory(transformed(steps, X), y, sample_weight, "diagnose"))
+    hashed = model.hashed(evolve(rows, X=as_features(rows.X), y=model.outcomes_.read(rows.y)))
+    problem = evolve(problem, mass=problem.mass / problem.mass.sum())
+    trace = Trace.of_replay(model.predictor_, problem)
     solvers = [*(type(link).__name__ for link in trace.links), "base learner"]
-    return Diagnosis(
-        tuple(
-            Stage(solver, calls[0].problem.kind, tuple(n for call in calls for n in _nodes(call)))
-            for solver, calls in zip(solvers, trace.stages, strict=True)
-        )
+    stages = (
+        Stage(solver, calls[0].problem.kind, tuple(node for call in calls for node in _nodes(call)))
+        for solver, calls in zip(solvers, trace.stages, strict=True)
     )
+    return Diagnosis(tuple(stages), not model.fingerprint_.recognises(hashed))
 
 
 def _nodes(call: Call) -> Iterator[Node]:

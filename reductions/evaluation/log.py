@@ -18,7 +18,7 @@ from reductions.evaluation.intervals import Moments
 from reductions.evaluation.spaces import LoggedOutcomes, Space
 from reductions.plugins.learners import periods, units
 
-_FOLDS = 3
+FOLDS = 3
 
 
 @frozen(eq=False)
@@ -120,7 +120,7 @@ class Log:
                 for name, each in batch.others.get("policies", {}).items()
             }
             # Each run of three draws is dealt out from a random start, since rows may run in cycles.
-            dealt = (draw + (_FOLDS * _keys(draw // _FOLDS, seed)).astype(int)) % _FOLDS
+            dealt = (draw + (FOLDS * _keys(draw // FOLDS, seed)).astype(int)) % FOLDS
             fold = dealt if period is None else period[at]
             table = table if table is None or counts.all() else table[counts]
             return Part(space, groups, _keys(at, seed + 1), fold, policies, table)
@@ -131,7 +131,7 @@ class Log:
 
     @property
     def folds(self) -> range:
-        return range(_FOLDS + self.is_in_order)
+        return range(FOLDS + self.is_in_order)
 
     def map(self, change: Callable[[Any], Any]) -> Log:
         prepare = self.prepare
@@ -157,7 +157,7 @@ def _groups_and_periods(found: Sums, rows: int) -> tuple[Array | None, Array | N
         raise InputError("only some of the partitions have a group or a time")
     blank: dict[str, Any] = dict.fromkeys(("action", "reward", "propensity"), np.zeros(rows))
     outline = PartialLabel.from_sample(np.zeros((rows, 0)), k=1, **blank, **columns)
-    period = periods(outline, _FOLDS + 1)
+    period = periods(outline, FOLDS + 1)
     return units(outline) if "group" in columns else None, period if period.any() else None
 
 

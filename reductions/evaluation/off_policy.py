@@ -119,11 +119,8 @@ def _evaluate(
                 options = options._replace(bandwidth=own.bandwidth_for(not options.is_held_out))
         # A classifier may serve as a policy.
         elif not (own.chains and logged_outcomes(None, rows.whole.y if rows.whole else y)):
-            if baseline is not None or options.method != "dr" or options.bandwidth is not None:
-                raise InputError(
-                    "a baseline, a method and a bandwidth are for logged feedback, "
-                    f"not for {own.about}"
-                )
+            if baseline is not None:
+                own.require_log("a baseline")
             return measure(policy, rows)
     # What has a value for each row now comes with the batches.
     policies = {name: None if name in by_row else each for name, each in policies.items()}

@@ -15,15 +15,14 @@ from reductions.data.summaries import Span
 from reductions.evaluation.estimator import LOGGING, Estimator, range_of
 from reductions.evaluation.intervals import TAIL, Estimate
 from reductions.evaluation.leaderboard import Entry, Leaderboard
-from reductions.evaluation.log import Log, survey
+from reductions.evaluation.log import FOLDS, Log, survey
 from reductions.evaluation.report import assess, own_policy
 from reductions.evaluation.reward_model import RewardModel, given_rewards
 from reductions.evaluation.spaces import LoggedOutcomes
-from reductions.plugins.learners import as_oracle, count_units, cross_fit, periods, units
+from reductions.plugins.learners import as_oracle, count_units, periods, units
 
 MOST_ROWS = 50_000
 _ONE_HELD_OUT_IN = 4
-_FOLDS = 3
 
 
 @frozen(eq=False)
@@ -37,7 +36,7 @@ class Selection:
 
     @classmethod
     def on(cls, outcomes: LoggedOutcomes, log: Any, seed: int, most: int = MOST_ROWS) -> Selection:
-        """Hold out a quarter of the log: the latest, if it has times. A large side is sampled."""
+        """Hold out a quarter of the log: the latest, if it splits by time. A large side is sampled."""
         count, noun = count_units(log), "rows" if log.group is None else "groups"
         if count < _ONE_HELD_OUT_IN:
             raise InputError(
@@ -46,17 +45,10 @@ class Selection:
             )
         rng = np.random.default_rng(derive_seed(seed, 0))
         order = rng.permutation(len(log))
-        if log.time is None:
+        period = periods(log, _ONE_HELD_OUT_IN)
+        if count_units(log.take(~(is_held_out := period == period.max()))) < 2:
             place = np.argsort(order) if log.group is None else rng.permutation(count)[units(log)]
             is_held_out = place < count // _ONE_HELD_OUT_IN
-        else:
-            period = periods(log, _ONE_HELD_OUT_IN)
-            is_held_out = period == period.max()
-            if count_units(log.take(~is_held_out)) < 2:
-                raise InputError(
-                    f"too few {noun} start before the log's latest time to split it by time; "
-                    "leave the time out to split it at random"
-                )
         choosing = outcomes.affordable(log, order[~is_held_out[order]][:most], is_scored=False)
         held_out = outcomes.affordable(log, order[is_held_out[order]][:most], is_scored=True)
         return cls(outcomes, log.take(choosing), log.take(held_out), seed)
@@ -65,15 +57,9 @@ class Selection:
     def judged(self) -> Array:
         """The choosing rows on which candidates are valued."""
         # In a split by time, the first period was predicted from its future, so it does not count.
-        period = periods(self.choosing, _FOLDS + 1)
+        period = periods(self.choosing, FOLDS + 1)
         rows = np.flatnonzero(period >= min(period.max(), 1))
         return self.outcomes.affordable(self.choosing, rows, is_scored=True)
-
-    def cross_fitted_actions(self, candidates: Mapping[str, Oracle]) -> dict[str, Array]:
-        """Each candidate's out-of-fold action for the choosing rows."""
-        log = self.choosing
-        fitted = cross_fit([*candidates.values()], log, self.seed, _FOLDS, "Trying candidates")
-        return {name: f.predict(log.query) for name, f in zip(candidates, fitted, strict=True)}
 
     def leaderboard(
         self,

@@ -93,6 +93,9 @@ class LoggedOutcomes(Outcomes):
         """The ``reward``, ``propensity`` and any ``group`` and ``time`` that ``y``'s problem has."""
         raise NotImplementedError
 
+    def require_log(self, what: str) -> None:
+        pass
+
     def mask(self, y: Array) -> Array | None:
         """Which of ``classes`` each row of ``y`` allowed, if not all."""
         return None
@@ -153,4 +156,4 @@ def logged_outcomes(X: Features, y: Any, known: Iterable[Outcomes] = ()) -> Logg
 def fitted_outcomes(policies: Iterable[Any]) -> list[Outcomes]:
     """Those of the policies that are fitted models of this library."""
     models = (unwrap(policy)[1] for policy in policies)
-    return [model.outcomes_ for model in models if isinstance(model, Model)]
+    return [model.outcomes_ for model in models if isinstance(model, Model) and model.is_fitted]

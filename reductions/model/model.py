@@ -28,7 +28,6 @@ from reductions.core import (
     is_sparse,
     random_seed,
     statistics_of,
-    tables_of,
 )
 from reductions.core.incremental import opened
 from reductions.core.replay import resumable, train_in_passes
@@ -345,7 +344,7 @@ class Model:
 
     def hashed(self, batch: Batch) -> Hashed:
         """The rows of a ``batch``, whose ``y`` has been read, as its fingerprint takes them."""
-        X, counts = tables_of(batch.X)[0], batch.weights > 0
+        X, counts = batch.X, batch.weights > 0
         if not self.is_fitted:
             return Fingerprint().hashed(X, batch.others["outcomes"].identifying(batch.y), counts)
         X, outcomes = self.encoder_.identifying(X), self.outcomes_.identifying(batch.y)

@@ -28,6 +28,7 @@ from reductions.core import (
     RowError,
     gather,
     random_seed,
+    tables_of,
 )
 from reductions.core.reduction import kind_names
 from reductions.data import Candidates
@@ -201,13 +202,14 @@ class Bandit:
     @property
     def model_(self) -> Model:
         """What it has learned so far, as a `Model` that answers but cannot be updated."""
-        model, experience = Model(self.chain, self.estimator), self._learned[0]
+        model, (experience, waiting) = Model(self.chain, self.estimator), self._learned
         outcomes = outcomes_of(PartialLabel if self.actions else CandidateLabel)
         classes = as_labels(self.actions or (), "an action")
         model.outcomes_ = evolve(outcomes, classes=classes, rows=self.rounds)
         model.encoder_ = _AsGiven(schema=experience.schema if experience else None, is_named=True)
         model.chain_, model.predictor_ = self.chain, _Scores(self, experience)
-        model.progress_, model.fingerprint_, model.leaderboard_ = None, Fingerprint(), None
+        model.progress_, model.leaderboard_ = None, None
+        model.fingerprint_ = self._fingerprint(experience, waiting) if experience else Fingerprint()
         return model
 
     def __repr__(self) -> str:
@@ -225,7 +227,17 @@ class Bandit:
             masked(self.chain, PartialLabel) if self.actions else self.chain,
             len(self.actions or ()),
         )
-        return experience.after(waiting, Method(chain, self.estimator, k, self._seed)), ()
+        learned = experience.after(waiting, Method(chain, self.estimator, k, self._seed))
+        return evolve(learned, fingerprint=self._fingerprint(experience, waiting)), ()
+
+    def _fingerprint(self, experience: Experience, rounds: tuple[Round, ...]) -> Fingerprint:
+        """That of the ``experience`` and of some further ``rounds``."""
+        if not rounds:
+            return experience.fingerprint
+        X = _identifying(Rows.joined([each.tables[0] for each in rounds]), not self.actions)
+        action = as_labels([self.actions[r.action] if self.actions else 0 for r in rounds], "it")
+        hashed = experience.fingerprint.hashed(X, [action, np.array([r.reward for r in rounds])])
+        return experience.fingerprint.after(hashed)
 
     def _scores(self, experience: Experience | None, X: Any, allowed: Array | None) -> Array:
         """Indexed ``[row, action or slot]``, with −∞ for one that cannot be taken."""
@@ -287,6 +299,15 @@ class _AsGiven(Encoder):
         if isinstance(X, TypedTable):
             return to_pandas(X)
         return X if getattr(X, "ndim", 0) == 2 else Rows.of(X)
+
+    def identifying(self, X: Any) -> Any:
+        table = tables_of(X)[0]
+        rows = Rows.of(table.tolist() if table.ndim == 1 else self.transform(table))
+        return _identifying(rows, isinstance(X, Candidates))
+
+
+def _identifying(rows: Rows, has_candidates: bool) -> Any:
+    return Candidates(rows.identifying(), [[0]]) if has_candidates else rows.identifying()
 
 
 @frozen(eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ from reductions.core import (
     tables_of,
     take_rows,
 )
+from reductions.data import summaries
 from reductions.data.features import as_features, column_names
+from reductions.data.masks import as_column, is_all
 from reductions.evaluation.report import paragraphs
 from reductions.evaluation.spaces import fitted_outcomes
 
@@ -74,7 +77,12 @@ class Description:
 
 
 def describe(
-    policy: Any, X: Any, *, names: Sequence[str] | None = None, random_state: Any = 0
+    policy: Any,
+    X: Any,
+    *,
+    allowed: Any = None,
+    names: Sequence[str] | None = None,
+    random_state: Any = 0,
 ) -> Description:
     """Each action's share of the rows, and the columns that drive the choice.
 
@@ -85,6 +93,7 @@ def describe(
         policy: Anything with ``predict``, such as a `PolicyLearner` or a ``Pipeline``, or a
             function from ``X`` to actions.
         X: The rows, as the policy takes them: a data frame, an array or a sparse matrix.
+        allowed: Which actions each row may take. The policy is given it under that name.
         names: What to call the columns. By default a frame's own names, or ``x0``, ``x1``, ...
         random_state: Seeds the shuffling.
 
@@ -100,24 +109,28 @@ def describe(
     act, X = getattr(policy, "predict", policy), as_features(X)
     if not callable(act):
         raise InputError(f"describe takes a fitted policy or a function of X, not {policy!r}")
-    if len(tables_of(X)) > 1 or not all(len(each.choices) for each in fitted_outcomes([policy])):
-        raise InputError("describe takes a policy over fixed actions, not candidates or numbers")
+    known = getattr(policy, "classes_", ())
+    for outcomes in fitted_outcomes([policy]):
+        known = outcomes.require_choices("describe")
+    if len(tables_of(X)) > 1:
+        raise InputError("describe shuffles the columns of one table, so X cannot be Candidates")
     if X.ndim != 2:
         raise InputError("X holds raw documents, which have no columns; vectorise them first")
     names = column_names(X.shape[1], getattr(X, "columns", None) if names is None else names)
-    action = np.asarray(act(X))
+    masks = (
+        {} if allowed is None else {"allowed": allowed if is_all(allowed) else as_column(allowed)}
+    )
+    action = np.asarray(act(X, **masks))
     if action.shape != X.shape[:1]:
         raise InputError(f"the policy must give one action a row, but gave shape {action.shape}")
     taken = pd.Series(action).value_counts(normalize=True, dropna=False).to_dict()
-    known = next(
-        (each.choices for each in fitted_outcomes([policy])), getattr(policy, "classes_", ())
-    )
     untaken = [a for a in np.asarray(known).tolist() if a not in taken]
 
     rng = np.random.default_rng(random_seed(random_state))
     # A few rows are drawn several times over, so that one shuffle of them tells as much.
     rows = np.resize(rng.permutation(len(action)), _ROWS_SHUFFLED)
     sample, donors = take_rows(X, rows), take_rows(X, rng.permutation(rows))
+    act = partial(act, **summaries.taken(masks, rows))
     unshuffled = np.asarray(act(sample))  # Under a budget, an action depends on the other rows.
     changed = {
         names[column]: float(np.mean(np.asarray(act(_mixed(sample, donors, column))) != unshuffled))

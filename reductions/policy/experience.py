@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from scipy import sparse
 
 from reductions.core import (
@@ -22,6 +22,7 @@ from reductions.core import (
 )
 from reductions.core.replay import updated
 from reductions.data import Candidates
+from reductions.data.fingerprint import Fingerprint
 from reductions.data.schema import Schema
 from reductions.model.growth import require_steady_columns
 from reductions.plugins.partial_label import CandidateLabel
@@ -68,6 +69,7 @@ class Experience:
     """Of the chain's rewards, and of their squares."""
     kept: tuple[Round, ...] = ()
     afresh_at: int | None = 1
+    fingerprint: Fingerprint = field(factory=Fingerprint)
 
     @classmethod
     def starting(cls, first: Round) -> Experience:

@@ -13,6 +13,7 @@ from reductions.core import Array, InputError, divide, sum_by
 from reductions.core.checks import is_count
 from reductions.data.dask_partitions import in_memory
 from reductions.data.labels import places_of, with_more
+from reductions.data.masks import ALL
 from reductions.data.partitions import Partitions
 from reductions.evaluation.decisions import Decisions, hashed_for, require_held_out
 from reductions.evaluation.intervals import Estimate
@@ -174,7 +175,7 @@ def gain_curve(
     actions = with_more(outcomes.require_choices("a gain curve"), own, ordered=False)
     require_held_out(policy, hashed_for(policy, rows), "policy")
     place, mask = places_of(own, actions), evolve(outcomes, classes=actions).mask(rows.y)
-    scores = scores_of(policy, given.X, None if mask is None else mask[:, place])
+    scores = scores_of(policy, given.X, ALL if mask is None else mask[:, place])
     if len(scores) != len(rows):
         raise InputError(f"the log has {len(rows)} rows, but the policy scores {len(scores)}")
     options = Options("dr", reward_model, None, reward_range, actions, random_state)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from attrs import evolve, field, frozen
+from scipy import sparse
 
 from reductions.core import Array, InputError, divide, is_frame, is_sparse
 from reductions.data.features import as_pandas
@@ -23,6 +24,7 @@ LARGEST = 1e100
 """Beyond this, a number's square would come near to overflowing."""
 _MOST_LATER, _SHARED = 512, 256
 """How many features may join those of the first row, and how many columns the rest then share."""
+_PLACES = 4096
 _UNIT = 2.0
 """Values are measured in this many deviations. Beyond that, they grow only as their logarithm."""
 
@@ -92,6 +94,19 @@ class Rows(NamedTuple):
             return self.values
         names = [(place,) for place in range(self.values.shape[1])]
         return [dict(zip(names, row, strict=True)) for row in self.values.tolist()]
+
+    def identifying(self) -> Any:
+        """A matrix in which equal rows are equal, whichever others came with them."""
+        if not isinstance(self.values, list):
+            return self.values
+        names = [name for row in self.values for name in row]
+        columns = [
+            n[0] if type(n[0]) is int and len(n) == 1 else zlib.crc32(repr(n).encode())
+            for n in names
+        ]
+        values = np.array([value for row in self.values for value in row.values()])
+        layout = np.array(columns, int) % _PLACES, np.cumsum([0, *map(len, self.values)])
+        return sparse.csr_matrix((values, *layout), (len(self.values), _PLACES))
 
     @classmethod
     def joined(cls, parts: Sequence[Rows]) -> Rows:

@@ -44,9 +44,11 @@ class RuleSet:
 
     Args:
         rules: The rules, one for each leaf of the tree.
+        is_masked: Whether rows may bar a rule's action. They then get the best that they allow.
     """
 
     rules: tuple[Rule, ...]
+    is_masked: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -68,7 +70,8 @@ class RuleSet:
 
     def __str__(self) -> str:
         rows = [[rule.condition, str(rule.action), f"{rule.share:.1%}"] for rule in self]
-        return table(["if", "then", "training rows"], rows)
+        note = "\n\nA row that does not allow its rule's action gets the best that it does allow."
+        return table(["if", "then", "training rows"], rows) + note * self.is_masked
 
     __repr__ = __str__
 
@@ -86,7 +89,13 @@ def read_rules(
     predictor: Predictor, meanings: Sequence[Meaning], names: Sequence[str], actions: Array
 ) -> RuleSet:
     """The rules of the tree that a fitted chain ends in, whose features have these meanings."""
-    while isinstance(predictor, InverseReduction) and predictor.reduction.keeps_answers:
+    is_masked = False
+    while isinstance(predictor, InverseReduction):
+        if getattr(predictor.reduction, "masked", False):  # The mask comes before the features.
+            flags = [Meaning(len(names) + place, flag="allowed") for place in range(len(actions))]
+            meanings, names, is_masked = [*flags, *meanings], [*names, *map(str, actions)], True
+        elif not predictor.reduction.keeps_answers:
+            break
         predictor = predictor.solutions[0].predictor
     if not isinstance(predictor, RuleTrees):
         raise ChainError(
@@ -103,7 +112,7 @@ def read_rules(
         rules.append(
             Rule(condition or "always", actions.tolist()[leaf.choice], leaf.share, columns)
         )
-    return RuleSet(tuple(rules))
+    return RuleSet(tuple(rules), is_masked)
 
 
 def _condition(name: str, tests: list[tuple[Meaning, _Range]]) -> str:

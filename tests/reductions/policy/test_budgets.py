@@ -136,3 +136,31 @@ def test_text_json_and_picture(plain, new_shop, tmp_path):
     line = curve.plot(tmp_path / "gains.png").axes[0].lines[0]
     assert line.get_ydata().tolist() == [point.value.value for point in curve.points]
     assert (tmp_path / "gains.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_dask_frame_gets_the_same_actions(plain, new_shop):
+    parts = pytest.importorskip("dask.dataframe").from_pandas(new_shop.X, npartitions=3)
+    expected = rd.allocate(plain, new_shop.X, [1, 5, 0], 0.2)
+    assert (rd.allocate(plain, parts, [1, 5, 0], 0.2) == expected).all()
+    with pytest.raises(rd.InputError, match="a gain curve needs all its rows"):
+        rd.gain_curve(plain, parts, new_shop.y, [1, 5, 0])
+
+
+def test_a_curve_under_masks(trial):
+    """Half the rows can be mailed, so mailing a share s of all gains s − s², and at random s/2."""
+    scores, y = trial
+    can = np.arange(8000) % 2 == 0
+    mailed, allowed = y["action"] * can, np.column_stack([can | True, can])
+    y = rd.feedback(mailed, y["reward"] * can, np.where(can, 0.5, 1), allowed=allowed)
+    curve = rd.gain_curve(scores, scores, y, [0, 1], budget=0.25, steps=1)
+    assert curve.points[-1].spending == pytest.approx(0.5)
+    figures = curve.at_budget.value.value, curve.at_budget.random.value
+    assert figures == pytest.approx((0.1875, 0.125), abs=0.015)
+
+
+def test_a_curve_with_costs_by_row(trial):
+    """Mail costs x², so 1/24 buys the rows up to ½ and gains 1/8. At random it gains 1/16."""
+    scores, y = trial
+    point = rd.gain_curve(scores, scores, y, scores**2, budget=1 / 24, steps=1).at_budget
+    assert point.shares["1"] == pytest.approx(0.5, abs=0.02)
+    assert (point.value.value, point.random.value) == pytest.approx((1 / 8, 1 / 16), abs=0.012)

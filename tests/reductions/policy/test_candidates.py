@@ -234,15 +234,6 @@ def test_a_frame_of_probabilities_is_read_by_its_labels():
         (rd.Candidates(X.contexts / 50, ITEMS / 50, X.offered), "can hardly use their products"),
         (rd.Candidates(X.contexts + 45, ITEMS + 45, X.offered), "can hardly use their products"),
         (rd.Candidates(X.contexts, 0 * ITEMS, X.offered), "every action has the same features"),
-        (rd.Candidates(X.contexts, ITEMS), "does offered= say"),
-        (
-            rd.Candidates(
-                pd.DataFrame({"z": ITEMS[Y["action"], 0]}),
-                pd.DataFrame({"z": ITEMS[:, 0]}),
-                X.offered,
-            ),
-            "'z' is the taken action's own",
-        ),
     ],
 )
 def test_doubtful_logs_are_reported(rows, doubt):

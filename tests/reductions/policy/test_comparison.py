@@ -119,3 +119,23 @@ def test_text_json_and_picture(automatic, tmp_path):
 def test_bad_candidates(shop, candidates, message):
     with pytest.raises(rd.InputError, match=message):
         rd.compare(candidates, shop.X, shop.y)
+
+
+@pytest.mark.parametrize("is_log", [True, False])
+def test_an_impossible_pair_is_named_and_skipped(shop, is_log):
+    chain, y = ("PartialRegression", shop.y) if is_log else ("OneHot @ OutputCode", shop.best)
+    candidates = {name: rd.Model(chain, name) for name in ("rules", "ridge")}
+    with pytest.warns(rd.ReductionsWarning, match="'rules' is skipped: .* rules learn a choice"):
+        assert rd.compare(candidates, shop.X, y).winner == "ridge"
+    with pytest.raises(rd.ChainError, match="rules learn a choice"):
+        rd.compare([candidates["rules"]], shop.X, y)
+
+
+@pytest.mark.parametrize("late", [0, 10])
+def test_customers_by_months_hold_out_a_quarter(late):
+    customer, month = np.divmod(np.arange(2000), 10)
+    kept, rng = (customer >= late) | (month == 9), np.random.default_rng(0)
+    y = rd.feedback(rng.integers(2, size=2000), rng.random(2000), 0.5, group=customer, time=month)
+    board = rd.compare([Always(0)], np.zeros((kept.sum(), 1)), y[kept], random_state=0)
+    assert board.held_out.groups == 50
+    assert board.rows + board.held_out.rows == kept.sum()

@@ -11,13 +11,9 @@ RNG = np.random.default_rng(0)
 X, ACTION, REWARD = RNG.normal(size=(900, 2)), RNG.integers(3, size=900), RNG.integers(2, size=900)
 
 
-@pytest.mark.parametrize(
-    ("reward", "propensity", "message"),
-    [(0 * REWARD, 1 / 3, "every reward is 0"), (REWARD, 1, "be 1/3"), (REWARD, 0.033, "be 1/3")],
-)
-def test_a_log_that_cannot_be_right_is_pointed_out(reward, propensity, message):
-    with pytest.warns(rd.ReductionsWarning, match=message):
-        rd.PolicyLearner(estimator="ridge").fit(X, rd.feedback(ACTION, reward, propensity))
+def test_a_log_without_rewards_is_pointed_out():
+    with pytest.warns(rd.ReductionsWarning, match="every reward is 0"):
+        rd.PolicyLearner(estimator="ridge").fit(X, rd.feedback(ACTION, 0 * REWARD, 1 / 3))
 
 
 def test_a_rounded_propensity_is_fine():

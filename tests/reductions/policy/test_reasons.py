@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import sparse
+from shell import answer, printed, run
 
 import reductions as rd
 from reductions.cli import main
@@ -108,3 +109,25 @@ def test_rules_never_take_an_action_that_was_not_logged():
     with pytest.warns(rd.ReductionsWarning, match="never took"):
         policy.fit(x[:, None], rd.feedback(action, 30 * x**2 + 20 * action, 0.5))
     assert said(policy) == {("always", 2)}
+
+
+def test_a_masked_log_has_rules_and_its_budget_is_described_as_it_is_spent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    age, has_phone = rng.integers(20, 70, 1200), rng.random(1200) < 0.5
+    action = np.where(has_phone & (rng.random(1200) < 0.5), "call", "none")
+    columns = {"age": age, "action": action, "reward": (action == "call") * (age - 30.5)}
+    offers = {"p": np.where(has_phone, 0.5, 1), "can": np.where(has_phone, "call none", "none")}
+    pd.DataFrame(columns | offers).to_csv("log.csv", index=False)
+    train = "train log.csv --action action --reward reward --propensity p --allowed can --learner"
+    run(f"{train} rules -o rules")
+    assert read(rd.load("rules")) == {("age ≤ 30", "none"), ("age > 30", "call")}
+    run(f"{train} ridge -o m")
+    for budget in "", "--action-costs call=1,none=0 --budget 0.8":
+        calls = (printed(f"predict m log.csv {budget}")["prediction"] == "call").mean()
+        shares = {
+            e["action"]: e["share"] for e in answer(f"describe m log.csv {budget}")["actions"]
+        }
+        assert shares["call"] == calls == pytest.approx(0.5 * 39 / 50, abs=0.04)
+    everywhere = answer("describe m log.csv --allowed all")["actions"][0]
+    assert everywhere == {"action": "call", "share": pytest.approx(39 / 50, abs=0.04)}
