@@ -10,7 +10,8 @@ from scipy.special import expit, softmax
 
 import reductions as rd
 from reductions._text import table
-from reductions.evaluation.off_policy import estimator_for
+from reductions.data.dask_partitions import as_partitions
+from reductions.evaluation.off_policy import Options
 
 K, FEATURES = 5, 5
 WORLD = np.random.default_rng(0)
@@ -34,6 +35,9 @@ class Setting(NamedTuple):
     """Of the log-normal amount, of mean 1, that a reward is worth."""
     visits: int = 1
     """The rows of each user, who has the same features and action in all of them."""
+    is_estimated: bool = False
+    is_mixed: bool = False
+    """Whether each of a user's rows draws its own action."""
 
 
 def ordinary(X: np.ndarray, rate: float = 1.0, skew: float = 0.0) -> World:
@@ -82,6 +86,8 @@ SETTINGS = {
     "nearly greedy log": Setting(2_000, nearly_greedy),
     "1% of rows weigh 200": Setting(2_000, heavy_rows),
     "200 users, no effect": Setting(6_000, no_effect, visits=30),
+    "20 users, drawn at each visit": Setting(1_000, ordinary, visits=50, is_mixed=True),
+    "estimated propensities": Setting(2_000, partial(ordinary, skew=1), is_estimated=True),
 }
 
 
@@ -99,23 +105,24 @@ def intervals(setting: Setting, rng: np.random.Generator) -> list[tuple[float, f
     user = row // setting.visits
     X = rng.normal(size=(user[-1] + 1, FEATURES))[user]
     world = setting.world(X)
-    action = (world.logging.cumsum(axis=1) > rng.random((user[-1] + 1, 1))[user]).argmax(axis=1)
+    draws = rng.random((setting.rows, 1))[row if setting.is_mixed else user]
+    action = (world.logging.cumsum(axis=1) > draws).argmax(axis=1)
     amount = rng.lognormal(-(setting.sigma**2) / 2, setting.sigma, setting.rows)
     reward = amount * (rng.random(setting.rows) < world.chance[row, action])
     p = world.logging[row, action]
-    y = rd.feedback(action, reward, p, group=user if setting.visits > 1 else None)
-    actions, weight = np.arange(world.chance.shape[1]), world.weight
-    predicted = estimator_for(X, y, actions, sample_weight=weight).predicted.table(row)
-    found = rd.evaluate(
-        world.policy, X, y, baseline=world.baseline, reward_model=predicted, sample_weight=weight
+    logged = "estimate" if setting.is_estimated else p
+    y = rd.feedback(action, reward, logged, group=user if setting.visits > 1 else None)
+    weight = world.weight
+    found = rd.evaluate(world.policy, X, y, baseline=world.baseline, sample_weight=weight)
+    # The normal interval has the same reward model, and the true propensities.
+    options = Options(actions=np.arange(world.chance.shape[1]))
+    estimator = options.estimator(as_partitions(X, rd.feedback(action, reward, p), weight), {})
+    logged, chosen = estimator.log.total(
+        lambda part: [estimator.predicted(part, row, each) for each in (action, world.policy)]
     )
-    surprise = (world.policy == action) / p * (reward - predicted[row, action])
+    surprise = (world.policy == action) / p * (reward - logged)
     share = 1 if weight is None else weight / weight.mean()
-    half = (
-        1.96
-        * np.std(share * (predicted[row, world.policy] + surprise - found.value))
-        / np.sqrt(len(y))
-    )
+    half = 1.96 * np.std(share * (chosen + surprise - found.value)) / np.sqrt(len(y))
     normal = (found.value - half, found.value + half)
     return [found.interval, found.lift.interval, found.lift_over_baseline.interval, normal]
 
@@ -124,9 +131,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--only", nargs="+", choices=SETTINGS, default=SETTINGS, metavar="SETTING")
     options = parser.parse_args()
     lines = []
-    for name, setting in SETTINGS.items():
+    for name, setting in ((name, SETTINGS[name]) for name in options.only):
         truth, rng = truths(setting)[[0, 1, 2, 0]], np.random.default_rng(options.seed)
         found = np.array([intervals(setting, rng) for _ in range(options.logs)])
         low, high = found[..., 0], found[..., 1]

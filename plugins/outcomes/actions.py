@@ -124,7 +124,9 @@ class FixedActions(Logs):
         )
         if stated is None:
             learned._refuse_real_values()
-        options = learned.offered.low if learned.is_masked else np.sum(learned.totals[:, 0] > 0)
+        options = (
+            learned.offered.low if learned.is_masked else len(learned.totals[:, 0].nonzero()[0])
+        )
         require_room(learned.propensities, options, learned.rows)
         return learned
 

@@ -20,6 +20,7 @@ from reductions.core import (
     Reduction,
     Regression,
     RowError,
+    divide,
     is_frame,
     is_sparse,
 )
@@ -254,6 +255,7 @@ def _refuse_leaks(X: Candidates, slots: Array, propensity: Array) -> None:
 
 def _named_columns(table: Any) -> Iterator[tuple[Any, Array]]:
     """Each as numbers or as text. Of a sparse table, only the fullest."""
+    columns: dict[Any, Any]
     if isinstance(table, TypedTable):
         columns = {n: v.to_numpy() if isinstance(v, Text) else v for n, v in table.values.items()}
     elif is_sparse(table):
@@ -262,7 +264,7 @@ def _named_columns(table: Any) -> Iterator[tuple[Any, Array]]:
         ]
         columns = dict(zip(fullest.tolist(), table[:, fullest].toarray().T, strict=True))
     else:
-        columns = dict(table.items() if is_frame(table) else enumerate(table.T))
+        columns = dict(table.items()) if is_frame(table) else dict(enumerate(table.T))
     for name, column in columns.items():
         values = np.asarray(column)
         yield name, values if values.dtype.kind in "biufmM" else values.astype(str)
@@ -272,7 +274,7 @@ def _ranks(values: Array) -> Array:
     """Centred and of length 1, or 0 if so few values differ that they could agree by chance."""
     _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (counts.cumsum() - counts / 2)[place] - len(values) / 2
-    return ranks / np.linalg.norm(ranks) if len(values) - counts.max() >= _FEW_ROWS else 0 * ranks
+    return divide(ranks, np.linalg.norm(ranks) * (len(values) - counts.max() >= _FEW_ROWS))
 
 
 def _by_slot(table: Any, X: Candidates, name: str) -> Array:

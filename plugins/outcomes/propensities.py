@@ -51,9 +51,9 @@ def require_listed(propensity: Array, sizes: Array) -> None:
         and drawn_from.max() > 1
     ):
         raise InputError(
-            f"the propensities suit lists of about {drawn_from.mean():.3g} candidates, but the rows "
-            f"have {sizes.mean():.3g}; {_WAY_OUT}, or say what each was offered, with offered= "
-            "(--allowed)"
+            f"the propensities suit lists of about {drawn_from.mean():.3g} candidates, but the "
+            f"rows have {sizes.mean():.3g}; {_WAY_OUT}, or say what each was offered, with "
+            "offered= (--allowed)"
         )
 
 

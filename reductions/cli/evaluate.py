@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from reductions.data import Dataset, Schema
     from reductions.data.partitions import Batch
 
-_FOR_LOGS = "--method", "--baseline", "--bandwidth"
-
 
 @click.command()
 @click.argument("model")
@@ -71,25 +69,23 @@ def evaluate(
     from reductions.storage import read_manifest
 
     saved = Saved.load(model, trust, reading)
-    judge, action = _Judge(saved), None
-    if given := [
-        flag
-        for flag, value in zip(_FOR_LOGS, (method, baseline, bandwidth), strict=True)
-        if value is not None
-    ]:
-        saved.model.outcomes_.require_log(given[0])
-    if baseline is not None and (action := judge.action_named(baseline)) is None:
+    judge, other = _Judge(saved), None
+    for flag, given in {
+        "--method": method,
+        "--baseline": baseline,
+        "--bandwidth": bandwidth,
+    }.items():
+        if given is not None:
+            saved.model.outcomes_.require_log(flag)
+    if baseline is not None and (other := judge.action_named(baseline)) is None:
         if os.path.isfile(baseline):
-            offers = reading | {
-                "actions": reading["actions"]
-                if read_manifest(baseline).notes.get("actions")
-                else None
-            }
-            judge = _Judge(
-                saved, rival=Saved.load(baseline, trust, {**offers, **saved.reader.options})
+            actions = reading["actions"] if read_manifest(baseline).notes.get("actions") else None
+            rival = Saved.load(
+                baseline, trust, {**reading, "actions": actions, **saved.reader.options}
             )
+            judge, other = _Judge(saved, rival=rival), rival.model
         else:
-            judge = _Judge(saved, column=baseline)
+            judge, other = _Judge(saved, column=baseline), baseline
     asked = saved.reader.request(
         [judge.column] if judge.column else [],
         schema=saved.schema,
@@ -104,9 +100,7 @@ def evaluate(
             ) as rows,
             saved.refusals(),
         ):
-            result = rd.evaluate(
-                saved.model, rows, None, baseline=baseline if action is None else action, **how
-            )
+            result = rd.evaluate(saved.model, rows, None, baseline=other, **how)
     except rd.InputError as error:
         if judge.column and f"no column {baseline!r}" in str(error):
             raise BadInput(
@@ -139,7 +133,7 @@ class _Judge:
 
     def batch(self, schema: Schema, read: Callable[[Schema], Dataset]) -> Batch | None:
         """The rows, with the baseline's action for each unless that is always the same."""
-        from reductions.evaluation.decisions import hashed_for, require_held_out
+        from reductions.evaluation.decisions import hashed_for
 
         data = read(schema).labelled()
         if (batch := self.saved.batch(schema, lambda _: data)) is None:
@@ -154,7 +148,6 @@ class _Judge:
         with data.located(), rival.refusals(is_located=True):
             X, log = rival.reader.features(data), self.outcomes.read(batch.y)
             hashed = hashed_for(rival.model, attrs.evolve(batch, X=X, y=log))
-            require_held_out(rival.model, hashed, "baseline")
             mask = rival.allowed_in(data)[0]
             chosen = rival.model.predict(X, allowed="all" if mask is None else mask)
-        return attrs.evolve(batch, others={"baseline": chosen})
+        return attrs.evolve(batch, others={"baseline": chosen, "hashed": {"baseline": hashed}})

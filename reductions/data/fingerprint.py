@@ -24,6 +24,7 @@ _BITS_A_ROW, _MOST_BITS = 6, 2**17
 _MOST_KEYS = _MOST_BITS // 4
 _MOST_COLUMNS = 64
 _ROWS_IN_A_CHECKSUM, _MOST_CHECKSUMS = 50, 400
+_FEW_CASES = 32
 _EVIDENCE = 14
 """Minus the logarithm of the chance that new rows are taken for training's."""
 _LOW_HALF = 2**32 - 1
@@ -36,7 +37,7 @@ class Hashed:
     Attributes:
         rows: How many there are.
         checksum: The sum of all their hashes.
-        keys: The least hashes. The high half is of the features, and the low of the whole row.
+        keys: The least hashes: 32 bits of the features, 12 of any action, and 20 of the whole row.
         counts: How many rows have each.
         rewards: The hash of the last of its outcomes.
     """
@@ -48,9 +49,10 @@ class Hashed:
     rewards: Array
 
     @classmethod
-    def of(cls, features: Array, whole: Array, rewards: Array) -> Hashed:
-        """From the hashes of each row's features, of all of it, and of its last outcome."""
-        keys = features & ~np.uint64(_LOW_HALF) | whole >> np.uint64(32)
+    def of(cls, features: Array, whole: Array, actions: Any = 0, rewards: Any = 0) -> Hashed:
+        """From the hashes of each row's features, of all of it, and of its outcomes."""
+        keys = features >> 32 << 32 | np.uint64(actions) >> 52 << 20 | whole >> 44
+        rewards = np.broadcast_to(np.uint64(rewards), len(keys))
         return cls(len(keys), int(keys.sum()), *_least(keys, np.ones(len(keys)), rewards))
 
     def __add__(self, other: Hashed) -> Hashed:
@@ -98,12 +100,15 @@ class Fingerprint:
         own = [mixed(_bits(column) + np.uint64(n)) for n, column in enumerate(outcomes)]
         if self.is_old:
             features, whole = _old_hashes(tables_of(X)[0], outcomes)
-        elif isinstance(X, Candidates):  # Their labels may be only places in one file.
-            first = 0 if X.offers_all else _of_rows(X.actions)[X.item(np.arange(len(X)), 0)]
-            whole = mixed(sum(own[-1:], features := mixed(_of_rows(X.contexts) + first)))
+            return Hashed.of(features[counts], whole[counts], 0, [whole, *own][-1][counts])
+        if isinstance(X, Candidates):  # Their labels may be only places in one file.
+            rows = np.arange(len(X))
+            first = 0 if X.offers_all else _of_rows(X.actions)[X.item(rows, 0 * rows)]
+            features, own = mixed(_of_rows(X.contexts) + first), own[-1:]
         else:
-            whole = mixed(sum(own, features := _of_rows(X)))
-        return Hashed.of(features[counts], whole[counts], (own or [features])[-1][counts])
+            features = _of_rows(X)
+        whole, padded = mixed(sum(own, features)), [features, features, *own]
+        return Hashed.of(*(each[counts] for each in (features, whole, *padded[-2:])))
 
     def after(self, new: Hashed) -> Fingerprint:
         """The fingerprint that has these rows too."""
@@ -131,6 +136,8 @@ class Fingerprint:
         """Whether more of these rows were in training than chance explains."""
         if not (self.rows and new.rows):
             return False
+        if len(np.unique(new.keys >> 20)) == len(new.keys) <= min(_FEW_CASES, new.rows / 5):
+            return False  # A few cases that always turn out alike have no luck to flatter.
         if new.checksum & _LOW_HALF == self.checksum or new.checksum >> 32 in self.checksums:
             # With very few distinct rows, another sample may have just as many of each.
             return bool(np.log(2 * np.pi * np.sort(new.counts)[:-1]).sum() / 2 > _EVIDENCE)
@@ -164,7 +171,7 @@ class Fingerprint:
         """Which keys the tables cover, and the bits of those."""
         size, places = min(2**level, _MOST_BITS), keys >> np.uint64(64 - min(level, 32))
         sampled = places < size
-        return sampled, np.array([places[sampled], keys[sampled] % np.uint64(size)], np.intp)
+        return sampled, np.array([places[sampled], mixed(keys[sampled]) % size], np.intp)
 
 
 def _are_logged_again(hits: Array, filled: Array, rewards: Array) -> bool:

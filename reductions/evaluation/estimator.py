@@ -96,7 +96,7 @@ class Estimator:
         logging, bounds, predicted = self.logging, self.bounds, self.predicted
         pairs = [*((name, None) for name in policies), *pairs]
         views = [view for a, b in pairs if b != LOGGING for view in ((a, b), (b, a)) if view[0]]
-        usual = _usual_rewards(*self.actions["sample"].tables[:3], len(logging.taken))
+        usual = _usual_rewards(self.actions["sample"], len(logging.taken))
         log = self.log.map(partial(_weighed, policies, views, predicted, logging))
 
         def first_pass(rows: _Weighed) -> Sums:
@@ -301,8 +301,9 @@ def _by_action(predicted: Rewards, clip: float, cells: float, part: Part) -> Sum
     return found
 
 
-def _usual_rewards(action: Array, reward: Array, mass: Array, k: int) -> Array:
+def _usual_rewards(sample: Drawn, k: int) -> Array:
     """Each action's lower weighted median."""
+    action, reward, mass, _ = sample.tables
     order, total = np.lexsort((reward, action)), sum_by(action, mass, k)
     middle = np.searchsorted(mass[order].cumsum(), total.cumsum() - total / 2 * (1 + 1e-9))
     return np.asarray(reward[order][middle.clip(max=len(action) - 1)])

@@ -119,7 +119,7 @@ class Log:
                 else space.decisions(each[counts])
                 for name, each in batch.others.get("policies", {}).items()
             }
-            # Each run of three draws is dealt out from a random start, since rows may run in cycles.
+            # Each three draws are dealt out from a random start, since rows may run in cycles.
             dealt = (draw + (FOLDS * _keys(draw // FOLDS, seed)).astype(int)) % FOLDS
             fold = dealt if period is None else period[at]
             table = table if table is None or counts.all() else table[counts]

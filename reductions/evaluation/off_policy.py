@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
@@ -73,10 +73,11 @@ def evaluate(
         (1.0, 0.5, True)
     """
     options = Options(method, reward_model, clip, reward_range, actions, random_state, bandwidth)
-    return _evaluate(policy, X, y, options, baseline, sample_weight)
+    return options.evaluate(policy, X, y, baseline, sample_weight)
 
 
-class Options(NamedTuple):
+@frozen(eq=False)
+class Options:
     """Those of `evaluate`."""
 
     method: str = "dr"
@@ -86,85 +87,71 @@ class Options(NamedTuple):
     actions: Any = None
     random_state: Any = 0
     bandwidth: float | None = None
-    is_held_out: bool = True
-    """Whether a fitted policy's own training rows are refused."""
+    is_score: bool = False
+    """A search may score training rows, and must smooth all its policies alike."""
 
-    def checked(self) -> "Options":
-        """With the reward model that the method uses, as an oracle if it is to be learned."""
+    def __attrs_post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"method must be one of {list(METHODS)}, not {self.method!r}")
         if self.clip is not None and not (is_finite(self.clip) and self.clip >= 1):
             raise InputError(f"clip is the largest weight allowed, at least 1, not {self.clip!r}")
-        if (ends := self.reward_range) is not None and not (
-            np.shape(ends) == (2,) and all(map(is_finite, ends)) and ends[0] < ends[1]
-        ):
+        ends = (0, 1) if self.reward_range is None else self.reward_range
+        if not (np.shape(ends) == (2,) and all(map(is_finite, ends)) and ends[0] < ends[1]):
             raise InputError(f"reward_range must be two numbers, the lower first, not {ends!r}")
-        model = self.reward_model if self.method in ("dr", "dm") else 0.0
-        is_learner = isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train")
-        return self._replace(reward_model=as_oracle(model) if is_learner else model)
+
+    def evaluate(self, policy: Any, X: Any, y: Any, baseline: Any, sample_weight: Any) -> Any:
+        policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
+        if X is None and any(hasattr(each, "predict") for each in policies.values()):
+            raise InputError("X is needed to run a fitted policy")
+        given = policies | {"reward_model": self.reward_model}
+        by_row = {name: each for name, each in given.items() if has_rows(each)}
+        rows = as_partitions(X, y, sample_weight, **by_row)
+        for own in fitted_outcomes([policy]):
+            if isinstance(own, LoggedOutcomes) and self.bandwidth is None:
+                self = evolve(self, bandwidth=own.bandwidth_for(is_shared=self.is_score))
+            # A classifier may serve as a policy.
+            is_log = own.chains and logged_outcomes(None, rows.whole.y if rows.whole else y)
+            if not (is_log or isinstance(own, LoggedOutcomes)):
+                if baseline is not None:
+                    own.require_log("a baseline")
+                return measure(policy, rows)
+        # What has a value for each row now comes with the batches.
+        policies = {name: None if name in by_row else each for name, each in policies.items()}
+        return assess(self.estimator(rows, policies), policies)
+
+    def estimator(self, rows: Partitions, policies: Mapping[str, Any]) -> Estimator:
+        """Read a log, and run the ``policies`` on it, unless its batches have their answers."""
+        model, encoder = self.reward_model if self.method in ("dr", "dm") else 0.0, None
+        if isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train"):
+            if not (as_incremental(model := as_oracle(model)).has_statistics or rows.whole):
+                raise NeedsAllRows(f"the reward model {self.reward_model!r}")
+            encoder = Encoder(needs_scaling=True, takes_sparse=model.takes_sparse)
+        steps = _Steps(evolve(self, reward_model=None), policies, bool(rows.whole), encoder)
+        rows, seed = rows.map(steps.read, keep=True), random_seed(self.random_state)
+        if not (found := rows.total(steps.survey)):
+            raise InputError("the log has no rows")
+        for name, policy in policies.items():
+            require_held_out(policy, found["hashed"].get(name), name)
+        outcomes = found["outcomes"].value.learned(found["summary"]).including(found["taken"])
+        rows = evolve(rows, schema=None).map(partial(steps.decided, outcomes))
+        if encoder:
+            encoder, rows = encoder.learned(rows, found["features"])
+        rows = rows.map(partial(_posed, outcomes, encoder, seed), keep=True)
+        log = Log.of(rows, found["log"], outcomes, seed, self.bandwidth)
+        is_stated = self.reward_range is not None
+        bounds: Any = tuple(map(float, self.reward_range)) if is_stated else range_of(log.rewards)
+        number = None if has_rows(model) else model
+        predicted = RewardModel.of(log, model, seed) if encoder else given_rewards(number)
+        clip, is_bounded = self.clip or np.inf, is_stated or bool(encoder)
+        return Estimator.of(log, predicted, bounds, self.method, clip, is_bounded)
 
 
-def _evaluate(
-    policy: Any, X: Any, y: Any, options: Options, baseline: Any = None, sample_weight: Any = None
-) -> Any:
-    policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
-    if X is None and any(hasattr(each, "predict") for each in policies.values()):
-        raise InputError("X is needed to run a fitted policy")
-    given = policies | {"reward_model": options.checked().reward_model}
-    by_row = {name: each for name, each in given.items() if _has_rows(each)}
-    rows = as_partitions(X, y, sample_weight, **by_row)
-    for own in fitted_outcomes([policy]):
-        if isinstance(own, LoggedOutcomes):
-            if options.bandwidth is None:  # Or a search would favour narrow windows.
-                options = options._replace(bandwidth=own.bandwidth_for(not options.is_held_out))
-        # A classifier may serve as a policy.
-        elif not (own.chains and logged_outcomes(None, rows.whole.y if rows.whole else y)):
-            if baseline is not None:
-                own.require_log("a baseline")
-            return measure(policy, rows)
-    # What has a value for each row now comes with the batches.
-    policies = {name: None if name in by_row else each for name, each in policies.items()}
-    return assess(estimator_for(rows, policies, options), policies)
-
-
-def _has_rows(given: Any) -> bool:
+def has_rows(given: Any) -> bool:
     return hasattr(given, "__len__") and not (np.isscalar(given) or hasattr(given, "predict"))
 
 
-def estimator_for(rows: Partitions, policies: Mapping[str, Any], options: Options) -> Estimator:
-    """Read a log, and run the ``policies`` on it, or those of their names that its batches have."""
-    named, options, seed = (
-        options.reward_model,
-        options.checked(),
-        random_seed(options.random_state),
-    )
-    model, stated = options.reward_model, options.reward_range
-    encoder = None
-    if hasattr(model, "train"):
-        if not (rows.whole or as_incremental(model).has_statistics):
-            raise NeedsAllRows(f"the reward model {named!r}")
-        encoder = Encoder(needs_scaling=True, takes_sparse=model.takes_sparse)
-    table, number = (model, None) if _has_rows(model) else (None, model)
-    options = options._replace(reward_model=table if rows.whole else None)
-    rows = rows.map(partial(_read, policies, options, bool(rows.whole)), keep=True)
-    if not (found := rows.total(partial(_survey, policies, options, encoder))):
-        raise InputError("the log has no rows")
-    for name, policy in policies.items():
-        require_held_out(policy, found["hashed"][name], name)
-    outcomes = found["outcomes"].value.learned(found["summary"]).including(found["taken"])
-    rows = evolve(rows, schema=None).map(partial(_decided, outcomes, policies, options, encoder))
-    if encoder:
-        encoder, rows = encoder.learned(rows, found["features"])
-    rows = rows.map(partial(_posed, outcomes, encoder, seed), keep=True)
-    log = Log.of(rows, found["log"], outcomes, seed, options.bandwidth)
-    predicted = RewardModel.of(log, model, seed) if encoder else given_rewards(number)
-    bounds = range_of(log.rewards) if stated is None else (float(stated[0]), float(stated[1]))
-    is_bounded = bool(encoder) or stated is not None
-    return Estimator.of(log, predicted, bounds, options.method, options.clip or np.inf, is_bounded)
-
-
-def _checked(batch: Batch, actions: Any = None, policies: Iterable[Any] = ()) -> Batch:
-    """The batch checked, and with its unfitted ``outcomes`` among its ``others``."""
+def _checked(batch: Batch, actions: Any, policies: Iterable[Any]) -> tuple[LoggedOutcomes, Batch]:
+    """Outcomes that have met no rows, and the batch as they read it."""
     X, known = None if batch.X is None else as_features(batch.X), fitted_outcomes(policies)
     if (outcomes := logged_outcomes(X, batch.y, known)) is None:
         raise InputError("y must be logged feedback: rd.feedback(action, reward, propensity)")
@@ -174,57 +161,68 @@ def _checked(batch: Batch, actions: Any = None, policies: Iterable[Any] = ()) ->
         raise InputError(f"X is needed for {needs}")
     if X is not None and X.shape[0] != len(y):
         raise InputError(f"X has {X.shape[0]} rows, but y has {len(y)}")
-    others = {**batch.others, "outcomes": outcomes.unfitted(y, actions, known)}
-    return evolve(batch, X=np.zeros((len(y), 1)) if X is None else batch.X, y=y, others=others)
+    batch = evolve(batch, X=np.zeros((len(y), 1)) if X is None else batch.X, y=y)
+    return outcomes.unfitted(y, actions, known), batch
 
 
 def whole_log(batch: Batch, actions: Any = None, policies: Iterable[Any] = ()) -> tuple[Any, Batch]:
     """The outcomes of a log in memory, and its rows, checked."""
-    outcomes = (batch := _checked(batch, actions, policies)).others["outcomes"]
+    outcomes, batch = _checked(batch, actions, policies)
     summary = outcomes.summary(as_features(batch.X), batch.y) + Sums(rows=len(batch))
     return outcomes.learned(summary), batch
 
 
-def _read(policies: Mapping[str, Any], options: Options, is_whole: bool, batch: Batch) -> Batch:
-    """With each policy's answers, unless those must wait until a mask can be read."""
-    batch = _checked(batch, options.actions, policies.values())
-    if not is_whole and (obstacle := batch.others["outcomes"].obstacle(batch.y)):
-        raise NeedsAllRows(obstacle)
-    if options.reward_range is not None:
-        (low, high), reward = options.reward_range, batch.y["reward"]
-        inside = ((low <= reward) & (reward <= high)) | (batch.weights == 0)
-        require(inside, reward, "the reward", f"reward_range is {low:g} to {high:g}")
-    if "allowed" in keys_of(batch.y):
-        return batch
-    answers = {n: answers_of(batch.others.get(n, each), n, batch) for n, each in policies.items()}
-    return evolve(batch, others={**batch.others, **answers})
+@frozen(eq=False)
+class _Steps:
+    """What is done to each batch. One may bring a policy's answers, and its ``hashed`` rows."""
 
+    options: Options
+    policies: Mapping[str, Any]
+    is_whole: bool
+    encoder: Encoder | None
 
-def _survey(policies: Mapping[str, Any], options: Options, encoder: Any, batch: Batch) -> Sums:
-    outcomes, X, taken = batch.others["outcomes"], as_features(batch.X), Sums()
-    for name in () if "allowed" in keys_of(batch.y) else policies:
-        taken += outcomes.taken_by(batch.others[name], name)
-    return Sums(
-        outcomes=First(outcomes),
-        summary=outcomes.summary(X, batch.y) + Sums(rows=len(batch)),
-        taken=taken,
-        log=survey(outcomes.columns(batch.y), batch.weights, batch.number),
-        features=encoder and encoder.survey(encodable(X)),
-        hashed=Sums(
-            {n: hashed_for(p, batch) if options.is_held_out else None for n, p in policies.items()}
-        ),
-    )
+    def read(self, batch: Batch) -> Batch:
+        """With each policy's answers, unless those must wait until a mask can be read."""
+        outcomes, batch = _checked(batch, self.options.actions, self.policies.values())
+        if not self.is_whole and (obstacle := outcomes.obstacle(batch.y)):
+            raise NeedsAllRows(obstacle)
+        if self.options.reward_range is not None:
+            (low, high), reward = self.options.reward_range, batch.y["reward"]
+            inside = ((low <= reward) & (reward <= high)) | (batch.weights == 0)
+            require(inside, reward, "the reward", f"reward_range is {low:g} to {high:g}")
+        answers = {} if "allowed" in keys_of(batch.y) else self._answers(batch)
+        return evolve(batch, others={**batch.others, **answers, "outcomes": outcomes})
 
+    def survey(self, batch: Batch) -> Sums:
+        outcomes, X, taken = batch.others["outcomes"], as_features(batch.X), Sums()
+        for name in () if "allowed" in keys_of(batch.y) else self.policies:
+            taken += outcomes.taken_by(batch.others[name], name)
+        hashed = Sums(batch.others.get("hashed", {}))
+        for name in () if self.options.is_score else self.policies.keys() - hashed.keys():
+            hashed[name] = hashed_for(self.policies[name], batch)
+        return Sums(
+            outcomes=First(outcomes),
+            summary=outcomes.summary(X, batch.y) + Sums(rows=len(batch)),
+            taken=taken,
+            log=survey(outcomes.columns(batch.y), batch.weights, batch.number),
+            features=self.encoder and self.encoder.survey(encodable(X)),
+            hashed=hashed,
+        )
 
-def _decided(
-    outcomes: Any, policies: Mapping[str, Any], options: Options, encoder: Any, batch: Batch
-) -> Batch:
-    X, mask, decided = as_features(batch.X), outcomes.mask(batch.y), {}
-    for name, policy in policies.items():
-        answers = answers_of(batch.others.get(name, policy), name, batch, mask, outcomes.classes)
-        decided[name] = outcomes.decisions(answers, name, X, batch.y)
-    others = {"policies": decided, "table": batch.others.get("reward_model", options.reward_model)}
-    return evolve(batch, X=encodable(X) if encoder else X, others=others)
+    def decided(self, outcomes: LoggedOutcomes, batch: Batch) -> Batch:
+        X, given = (
+            as_features(batch.X),
+            self._answers(batch, outcomes.mask(batch.y), outcomes.classes),
+        )
+        policies = {
+            name: outcomes.decisions(each, name, X, batch.y) for name, each in given.items()
+        }
+        others = {"policies": policies, "table": batch.others.get("reward_model")}
+        return evolve(batch, X=encodable(X) if self.encoder else X, others=others)
+
+    def _answers(self, batch: Batch, *mask: Any) -> dict[str, Any]:
+        given = ((name, batch.others.get(name, each)) for name, each in self.policies.items())
+        return {name: answers_of(each, name, batch, *mask) for name, each in given}
 
 
 def _posed(outcomes: Any, encoder: Any, seed: int, batch: Batch) -> Batch:
@@ -247,16 +245,11 @@ def policy_scorer(method: str = "dr", *, pessimistic: bool = False, **options: A
     Returns:
         A function of a fitted policy, ``X`` and ``y``.
     """
-    settings = Options(method, **options, is_held_out=False)
-    settings.checked()  # A search would hide a mistake as NaN.
-    return _Scorer(settings, pessimistic)
+    return partial(_score, Options(method, **options, is_score=True), pessimistic)
 
 
-@frozen(eq=False)
-class _Scorer:
-    options: Options
-    pessimistic: bool
-
-    def __call__(self, policy: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        result = _evaluate(policy, X, y, self.options, sample_weight=sample_weight)
-        return float(result.interval[0] if self.pessimistic else result.value)
+def _score(
+    options: Options, is_low: bool, policy: Any, X: Any, y: Any, sample_weight: Any = None
+) -> float:
+    result = options.evaluate(policy, X, y, None, sample_weight)
+    return float(result.interval[0] if is_low else result.value)

@@ -140,7 +140,7 @@ def stacking_weights(products: Array, rows: float) -> Array:
 
 
 def near_equal_shares(products: Array, rows: float, spread: float) -> Array:
-    """Non-negative least squares on so many rows, with a prior of that spread about equal shares."""
+    """Non-negative least squares on so many rows, with a prior about equal shares."""
     from scipy.optimize import nnls
 
     moments, members = products[:-1, :-1] / products[-1, -1], len(products) - 2

@@ -36,7 +36,7 @@ class Selection:
 
     @classmethod
     def on(cls, outcomes: LoggedOutcomes, log: Any, seed: int, most: int = MOST_ROWS) -> Selection:
-        """Hold out a quarter of the log: the latest, if it splits by time. A large side is sampled."""
+        """Hold out a quarter: the latest, if the log splits by time. A large side is sampled."""
         count, noun = count_units(log), "rows" if log.group is None else "groups"
         if count < _ONE_HELD_OUT_IN:
             raise InputError(
@@ -78,8 +78,8 @@ class Selection:
         estimator = self._estimator(self.choosing.take(rows), answers, table)
         found = estimator.judge(policies, [(name, LOGGING) for name in policies])
 
-        def lift(*pair: str) -> Estimate:
-            return estimator.judge({n: policies[n] for n in pair}, [pair]).lift(*pair)
+        def lift(a: str, b: str) -> Estimate:
+            return estimator.judge({a: policies[a], b: policies[b]}, [(a, b)]).lift(a, b)
 
         ranked = sorted(policies, key=lambda name: -found.value(name).value)
         (winner, reason), tail = _pick(ranked, favourite, lift), _cautious_tail(len(ranked))

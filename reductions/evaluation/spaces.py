@@ -90,7 +90,7 @@ class LoggedOutcomes(Outcomes):
         return type(self)(kind=self.kind, settings={} if actions is None else {"actions": actions})
 
     def columns(self, y: Array) -> dict[str, Any]:
-        """The ``reward``, ``propensity`` and any ``group`` and ``time`` that ``y``'s problem has."""
+        """The ``reward``, ``propensity`` and any ``group`` and ``time`` of ``y``'s problem."""
         raise NotImplementedError
 
     def require_log(self, what: str) -> None:

@@ -60,7 +60,7 @@ class Logging:
     def options(self, log: PartialLabel) -> Array:
         """How many of the actions that were ``taken`` each row allowed."""
         if log.allowed is None:
-            return np.minimum(log.options, self.taken.sum())
+            return np.asarray(np.minimum(log.options, self.taken.sum()))
         return np.asarray(log.allowed[:, self.taken].sum(axis=1))
 
     def missed(self, part: Part) -> Sums:

@@ -56,9 +56,8 @@ def about(found: Findings, name: str) -> Iterator[str]:
         )
     if actions := unlogged(found, name):
         yield (
-            f"unsupported: {own['unlogged'] / estimator.logging.draws:.1%} of the policy's decisions "
-            f"are actions that the log never took, {listed(actions)}; the interval allows them any "
-            "reward"
+            f"unsupported: {own['unlogged'] / estimator.logging.draws:.1%} of the decisions are "
+            f"{listed(actions)}, which the log never took; the interval allows them any reward"
         )
     if not own["matched"]:
         undefined = ", so the self-normalised value is undefined" * (estimator.method == "snips")

@@ -17,7 +17,7 @@ from reductions.data.masks import ALL
 from reductions.data.partitions import Partitions
 from reductions.evaluation.decisions import Decisions, hashed_for, require_held_out
 from reductions.evaluation.intervals import Estimate
-from reductions.evaluation.off_policy import Options, estimator_for, whole_log
+from reductions.evaluation.off_policy import Options, has_rows, whole_log
 from reductions.evaluation.report import as_warnings, counted, paragraphs, standing
 from reductions.evaluation.warnings import about, require_possible
 from reductions.policy.budgets import Upgrades, actions_of, as_costs, fixed_draws, scores_of
@@ -179,7 +179,8 @@ def gain_curve(
     if len(scores) != len(rows):
         raise InputError(f"the log has {len(rows)} rows, but the policy scores {len(scores)}")
     options = Options("dr", reward_model, None, reward_range, actions, random_state)
-    estimator = estimator_for(Partitions([given]), {}, options)
+    table_of_rewards = {"reward_model": reward_model} if has_rows(reward_model) else {}
+    estimator = options.estimator(Partitions([evolve(given, others=table_of_rewards)]), {})
     counts, costs = rows.weights > 0, np.broadcast_to(as_costs(costs, own, len(rows)), scores.shape)
     mass, scores, costs = rows.weights[counts] / rows.weights.sum(), scores[counts], costs[counts]
     upgrades, notes = Upgrades.of(scores, costs, mass), {}

@@ -126,7 +126,7 @@ def _model(fields: Fields) -> Model:
     model.encoder_ = evolve(encoder, rows=rows)
     model.fingerprint_ = Fingerprint()
     if (probes := fields.pop("fingerprint_", None)) is not None:
-        model.fingerprint_ = Fingerprint(is_old=True).after(Hashed.of(*probes, probes[0]))
+        model.fingerprint_ = Fingerprint(is_old=True).after(Hashed.of(*probes))
     kinds, known = _outcomes(fields, is_log=digest is not None, has_candidates=has_candidates)
     outcomes = next(each for each in map(outcomes_of, kinds) if model.chain_.target_for(each.kind))
     model.source, model.outcomes_ = (

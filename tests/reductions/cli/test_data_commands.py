@@ -92,7 +92,7 @@ def test_the_automatic_policy_reports_its_choice():
 def test_evaluate_remembers_the_outcomes_but_takes_others():
     run(TRAIN)
     assert answer("evaluate m log.csv --method ips")["value"] == pytest.approx(1)
-    assert answer("evaluate m log.csv --method ips --propensity 2/3")["value"] == pytest.approx(0.5)
+    assert "should be 1/3" in run("evaluate m log.csv --propensity 2/3", 2).stderr
     assert answer("evaluate m log.csv --method ips --cost won")["value"] == pytest.approx(-1)
 
 

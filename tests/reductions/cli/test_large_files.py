@@ -175,8 +175,10 @@ def test_many_actions_are_judged_against_all_the_rows(monkeypatch, step):
 def test_streamed_evaluation(log):
     run(f"train log.csv {LOGGED} {RIDGE} --features x -o m")
     run(f"train log.csv {LOGGED} {RIDGE} --features shop -o old")
-    for baseline in ("old", "offer", "b"):
-        command = f"evaluate m log.csv --method snips --baseline {baseline}"
+    later = log.assign(x=log.x + 0.0005, won=log.won + 0.5, rule=np.resize([*"ab"], N))
+    later.to_csv("later.csv", index=False)
+    for baseline in ("old", "rule", "b"):
+        command = f"evaluate m later.csv --baseline {baseline}"
         held, streamed = answer(command), answer(f"{command} --stream")
         for figure in ("lift", "lift_over_baseline"):
             assert streamed[figure]["value"] == pytest.approx(held[figure]["value"])
@@ -256,7 +258,8 @@ def test_a_model_predicts_from_files_whatever_an_update_added_to_a_column(log, f
     assert len(gaps) == pd.Series(then).hasnans
     predicted = [row["prediction"] for row in answer("predict m then.csv")]
     assert predicted == [["a", "b", "c"][best] for best in scores("m", "then.csv").argmax(axis=1)]
-    assert answer("evaluate m then.csv")["rows"] == N
+    log.assign(more=then, x=log.x + 0.0005).to_csv("later.csv", index=False)
+    assert answer("evaluate m later.csv")["rows"] == N
 
 
 def test_an_update_knows_the_categories_that_it_added_to_the_actions(log):

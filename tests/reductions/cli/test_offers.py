@@ -138,7 +138,8 @@ def test_continuous_actions():
         run(f"train {path} {options} --learner ridge -o m")
         assert chosen(f"m {path}")[0] == pytest.approx(3, abs=0.3)
     # A window of half-width h about 1 wins −(4 + h²/3).
-    found = run("evaluate m doses.csv --bandwidth 0.5 --baseline 1")
+    log.assign(x=2).to_csv("later.csv", index=False)
+    found = run("evaluate m later.csv --bandwidth 0.5 --baseline 1")
     assert found["bandwidth"] == 0.5
     assert found["value"] - found["lift_over_baseline"]["value"] == pytest.approx(-49 / 12, abs=0.1)
     assert run("predict m doses.csv --epsilon 0 --bandwidth 0.25")[0]["density"] == pytest.approx(2)

@@ -162,6 +162,12 @@ def test_rows_that_recur_by_chance_are_new(values, rows, new_rows):
         )
 
 
+def test_a_design_without_noise_has_no_luck_to_flatter():
+    X, action = np.arange(120)[:, None] % 2, np.arange(120) % 3
+    y = rd.feedback(action, action == X[:, 0], 1 / 3)
+    assert rd.evaluate(ridge().fit(X, y), X, y, "ips").value == pytest.approx(1)
+
+
 def test_a_whole_log_of_few_values_is_known_in_any_order():
     X, y = noise(600, values=30)
     with refused():

@@ -121,7 +121,7 @@ def test_a_masked_log_has_rules_and_its_budget_is_described_as_it_is_spent(tmp_p
     pd.DataFrame(columns | offers).to_csv("log.csv", index=False)
     train = "train log.csv --action action --reward reward --propensity p --allowed can --learner"
     run(f"{train} rules -o rules")
-    assert read(rd.load("rules")) == {("age ≤ 30", "none"), ("age > 30", "call")}
+    assert said(rd.load("rules")) == {("age ≤ 30", "none"), ("age > 30", "call")}
     run(f"{train} ridge -o m")
     for budget in "", "--action-costs call=1,none=0 --budget 0.8":
         calls = (printed(f"predict m log.csv {budget}")["prediction"] == "call").mean()
