@@ -53,7 +53,7 @@ class Hashed:
         """From the hashes of each row's features, of all of it, and of its outcomes."""
         keys = features >> 32 << 32 | np.uint64(actions) >> 52 << 20 | whole >> 44
         rewards = np.broadcast_to(np.uint64(rewards), len(keys))
-        return cls(len(keys), int(keys.sum()), *_least(keys, np.ones(len(keys)), rewards))
+        return cls(len(keys), int(mixed(keys).sum()), *_least(keys, np.ones(len(keys)), rewards))
 
     def __add__(self, other: Hashed) -> Hashed:
         both = (

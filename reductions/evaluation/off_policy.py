@@ -121,7 +121,8 @@ class Options:
 
     def estimator(self, rows: Partitions, policies: Mapping[str, Any]) -> Estimator:
         """Read a log, and run the ``policies`` on it, unless its batches have their answers."""
-        model, encoder = self.reward_model if self.method in ("dr", "dm") else 0.0, None
+        model: Any = self.reward_model if self.method in ("dr", "dm") else 0.0
+        encoder = None
         if isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train"):
             if not (as_incremental(model := as_oracle(model)).has_statistics or rows.whole):
                 raise NeedsAllRows(f"the reward model {self.reward_model!r}")

@@ -16,7 +16,7 @@ _HEAVY_SHARE = 0.02
 """...and at least this share of all the rows."""
 _ENOUGH_GROUPS = 30
 _NOTABLE_SHARE = 0.001
-_FALSE_REFUSALS = 1e-6
+_STANDARD_ERRORS = 5
 _MOST_MEAN_WEIGHT = 1.05
 """Rounded propensities may go this far."""
 
@@ -28,7 +28,9 @@ def require_possible(found: Findings, names: Iterable[str]) -> None:
         return  # The reward model, or self-normalising, makes up for an estimate's error.
     for name in names:
         weights = found.sums[name, None]["unclipped"]["moments"]
-        if weights.quantile(_FALSE_REFUSALS, -weights.reach(0, 1)[0]) > _MOST_MEAN_WEIGHT:
+        # Weights that are all alike so far still leave room for a few draws with none.
+        squares = weights.sums[2, 2] + 3 * (weights.heaviest * weights.mean) ** 2
+        if weights.mean - _STANDARD_ERRORS * squares**0.5 / weights.sums[1, 0] > _MOST_MEAN_WEIGHT:
             raise InputError(
                 f"the propensities cannot be right: the {name}'s importance weights average "
                 f"{weights.mean:.3g}, and not 1. Give the chance that each logged action really "

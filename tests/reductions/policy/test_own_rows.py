@@ -170,8 +170,12 @@ def test_a_design_without_noise_has_no_luck_to_flatter():
 
 def test_a_whole_log_of_few_values_is_known_in_any_order():
     X, y = noise(600, values=30)
+    policy = ridge().fit(X, y)
     with refused():
-        rd.evaluate(ridge().fit(X, y), X[::-1], y[::-1])
+        rd.evaluate(policy, X[::-1], y[::-1])
+    for seed in range(1, 6):
+        y["reward"] = noise(600, seed)[1]["reward"]
+        assert rd.evaluate(policy, X, y, "ips").rows == 600
 
 
 @pytest.mark.parametrize("epsilon", [1, 0.05])
