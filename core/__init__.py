@@ -60,7 +60,7 @@ from reductions.core.oracle import (
 )
 from reductions.core.parts import CodingMatrix, Decoder, Explorer
 from reductions.core.pointwise import Pointwise
-from reductions.core.problem import SETTING, Problem, Tally
+from reductions.core.problem import SETTING, Problem, Tally, Units
 from reductions.core.reduction import Chain, Reduction, solve
 from reductions.core.settling import settled
 from reductions.core.tasks import Names, subtask
@@ -120,6 +120,7 @@ __all__ = [
     "TableBlock",
     "Tally",
     "Term",
+    "Units",
     "VectorRegression",
     "Weighted",
     "WeightedBinary",

@@ -34,6 +34,10 @@ class Composite(ABC):
         """The most choices that any row has."""
 
     @abstractmethod
+    def uses(self) -> tuple[Array, ...]:
+        """For each of the ``tables``, how many of the examples refer to each of its rows."""
+
+    @abstractmethod
     def trimmed(self) -> Self:
         """The same examples, with only the rows of the catalogues that they refer to."""
 

@@ -47,6 +47,26 @@ class Tally:
         return self.regret if self.span is None else divide(self.regret, self.span**2)
 
 
+@frozen(eq=False)
+class Units:
+    """What makes an update penalise as one fit on all the rows would. A learner may ignore it.
+
+    Args:
+        columns: For each table of ``X``, its features' centres and spreads in all the rows so far.
+            A matrix of spreads maps standardised features to those in ``X``.
+        rows: If rows fade, the share of a row that each of those in ``X`` still counts as.
+    """
+
+    columns: tuple[tuple[Array, Any], ...] = ()
+    rows: Array | None = None
+
+    def rebuilt(self, rows: Array, before: int = 0, after: int = 0) -> Units:
+        """Those of these ``rows`` of ``X``, with so many flags ``before`` and ``after`` them."""
+        ends = before, after
+        columns = ((np.pad(c, ends), np.pad(s, ends, constant_values=1)) for c, s in self.columns)
+        return Units(tuple(columns), None if self.rows is None else self.rows[rows])
+
+
 @frozen(eq=False, kw_only=True, repr=False)
 class Problem(ABC):
     """A learning problem, held as a table whose rows have a context, a task, a target and a mass.
@@ -64,6 +84,7 @@ class Problem(ABC):
         width: Above 1, a row stands for this many consecutive tasks, with a target for each.
         exact: Whether the table is a whole distribution rather than a sample from one.
         names: What the caller calls the ``k`` choices.
+        units: In an update, how to measure ``X``. They count only while they have its shape.
     """
 
     kind: ClassVar[str]
@@ -80,6 +101,7 @@ class Problem(ABC):
     width: int = 1
     exact: bool = False
     names: Sequence[str] = ()
+    units: Units = field(factory=Units)
 
     @abstractmethod
     def tally(self, predictor: Predictor) -> Tally:

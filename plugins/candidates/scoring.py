@@ -1,6 +1,5 @@
 """What the reductions for candidates share: one model over the features of context and action."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
@@ -16,6 +15,8 @@ from reductions.plugins.partial_label import CandidateLabel
 
 _NARROW = 64
 """A sparse table of up to this many columns is quicker as an array."""
+_MOST_MEASURED = 1 << 22
+"""With more products, an update penalises them in the units of the first batch."""
 
 
 @frozen
@@ -60,6 +61,27 @@ class Layout:
         if rival is not None:
             z = z - sparse.csr_matrix(gather(X.actions, rival))
         return self._products(sparse.csr_matrix(gather(X.contexts, rows)), z)
+
+    def units(self, problem: CandidateLabel, is_paired: bool = False) -> core.Units:
+        """Those of the `features` of a problem's rows. In pairs, ``z`` is a difference."""
+        units = problem.units.rebuilt(problem.rows)
+        width, depth = self.widths[-1]
+        is_plain = not self.crossed and (is_paired or len(self.widths) > 1)
+        if not units.columns or is_plain or width * depth > _MOST_MEASURED:
+            return evolve(units, columns=())
+        from scipy import sparse
+
+        # Each matrix maps a standardised (1, x) or (1, z) to the one that the table holds.
+        x, z = (*units.columns, (np.zeros(depth), np.ones(depth)))[:2]
+        x, z = (
+            sparse.block_array([[np.ones((1, 1)), None], [centre[:, None], sparse.diags(spread)]])
+            for centre, spread in (x, (z[0] * (not is_paired), z[1]))
+        )
+        i, j = np.divmod(np.arange(x.shape[0] * z.shape[0]), z.shape[0])
+        order = self._column(i, j).argsort()[1:]
+        order = order if self.crossed else order[(i * j == 0)[order]]
+        both = sparse.kron(x, z, "csr")[order][:, order]
+        return evolve(units, columns=((np.zeros(len(order)), both),))
 
     def _is_lazy(self, X: Candidates) -> bool:
         is_wide = any(core.is_sparse(table) and table.shape[1] > _NARROW for table in X.tables)
@@ -155,13 +177,12 @@ class CandidateScoring(Reduction[CandidateLabel, T]):
             return super().train(problem, oracle, seed)
         crossed = oracle.needs_interactions if self.interactions is None else self.interactions
         if crossed and not holds_numbers(problem.X):
-            cause = f"{self} cannot multiply out features that are not numbers"
-            advice = 'encode them first, or use a built-in learner such as "ridge"'
-            if self.interactions:
-                raise core.InputError(f"{cause}; {advice}")
-            message = f"{cause}, so a linear model ranks the actions alike in every context"
-            warnings.warn(f"{message}; {advice}", core.ReductionsWarning, stacklevel=2)
-            crossed = False
+            raise core.InputError(
+                f"{self} cannot multiply out features that are not numbers, and without products a "
+                "linear model ranks the actions alike in every context; encode them first, or use "
+                'a built-in learner such as "ridge" (or, if the learner makes its own products, '
+                "set interactions=False)"
+            )
         return evolve(self, layout=Layout.of(problem.X, crossed)).train(problem, oracle, seed)
 
     def resettle(self, problem: CandidateLabel, seed: int) -> Self:

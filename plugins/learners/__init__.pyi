@@ -13,6 +13,7 @@ from .linear.ridge import PlainRidge as PlainRidge, Ridge as Ridge
 from .linear.svm import SVM as SVM
 from .network import Network as Network
 from .optimistic import Optimistic as Optimistic
+from .prototypes import Prototypes as Prototypes
 from .scikit.oracle import ScikitLearn as ScikitLearn, Trees as Trees
 from .scikit.template import Template as Template
 from .supervision import SupervisedOracle as SupervisedOracle, Supervision as Supervision

@@ -28,11 +28,12 @@ def register_learners() -> dict[str, Callable[[], object]]:
 
 @hookimpl
 def register_portfolio() -> dict[str, Callable[[], object]]:
-    kernel = {"alpha": 0.2, "scaling": "none", "landmarks": 500}
+    deeper = {"rounds": 60, "depth": 3, "noise": 2.0}
     return {
         "ridge": _factory("Ridge", "Ridge regression for each action.", alpha=10),
-        "kernel": _factory("Kernel", "Kernel ridge regression for each action.", **kernel),
+        "kernel": _factory("Prototypes", "Kernel regression on means of several rows."),
         "shared boosting": _factory("SharedBoosting", "Boosted trees that all actions share."),
+        "deeper boosting": _factory("SharedBoosting", "The same, for strong effects.", **deeper),
         "gain forest": _factory("GainForest", "Random trees that learn where each action gains."),
     }
 
@@ -102,7 +103,9 @@ def as_oracle(learner: object) -> Oracle:
         learner = installed().learners[learner]()
     if isinstance(learner, Oracle):
         return learner
-    if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
+    # A meta-estimator may hide ``predict`` until it is fitted, but its class has it.
+    has = (hasattr(learner, name) or hasattr(type(learner), name) for name in ("fit", "predict"))
+    if isinstance(learner, type) or not all(has):
         raise InputError(
             "a learner is a registered name, an Oracle or an instance of a scikit-learn "
             f"classifier or regressor, not {learner!r}"

@@ -23,14 +23,13 @@ from reductions.plugins.learners.margins import (
     Summary,
     TrainingRows,
     positive,
+    row_counts,
 )
 from reductions.plugins.learners.numerics import TaskStack, as_matrix, blocks, cells_per_row, padded
 from reductions.plugins.learners.workers import one_blas_thread, run_threaded
 
 SCALINGS = ("auto", "columns", "rows", "none")
 _SPARSE_SHARE = 0.1
-_WIDEST_WITHOUT_SCIPY = 1024
-"""For a wider array of mostly zeros, sparse products save more than importing SciPy costs."""
 Expansion = tuple[Array, Array, Array, Array]
 """What is fitted to one set of rows: its tasks, its centres as rows of ``X``, the coefficients
 indexed ``[centre, task]``, and the tasks' means."""
@@ -188,12 +187,6 @@ class KernelPredictor(GroupedPredictor):
         coefficients = self.coefficients[span, tasks % self.coefficients.shape[1]]
         if len(self.points) == 1:
             centres: Features = self.points[0][self.centres[span]]
-        elif isinstance(X, np.ndarray) and X.shape[1] <= _WIDEST_WITHOUT_SCIPY:
-            # Columns that are 0 in every row only multiply each centre's kernel by a constant.
-            used = np.asarray(X.any(axis=0))
-            centres, factors = self._dense_centres(self.centres[span], used)
-            kernel = Gaussian(kernel.unit_rows, np.zeros(1), kernel.scale[used])
-            X, coefficients = X.compress(used, axis=1), coefficients * factors[:, None]
         else:
             from scipy import sparse
 
@@ -205,20 +198,6 @@ class KernelPredictor(GroupedPredictor):
         with one_blas_thread() if "threadpoolctl" in sys.modules else nullcontext():
             sums = [similarity(centres, part).T @ coefficients for part in parts]
         return np.asarray(self.constants[tasks] + np.concatenate(sums))
-
-    def _dense_centres(self, centres: Array, used: Array) -> tuple[Array, Array]:
-        """The ``used`` columns of some sparse centres, and ``exp(−‖their other columns‖²)``."""
-        data, indices, starts = self.points
-        counts = starts[centres + 1] - starts[centres]
-        entries = numerics.entries_of_rows(starts[centres], counts)
-        row, column, value = (
-            np.repeat(np.arange(len(centres)), counts),
-            indices[entries],
-            data[entries],
-        )
-        table, is_used = np.zeros((len(centres), used.sum())), used[column]
-        table[row[is_used], used.cumsum()[column[is_used]] - 1] = value[is_used]
-        return table, np.exp(-core.sum_by(row, value**2 * ~is_used, len(centres)))
 
 
 @frozen(eq=False)
@@ -270,13 +249,12 @@ class Centres(FunctionStatistics):
     @classmethod
     def of(cls, training: TrainingRows, scaling: str, landmarks: int) -> Centres:
         table, X, y, per_task = training.parts
-        clouds = []
+        clouds, counts = [], row_counts(table)
         for task, members in core.groups(table.task):
             mass, functions = table.mass[members], task * per_task + np.arange(y.shape[1])
-            total, points = float(mass.sum()), table.rows[members]
-            clouds.append(
-                WeightedPoints(functions, points, mass / total, y[members], len(mass), total)
-            )
+            total, rows = float(mass.sum()), float(counts[members].sum())
+            points = table.rows[members]
+            clouds.append(WeightedPoints(functions, points, mass / total, y[members], rows, total))
         spread = FeatureSpread.of(X, np.flatnonzero(np.bincount(table.rows)))
         return cls(X, tuple(clouds), spread, scaling, landmarks)._bounded()
 
@@ -394,6 +372,10 @@ class Kernel(SummarisingOracle):
     scaling: str = field(default="auto", validator=_scaling)
     landmarks: int = field(default=2500, validator=checks.count)
 
+    @property
+    def needs_scaling(self) -> bool:  # type: ignore[override]
+        return self.scaling == "auto"
+
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         kernel = FeatureSpread.of(X, np.flatnonzero(np.bincount(problem.rows))).kernel(
             self.scaling, self.gamma
@@ -423,7 +405,9 @@ class Kernel(SummarisingOracle):
         margins, sums = self._solved(total)
         return self._resumable(evolve(total, sums=sums), margins)
 
-    def _margins(self, total: Summary, changed: Array | None = None) -> Predictor:
+    def _margins(
+        self, total: Summary, changed: Array | None = None, shape: Any = None
+    ) -> Predictor:
         return self._solved(total)[0]
 
     def _solved(self, total: Summary) -> tuple[Predictor, Centres]:

@@ -13,7 +13,16 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions import core
-from reductions.core import Array, Features, Predictor, Problem, Query, Regression, Resumable
+from reductions.core import (
+    Array,
+    Features,
+    Predictor,
+    Problem,
+    Query,
+    Regression,
+    Resumable,
+    is_sparse,
+)
 from reductions.plugins.learners.numerics import as_matrix, padded, sigmoid
 from reductions.plugins.learners.supervision import as_asked, refusal, supervision_of
 
@@ -34,6 +43,34 @@ def supervised(problem: Problem, learner: object) -> Any:
             f"`reductions chains {problem.kind} binary` or `… regression` lists ways to go on"
         )
     return problem if problem.mass.all() else problem.take(problem.mass > 0)
+
+
+def regression_table(problem: Problem, learner: str) -> tuple[Any, Array, Array]:
+    """The rows that have mass, their weights with mean 1 in each task, and each task's mean."""
+    if not isinstance(problem, Regression):
+        raise core.ChainError(f"{learner} learns regression problems, not {problem.kind} ones")
+    table, tasks = supervised(problem.flat(), learner), len(problem.tasks)
+    usual = core.divide(
+        np.bincount(table.task, table.mass, tasks), np.bincount(table.task, None, tasks)
+    )
+    return table, table.mass / usual[table.task], table.best(table.task, tasks)
+
+
+def row_counts(problem: Problem) -> Array:
+    """How much of a row each row counts as against a penalty: 1, unless it has faded."""
+    shares = problem.units.rows
+    is_known = shares is not None and len(shares) == problem.X.shape[0]
+    return np.asarray(shares)[problem.rows] if is_known else np.ones(len(problem))
+
+
+def penalty_matrix(problem: Problem) -> Any:
+    """``P`` if an update's penalty is ``wᵀPw`` and not ``wᵀw``: a sparse matrix, or a diagonal."""
+    [(_, spread), *_] = problem.units.columns or [(None, np.zeros(0))]
+    if spread.shape[0] != problem.X.shape[1]:
+        return None
+    if is_sparse(spread):
+        return (spread @ spread.T).tocsr()
+    return None if (spread == 1).all() else spread**2
 
 
 @frozen(eq=False)
@@ -177,6 +214,11 @@ class Summary(core.Statistics):
     is_solved: bool = False
     """Whether ``margins`` were solved from the current ``sums``."""
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether an update gives what one fit would, in any order of the rows."""
+        return bool(getattr(self.sums, "is_exact", True))
+
     def __add__(self, other: Self) -> Self:
         a, b = self.extended_to(other.form), other.extended_to(self.form)
         form = evolve(b.form, seen=a.form.seen | b.form.seen)
@@ -227,7 +269,7 @@ class MarginOracle(core.Oracle):
     """Fits one function to a task of numbers or of two classes, and otherwise one to each class."""
 
     shares_rows = True
-    needs_numbers = takes_sparse = True
+    needs_numbers = needs_scaling = takes_sparse = True
     minimises: ClassVar[str | None] = None
     """The surrogate loss that it fits classes by, if that is one that a kind can ask for."""
 
@@ -275,8 +317,13 @@ class SummarisingOracle(MarginOracle, core.IncrementalOracle):
         return self._resumable(total, self._margins(total))
 
     @abstractmethod
-    def _margins(self, total: Summary, changed: Array | None = None) -> Predictor:
-        """Solve ``total`` for its functions. Given ``changed``, the others keep their values."""
+    def _margins(
+        self, total: Summary, changed: Array | None = None, shape: Any = None
+    ) -> Predictor:
+        """Solve ``total`` for its functions, with a `penalty_matrix` of that ``shape``.
+
+        Given ``changed``, the others may keep their values.
+        """
 
     def _predictor(self, total: Summary, margins: Predictor) -> Predictor:
         return total.form.predictor(margins)

@@ -12,6 +12,7 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Predictor, Problem, Query, checks
+from reductions.plugins.learners.margins import row_counts
 from reductions.plugins.learners.supervision import refusal
 from reductions.plugins.learners.workers import one_blas_thread
 
@@ -134,7 +135,7 @@ class OptimisticPredictor(Predictor):
     """The mass of one row."""
     posteriors: tuple[Posterior, ...]
     errors: Array
-    """The sums of products of the regressions' errors, each row_errors before learning its row."""
+    """The sums of products of the regressions' errors, each made before learning its row."""
     total: float
     """The sum of the targets."""
     weights: Array
@@ -238,7 +239,8 @@ class Optimistic(core.IncrementalOracle):
         basis, tasks = RandomBasis.of(X.astype(float), self.waves, seed), len(problem.tasks)
         prior = Posterior.prior(basis.variances)
         checks.size(tasks * prior.older.size * prior.older.shape[1], f"{self} on {tasks:,} tasks")
-        unit, errors = problem.mass.sum() / max(len(problem), 1), np.zeros((len(_PRIORS),) * 2)
+        unit = core.divide(problem.mass.sum(), row_counts(problem).sum())
+        errors = np.zeros((len(_PRIORS),) * 2)
         return OptimisticPredictor(basis, float(unit), (prior,) * tasks, errors, 0.0, np.zeros(0))
 
     def _predictor(

@@ -19,6 +19,7 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    Regression,
     RowError,
     derive_seed,
     is_frame,
@@ -69,7 +70,7 @@ class FixedActions(Logs):
     """
 
     about = "logged feedback"
-    chains = "PartialRegression", "OffsetTree(offset='mean') ∘ Costing"
+    chains = "PartialRegression(weighted=True)", "OffsetTree(offset='mean') ∘ Costing"
 
     totals: Array = field(factory=lambda: np.zeros((0, 3)))
     propensities: Span = Span()
@@ -159,9 +160,24 @@ class FixedActions(Logs):
 
     def doubts(self) -> Iterator[str]:
         yield from super().doubts()
-        rows, inverse, squares = self.totals.T
+        rows = self.totals[:, 0]
         advice = "That is too many to learn; give density= if they are amounts, or rd.Candidates"
         yield from self._about_count(int((rows > 0).sum()), f"{advice} if they have features")
+        yield from self._about_absence()
+
+    def require_served_by(self, chain: Reduction[Any, Any]) -> None:
+        link = next((each for each in chain.links if not isinstance(each, Centering)), None)
+        if link and not (
+            isinstance(link, DoublyRobust) or link.target_for(self.kind) is Regression
+        ):
+            for doubt in self._about_absence():
+                raise InputError(
+                    f"{doubt} from the first rows on. Without it, {link} counts the other rows "
+                    "against that action, as PartialRegression and DoublyRobust do not"
+                )
+
+    def _about_absence(self) -> Iterator[str]:
+        rows, inverse, squares = self.totals.T
         if self.is_masked or not self.propensities.width:
             return
         # An action's inverse propensities average the share of the rows that allowed it. A

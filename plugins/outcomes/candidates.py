@@ -86,7 +86,7 @@ class OfferedActions(SharedActions):
     """
 
     about = "a choice among candidates"
-    chains = "CandidateRegression", "CandidatePairs ∘ Costing"
+    chains = "CandidateRegression(weighted=True)", "CandidatePairs ∘ Costing"
 
     longest: int = 1
 
@@ -117,7 +117,6 @@ class OfferedActions(SharedActions):
             return
         if log.k > 1 and _are_alike(log.X.actions):
             yield "every action has the same features, so none can be told from another"
-        yield from _about_products(log) if learner.needs_interactions else ()
 
     def places(self, labels: Array, X: Candidates, name: str) -> Array:
         items = places_of(labels, X.labels)
@@ -296,27 +295,3 @@ def _are_alike(table: Any) -> bool:
     if is_sparse(table):
         return not table.shape[1] or not (table.max(axis=0) != table.min(axis=0)).nnz
     return not is_frame(table) and bool((table == table[0]).all())
-
-
-def _about_products(log: Any) -> Iterator[str]:
-    """A linear learner's penalty flattens a product whose factors are small or far from 0."""
-    tables = log.X.contexts, log.X.actions
-    if not all(isinstance(t, np.ndarray) and t.dtype.kind == "f" for t in tables):
-        return
-    (x, x_spread), (z, z_spread) = map(_spreads, tables)
-    # A weight w on the centred product takes weights of w·x and w·z on the factors too.
-    rows_needed = (1 + np.add.outer(x**2, z**2)) / np.outer(x_spread, z_spread) ** 2
-    if rows_needed.max(initial=0) > max(len(log) / 2, _ROWS_SAMPLED):
-        i, j = np.unravel_index(rows_needed.argmax(), rows_needed.shape)
-        yield (
-            f"a feature of the contexts is {x[i]:.3g} ± {x_spread[i]:.2g} and one of the actions "
-            f"{z[j]:.3g} ± {z_spread[j]:.2g}, so a linear learner can hardly use their products; "
-            "standardise contexts and actions"
-        )
-
-
-def _spreads(table: Array) -> tuple[Array, Array]:
-    """The means and deviations of the columns that have more than two values."""
-    few = table[:: 1 + len(table) // _ROWS_SAMPLED].astype(float)
-    few = few[:, ((few > few.min(axis=0)) & (few < few.max(axis=0))).any(axis=0)]
-    return few.mean(axis=0), few.std(axis=0)

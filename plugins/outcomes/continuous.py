@@ -48,7 +48,10 @@ class NumericActions(SharedActions):
     """
 
     about, chance = "a continuous action", "density"
-    chains = "Binning ∘ CandidateRegression", "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing"
+    chains = (
+        "Binning ∘ CandidateRegression(weighted=True)",
+        "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing",
+    )
 
     action_range: tuple[float, float] = (0.0, 1.0)
     is_stated: bool = False

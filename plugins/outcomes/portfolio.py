@@ -37,7 +37,7 @@ REGRESSION = PartialRegression(weighted=True)
 """Weighting by 1/propensity makes the actions' rows alike, so the baseline's errors cancel."""
 
 _DEFENSIVE_SHARE = 0.25
-_PRIOR_SPREAD = 0.2
+_PRIOR_SPREAD = 0.15
 """How far a weight is expected to be from an equal share, before any reward is seen."""
 _LEAST_SIGNAL = 0.05
 """The least variance between actions that is assumed, as a share of their means' noise."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +19,6 @@ from reductions.core import (
     Query,
     R,
     Reduction,
-    ReductionsWarning,
     Regression,
     checks,
     derive_seed,
@@ -70,9 +68,12 @@ class Baseline(Predictor):
         models = learners.cross_fit(
             [_IgnoringActions(each) for each in oracles], log, seed, folds, "Fitting the baseline"
         )
-        root = np.sqrt(log.mass / log.mass.mean()) / (abs(log.reward).max() or 1.0)
+        # Judged as if all actions were taken alike, a model earns nothing for knowing the logging.
+        weight = log.mass / log.propensity.clip(min=np.quantile(log.propensity, 0.01))
+        root = np.sqrt(weight / weight.mean()) / (abs(log.reward).max() or 1.0)
         predicted = np.column_stack([model.predict(log.query) for model in models])
-        weights = nnls(root[:, None] * predicted, root * log.reward)[0].clip(max=1)
+        usual = np.average(predicted, axis=0, weights=weight)
+        weights = nnls(root[:, None] * (predicted - usual), root * log.reward)[0].clip(max=1)
         return cls(mean, tuple((w, m) for w, m in zip(weights.tolist(), models, strict=True) if w))
 
     def out_of_fold(self, log: PartialLabel) -> Array:
@@ -103,8 +104,9 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     those of a regression still estimate rewards.
 
     Args:
-        model: The base learner of the baseline. By default, ridge and boosted trees together. It is
-            shrunk towards the mean reward as far as it fails out of fold.
+        model: The base learner of the baseline. By default, ridge and boosted trees together, or
+            ridge alone on partitions. It is shrunk towards the mean reward as far as it fails out
+            of fold.
         folds: The parts in which it is cross-fitted, since a baseline that had seen a row's reward
             would take away some of the action's effect.
 
@@ -134,11 +136,6 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
         return parts, [problem.X.shape[1]]
 
     def settled_by(self, summary: Any, seed: int) -> Self:
-        if self.model is None:
-            message = "boosted trees need all the rows, so the baseline of Centering is ridge alone"
-            warnings.warn(
-                f"{message}; model='ridge' asks for that", ReductionsWarning, stacklevel=2
-            )
         parts, (width, *_) = summary
         fitted = learners.OutOfFold.from_statistics(self._for_partitions, parts, width)
         return evolve(self, baseline=Baseline(0.0, ((1.0, fitted),)))
@@ -177,5 +174,5 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
             return self.baseline
         given = [self.model]
         if self.model is None:
-            given = [learners.Ridge(10), learners.BaselineBoosting()]
+            given = [learners.Ridge(10), learners.BaselineBoosting(leaves=6, rate=0.2)]
         return Baseline.of(problem, [*map(learners.as_oracle, given)], self.folds, seed)

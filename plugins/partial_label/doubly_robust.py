@@ -96,17 +96,19 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         if old is None:
             return self
         if old.models[0].k != problem.k:
-            return evolve(self, rewards=None, later=None).settle(problem, seed)
+            return self._widening(evolve(self, rewards=None, later=None).settle(problem, seed))
         learner = learners.as_oracle(self.model)
         if not as_incremental(learner).has_statistics or is_frame(problem.X):
             return self
         new = RewardStatistics.of(learner, problem, self.folds)
         link = evolve(self, later=self.later + new if self.later else new)
-        return (
-            link.settled_by(link.later, seed)
-            if link.later.logged.sum() >= self.first_rows
-            else link
-        )
+        if link.later.logged.sum() < self.first_rows:
+            return link
+        return self._widening(link.settled_by(link.later, seed))
+
+    def _widening(self, later: Self) -> Self:
+        ends = *(self.limits or ()), *(later.limits or ())
+        return evolve(later, limits=(min(ends), max(ends)))
 
     def encode(self, problem: PartialLabel, seed: int) -> CostSensitive:
         if (rewards := self.settle(problem, seed).rewards) is None:

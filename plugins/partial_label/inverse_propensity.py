@@ -26,13 +26,23 @@ class InversePropensity(Reduction[PartialLabel, CostSensitive]):
 
     The logged action costs ``−reward / propensity`` and the others 0. With true propensities these
     costs are unbiased, so the two problems have the same regret (see Dudík, Langford and Li, 2011).
-    ``DoublyRobust`` usually gives costs of lower variance.
+    ``DoublyRobust`` usually gives costs of lower variance. Rewards that do not span [0, 1] are
+    measured from the lowest, unless they have been centred.
     """
+
+    origin: float = settled(0.0)
 
     keeps_answers = respects_allowed = True
 
+    def settle(self, problem: PartialLabel, seed: int) -> Self:
+        is_given = problem.exact or problem.centred
+        return self if is_given else evolve(self, origin=reward_range(problem)[0])
+
+    def summarise(self, problem: PartialLabel) -> PartialLabel:
+        return problem.extremes(problem.reward)
+
     def encode(self, problem: PartialLabel, seed: int) -> CostSensitive:
-        return unbiased_costs(problem, np.zeros((len(problem), problem.k)))
+        return unbiased_costs(problem, np.full((len(problem), problem.k), self.origin))
 
     def bound(self, problem: PartialLabel) -> Bound:
         return Bound(
@@ -55,7 +65,7 @@ class ImportanceWeighting(Reduction[PartialLabel, WeightedMulticlass]):
     """Turns logged decisions into weighted classification.
 
     The logged action is the label, with weight ``reward / propensity``, so the two problems have
-    the same regret. If a training reward is negative, all are first raised by the same amount.
+    the same regret. Rewards that do not span [0, 1] are measured from the lowest.
 
     For rewards in [0, 1], ``ImportanceWeighting ∘ Costing ∘ AllPairs`` has ``reg ≤ k(k−1)·r``
     (Beygelzimer and Langford, *The Offset Tree for Learning with Partial Labels*, appendix, Theorem
@@ -63,7 +73,7 @@ class ImportanceWeighting(Reduction[PartialLabel, WeightedMulticlass]):
     """
 
     least: float | None = settled()
-    """The reward that gets no weight: 0, or the lowest in training if that is negative."""
+    """The reward that gets no weight: 0, or the lowest in training."""
 
     keeps_answers = True
 
@@ -83,11 +93,13 @@ class ImportanceWeighting(Reduction[PartialLabel, WeightedMulticlass]):
         return problem.take(row).recast(WeightedMulticlass, label=label, weight=abs(gain[row]))
 
     def _least(self, problem: PartialLabel) -> float:
-        return float(problem.reward.min(initial=0)) if self.least is None else self.least
+        if self.least is not None:
+            return self.least
+        return float(problem.reward.min(initial=0)) if problem.exact else reward_range(problem)[0]
 
     def bound(self, problem: PartialLabel) -> Bound:
         highest, least = reward_range(problem)[1], self._least(problem)
-        lowest = float(problem.reward.min(initial=0))
+        lowest = float(problem.reward.min(initial=least))
         reach = max(highest - least, (problem.k - 1) * (least - lowest))
         return Bound(
             regret=R,

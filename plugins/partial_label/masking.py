@@ -65,7 +65,8 @@ class Masking(Reduction[Any, Any]):
         if not self.masked:
             return problem
         X, rows = _with_mask(problem.query, problem.k)
-        allowed, problem = problem.allowed, evolve(problem, X=X, rows=rows, allowed=None)
+        allowed, units = problem.allowed, problem.units.rebuilt(np.unique(problem.rows), problem.k)
+        problem = evolve(problem, X=X, rows=rows, allowed=None, units=units)
         if allowed is None:
             return problem
         if isinstance(problem, CostSensitive):

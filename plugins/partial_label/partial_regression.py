@@ -1,7 +1,7 @@
 """Regression on the logged rewards."""
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Answers, Array, Bound, M, R, Reduction, Regression, checks, sqrt, symbol
@@ -32,7 +32,8 @@ class PartialRegression(Reduction[core.PartialLabel, Regression]):
         logged = problem.recast(Regression, target=problem.reward, mass=mass)
         if self.single:
             X = with_action(core.take_rows(problem.X, problem.rows), problem.action, problem.k)
-            return logged.recast(Regression, target=logged.target, X=X, rows=np.arange(len(logged)))
+            units = problem.units.rebuilt(problem.rows, after=problem.k)
+            return evolve(logged, X=X, rows=np.arange(len(logged)), units=units)
         actions = core.Names(problem.k, problem.name)
         return logged.branch(Regression, actions, into=problem.action, target=logged.target)
 

@@ -186,6 +186,13 @@ class Candidates(Composite):
     def tables(self) -> tuple[Features, ...]:
         return self.contexts, self.actions
 
+    def uses(self) -> tuple[Array, ...]:
+        count = len(self.labels)
+        offers = (
+            np.full(count, len(self)) if self.offers_all else np.bincount(self._items, None, count)
+        )
+        return np.ones(len(self)), offers
+
     def references(self) -> list[list[tuple[int, int]]]:
         items = [(1, item) for item in self.listed(np.arange(len(self)))[2].tolist()]
         return [items[a:b] for a, b in pairwise([0, *np.cumsum(self.sizes)])]

@@ -230,7 +230,12 @@ class Categorical(Terms):
             return Words().grown(column.by_words())
         if len(every) <= FEW_VALUES and not (column.is_category or column.is_catalogue):
             counts = self._spelled_once(counts)
-        if column.is_catalogue and most is None and len(counts) <= _MOST_COUNTED:
+        if column.is_catalogue and most and len(every) > max(most, FEW_VALUES):
+            raise InputError(
+                f"column {column.name!r} has {len(every):,} values, but a learner that takes no "
+                f'sparse features can tell only {most:,} apart; leave it out, or use "ridge"'
+            )
+        if column.is_catalogue and len(counts) <= _MOST_COUNTED:
             kept = tuple(sorted(counts))
         else:
             kept = _kept(evolve(column, counts=counts), most, column.rows // 2)

@@ -35,7 +35,7 @@ from reductions.data.messages import ColumnNames, listed
 from reductions.data.partitions import Batch, Partitions
 from reductions.data.scaling import Scaler, Spread
 from reductions.data.schema import Request, Schema
-from reductions.data.summaries import First, Seen, Sums
+from reductions.data.summaries import First, Seen, Sums, taken
 from reductions.data.table import Table, TypedTable
 
 _ROWS_IN_CACHE = 2048
@@ -61,7 +61,8 @@ class Encoder:
         places: For each of those, where its features stand in the result.
         origin: What is taken off some features, so that a column that came late is 0 for a gap.
         sparse: Whether the result is a sparse matrix.
-        scaler: What puts the first features on one scale. It leaves out those that are sparse.
+        scaler: What puts the dense features on one scale. Flags, words and sparse rows stay.
+        measured: Their spread in all the rows so far.
         kept: What each column was in training, for a learner that is given the frame.
         catalogues: The encoders of the other tables, where the features are several.
     """
@@ -79,6 +80,7 @@ class Encoder:
     origin: Mapping[int, float] = field(factory=dict)
     sparse: bool = False
     scaler: Scaler | None = None
+    measured: Spread | None = None
     kept: tuple[frames.Kept, ...] = ()
     catalogues: tuple[Encoder, ...] = ()
 
@@ -143,9 +145,22 @@ class Encoder:
                 census = rows.total(lambda batch: _census(tables_of(batch.X)[0]))
             encoder = encoder._with_columns(census, is_catalogue)
         encoder = evolve(encoder, rows=self.rows + found["rows"], catalogues=tuple(catalogues))
-        if self.needs_scaling and not self.rows:
-            encoder = evolve(encoder, scaler=rows.total(encoder.spread).scaler())
+        if not is_catalogue and (self.measured or (self.needs_scaling and not self.rows)):
+            spreads = rows.total(encoder._spreads)
+            first, *others = (e._scaled(spreads[t]) for t, e in enumerate([encoder, *catalogues]))
+            encoder = evolve(first, catalogues=tuple(others))
         return encoder, rows
+
+    def _scaled(self, more: Spread) -> Encoder:
+        measured = self.measured + more if self.measured else more
+        return evolve(self, measured=measured, scaler=measured.keeping(self.scaler, self.measured))
+
+    def units(self, X: Features) -> tuple[tuple[Array, Array], ...]:
+        """For each table of the encoded ``X``, its centres and spreads in all the rows so far."""
+        tables = zip([self, *self.catalogues], tables_of(X), strict=True)
+        return tuple(
+            e.measured.under(e.scaler, t.shape[1]) for e, t in tables if e.measured and e.scaler
+        )
 
     def _with_schema(self, found: Sums, of_files: Schema | None) -> Encoder:
         """With the names and types of the columns. Files have been read by theirs already."""
@@ -184,7 +199,7 @@ class Encoder:
     def laid_out(self, columns: Sequence[ColumnEncoder]) -> Encoder:
         """The encoder with these ``columns``. Their features that are new come last."""
         is_wide = any(isinstance(each, Terms) and each.width > FEW_VALUES + 1 for each in columns)
-        sparse = self.sparse or (is_wide and self.takes_sparse and not self.scaler)
+        sparse = self.sparse or (is_wide and self.takes_sparse)
         known, places = dict(enumerate(self.columns or ())), dict(enumerate(self.places))
         origin, free = dict(self.origin), count(self._size)
         for j in sorted(
@@ -207,10 +222,27 @@ class Encoder:
         X, *others = tables_of(batch.X)
         return evolve(batch, X=with_tables(batch.X, [self._typed(X), *others]))
 
+    def _spreads(self, batch: Batch) -> Sums:
+        X = batch.X if (weights := batch.weights).all() else taken(batch.X, weights.nonzero()[0])
+        uses = X.uses() if self.catalogues else [np.ones(X.shape[0])]
+        parts = zip([self, *self.catalogues], tables_of(X), uses, strict=True)
+        return Sums(enumerate(each.spread(Batch(t, weight=n)) for each, t, n in parts))
+
     def spread(self, batch: Batch) -> Spread:
-        """What a scaler needs of the encoded features of a ``batch``."""
-        X = tables_of(batch.X)[0]
-        return Spread.of(as_numbers(X) if self.columns is None else self._dense(self._typed(X))[0])
+        """What a scaler needs of the features of a ``batch`` that have a unit of their own."""
+        X, found = tables_of(batch.X)[0], {}
+        if self.columns is None:
+            X = as_numbers(evolve(self, scaler=None)._table(X))
+            # A sparse matrix has one unit. A model that began with one scales no later array.
+            if not (is_sparse(X) or (self.measured and not len(self.measured.places))):
+                return Spread.of(X, np.arange(X.shape[1]), batch.weights)
+        columns = self._typed(X).values.values() if self.columns else ()
+        for each, places, values in zip(self.columns or (), self.places, columns, strict=True):
+            if not isinstance(each, Terms):
+                parts = zip(places.tolist(), each.meanings(0), each.encode(values), strict=True)
+                found |= {at: x - self.origin.get(at, 0) for at, m, x in parts if not m.flag}
+        table = np.array([found[at] for at in sorted(found)]).reshape(len(found), len(batch)).T
+        return Spread.of(table, np.array(sorted(found), np.intp), batch.weights)
 
     # Reading.
 
@@ -335,7 +367,7 @@ class Encoder:
 
     def _encoded(self, X: TypedTable) -> Features:
         table, places = self._dense(X)
-        table = self.scaler.transform(table) if self.scaler else table
+        table = self.scaler.transform(table, np.array(places, int)) if self.scaler else table
         if not self.sparse:
             return table
         from scipy import sparse
@@ -363,16 +395,14 @@ class Encoder:
                 return None
             for at, amount in found.items():
                 entries[places[at]] = amount
-        scaled = len(self.scaler.centre) if self.scaler else 0
-        row = np.array(
-            [[entries.get(n, 0.0) for n in range(scaled if self.sparse else self._size)]], float
-        )
-        row = self.scaler.transform(row) if self.scaler else row
+        for place, centre, spread in self._scales:
+            entries[place] = (entries.get(place, 0.0) - centre) / spread
         if not self.sparse:
-            return row if self._size else None
+            row = [entries.get(place, 0.0) for place in range(self._size)]
+            return np.array([row], float) if row else None
         from scipy import sparse
 
-        entries = dict(sorted((entries | dict(enumerate(row[0].tolist()))).items()))
+        entries = dict(sorted(entries.items()))
         layout = np.array([*entries], np.int32), np.array([0, len(entries)], np.int32)
         return sparse.csr_matrix((np.array([*entries.values()], float), *layout), (1, self._size))
 
@@ -383,6 +413,13 @@ class Encoder:
     @cached_property
     def _size(self) -> int:
         return 1 + max((int(places.max(initial=-1)) for places in self.places), default=-1)
+
+    @cached_property
+    def _scales(self) -> list[tuple[int, float, float]]:
+        parts = (
+            (self.scaler.centre.tolist(), self.scaler.spread.tolist()) if self.scaler else ((), ())
+        )
+        return [each for each in zip(count(), *parts) if each[1:] != (0, 1)]
 
     @cached_property
     def _listed_places(self) -> list[list[int]]:
@@ -433,7 +470,8 @@ class Encoded(Oracle):
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         """Train on ``problem`` with that ``seed``. The predictor encodes its questions too."""
-        if not self.learner.needs_numbers or not is_frame(X := _with_frames(problem.X)):
+        X = _with_frames(problem.X) if self.learner.needs_numbers else None
+        if not (is_frame(X) or (self.learner.needs_scaling and isinstance(X, np.ndarray))):
             return self.learner.train(problem, seed)
         encoder, X = Encoder.for_learner(self.learner).fit(X)
         return EncodedPredictor(encoder, self.learner.train(evolve(problem, X=X), seed))

@@ -203,6 +203,9 @@ class Outcomes:
         """What to train, given the ``chain``, which perhaps ``is_default``, and the ``learner``."""
         return chain
 
+    def require_served_by(self, chain: Reduction[Any, Any]) -> None:
+        """Refuse a ``chain`` that the rows so far would mislead."""
+
     def automatic(self) -> Oracle | None:
         """What chooses both the chain and the learner, if neither is given. It gives a `Chosen`."""
         return None

@@ -97,6 +97,10 @@ class History:
     def faded(self, keep: float) -> History:
         return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)
 
+    def counts(self, k: int) -> Array:
+        """How many rows each of ``k`` choices has had."""
+        return np.bincount(self.group // _SIGNS, self.totals[:, 0], k)
+
     def renumbered(self, places: Array) -> History:
         return evolve(self, group=_SIGNS * places[self.group // _SIGNS] + self.group % _SIGNS)
 
@@ -119,15 +123,15 @@ class History:
         wider.scatter[at, :own, :own] = self.scatter
         return wider
 
-    def stand_ins(self, outcomes: Outcomes, like: Problem) -> Any:
-        """Rows with the same moments, and as many unless that is very many."""
+    def stand_ins(self, outcomes: Outcomes, like: Problem, rng: Any = None) -> Any:
+        """Rows with the same moments, and as many unless that is very many. See `_spread`."""
         history = self._laid_out(self.group, like.X.shape[1] + 1)
         (rows, mass, inverse), width = history.totals.T, history.mean.shape[1]
         counts = np.maximum(rows * min(1, _MOST_ROWS / rows.sum()), rows.clip(max=width + 1))
         counts = counts.round().astype(int).clip(1) * (mass > 0)
         parts = zip(counts, history.mean, history.scatter, mass, strict=True)
         values = np.concatenate(
-            [mean + _spread(n, scatter / m) for n, mean, scatter, m in parts if n]
+            [mean + _spread(n, scatter / m, rng) for n, mean, scatter, m in parts if n]
         )
         g = np.repeat(np.arange(len(counts)), counts)
         chance = mass[g] / inverse[g]
@@ -142,12 +146,15 @@ class History:
         )
 
 
-def _spread(count: int, covariance: Array) -> Array:
-    """Points with mean 0 and that covariance, made of cosines, which are orthogonal."""
+def _spread(count: int, covariance: Array, rng: np.random.Generator | None) -> Array:
+    """Points with mean 0 and that covariance: normal draws by ``rng``, or else cosines."""
     scale = np.sqrt(covariance.diagonal())
     variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale).clip(1e-300))
     used = min(count - 1, len(scale))
     factor = (axes * np.sqrt(variances.clip(0))).T[::-1][:used] * scale
+    if rng:
+        draws = np.column_stack([np.ones(count), rng.normal(size=(count, used))])
+        return np.asarray(count**0.5 * np.linalg.qr(draws).Q[:, 1:] @ factor)
     angles = np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, used + 1)) / count
     return np.asarray(2**0.5 * np.cos(angles) @ factor)
 
@@ -192,7 +199,8 @@ def grown(
         earlier, problem = len(past), joined(past, problem, stacked)
 
     def settle(link: Link, before: Link | None, problem: Problem, seed: int) -> Link:
-        return resettled(link, before if before and before.keeps_answers else None, problem, seed)
+        stays = before and (before.keeps_answers or getattr(link, "settles_once", False))
+        return resettled(link, before if stays else None, problem, seed)
 
     def solve(before: Predictor | None, induced: Problem, seed: int) -> Predictor:
         source = next(sources, np.zeros(0))

@@ -23,6 +23,7 @@ from reductions.core import (
     Problem,
     Query,
     Reduction,
+    Units,
     as_incremental,
     derive_seed,
     is_sparse,
@@ -231,6 +232,7 @@ class Model:
             nonlocal places
             assert self.progress_ is not None
             problem = _posed(self, self.progress_.seed, self.progress_.unit, batch).y
+            problem = evolve(problem, units=Units(self.encoder_.units(problem.X)))
             fitted = getattr(self, "predictor_", None)
             fitted, self.progress_ = updater.after(fitted, self.progress_, problem, places)
             places = None
@@ -262,6 +264,7 @@ class Model:
             learner, chain = self._learner(outcomes), self._chain(outcomes)
             self.chain_ = outcomes.chain_for(chain, learner, is_default=self.chain is None)
             self.fingerprint_, self.leaderboard_ = Fingerprint(), None
+        outcomes.require_served_by(self.chain_)
         self.encoder_, rows = self._encoder(outcomes).learned(rows, found["features"])
         self.fingerprint_ = self.fingerprint_.after(found["hashed"])
         known = {_FIGURES.sub("", doubt) for doubt in before.doubts()}

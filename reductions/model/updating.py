@@ -12,6 +12,7 @@ from reductions.core import (
     ChainError,
     IncrementalOracle,
     InputError,
+    Labelled,
     Oracle,
     Predictor,
     Problem,
@@ -21,9 +22,14 @@ from reductions.core import (
 )
 from reductions.core.checks import is_finite
 from reductions.core.incremental import Link
-from reductions.core.replay import updated, with_leaves
+from reductions.core.replay import joined, leaves, updated, with_leaves
 from reductions.data.outcomes import Outcomes
+from reductions.data.summaries import stacked
 from reductions.model.growth import History, grown, require_steady_columns
+
+_ROWS_TO_CHECK, _SHARE_TO_CHECK = 10, 0.01
+"""Rows are checked for being sorted once there are this many, and this share of all."""
+_SURPRISING = 8
 
 
 @frozen(eq=False)
@@ -39,6 +45,8 @@ class Progress:
     history: History | None = None
     setup: str = ""
     """The chain and the sort of learner, which must stay the same."""
+    recent: Array | None = None
+    """How many rows of each class have come since they were last checked for being sorted."""
 
 
 @frozen
@@ -110,8 +118,34 @@ class Updater:
             )
         else:
             fitted = updated(self.chain, learner, fitted, problem, seed)
+        recent = None
+        if past and isinstance(problem, Labelled) and problem.units.columns:
+            recent = np.bincount(problem.label, minlength=problem.k)
+            if progress.recent is not None:
+                recent[slice(None) if places is None else places] += progress.recent
+            if recent.sum() >= max(_ROWS_TO_CHECK, progress.rows * _SHARE_TO_CHECK):
+                fitted, recent = self._unsorted(fitted, past, recent, problem, progress.seed), None
         rows, width = progress.rows + len(batch), problem.X.shape[-1]
-        return fitted, evolve(progress, rows=rows, width=width, history=history)
+        return fitted, evolve(progress, rows=rows, width=width, history=history, recent=recent)
+
+    def _unsorted(
+        self, fitted: Predictor, past: History, recent: Array, problem: Problem, seed: int
+    ) -> Predictor:
+        """Fitted anew, on stand-ins for the ``past``, if the ``recent`` classes are far from usual.
+
+        A linear chain whose updates are not exact relies on later rows being like earlier ones.
+        """
+        found = [getattr(leaf, "statistics", None) for leaf, _ in leaves(fitted)]
+        is_exact = len(found) == 1 and getattr(found[0], "is_exact", True)
+        is_linear = self.learner.needs_interactions and self.learner.has_statistics
+        usual = past.counts(problem.k)[recent > 0] + 0.5
+        own, rows = recent[recent > 0], past.totals[:, 0].sum() + 0.5
+        surprise = own @ np.log(own / own.sum() * rows / usual)  # Half of the G statistic.
+        is_far = len(own) == 1 or surprise > own.sum() / 2
+        if is_exact or not (is_linear and is_far and surprise > _SURPRISING + problem.k / 2):
+            return fitted
+        earlier = past.stand_ins(self.outcomes, problem, np.random.default_rng(seed))
+        return updated(self.chain, self.learner, None, joined(earlier, problem, stacked), seed)
 
     def _faded(self, problem: Problem) -> tuple[Problem, float]:
         """The rows that count, and the share of their mass that the earlier ones keep."""
@@ -119,6 +153,8 @@ class Updater:
         if self.half_life is not None:
             shares = np.exp2((-np.arange(len(problem) + 1) / self.half_life).clip(min=-200))
             problem, keep = evolve(problem, mass=problem.mass * shares[-2::-1]), float(shares[-1])
+            if problem.units.columns:  # A model of format 1 or 2 goes on as it did.
+                problem = evolve(problem, units=evolve(problem.units, rows=shares[-2::-1]))
         return counted(problem), keep
 
 

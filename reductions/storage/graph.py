@@ -13,6 +13,7 @@ from attrs import define, field, frozen
 
 from reductions.core import Array, InputError, Problem, Reduction
 from reductions.model.kinds import outcomes_of
+from reductions.model.model import Model
 from reductions.storage.classes import Trust, is_record, name_of, resolve
 from reductions.storage.migrations import FORMAT, migrated
 from reductions.storage.records import fields_of, rebuilt
@@ -42,6 +43,8 @@ class Packer:
     """What only skops can store."""
     classes: dict[str, type] = field(factory=dict)
     _places: dict[int, int] = field(factory=dict)
+    _is_default: bool = False
+    """Whether the model's learner was left unnamed. Its statistics of few rows are then blurred."""
 
     def pack(self, value: Any) -> Any:
         cls = type(value)
@@ -61,6 +64,9 @@ class Packer:
             name = name_of(cls)
             self.classes[name] = cls
             value = value.without_rows() if hasattr(cls, "without_rows") else value
+            if isinstance(value, Model) and value.is_fitted:
+                self._is_default = value.estimator is None and value.encoder_.measured is not None
+            value = value.blurred() if self._is_default and hasattr(cls, "blurred") else value
             fields = _kept(with_trees_as_arrays(value))
             return {name: {key: self.pack(item) for key, item in fields.items()}}
         return {"skops": self._set_aside(value, self.foreign)}

@@ -78,11 +78,6 @@ def test_the_mean_offset():
     assert model.predictor_.reduction.offset == 30
 
 
-def test_rewards_outside_the_unit_interval_warn_under_the_default_offset():
-    with pytest.warns(rd.ReductionsWarning, match="from -2 to 40.*offset='mean'"):
-        rd.PolicyLearner("OffsetTree ∘ Costing").fit(np.eye(2), rd.feedback([0, 1], [-2, 40], 0.5))
-
-
 @pytest.mark.parametrize(
     "chain", ["OffsetTree(offset=-1) ∘ Costing", "ImportanceWeighting ∘ Costing ∘ AllPairs"]
 )

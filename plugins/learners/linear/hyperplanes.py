@@ -1,6 +1,5 @@
 """A linear function for each task, as plain arrays."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -135,7 +134,7 @@ def assemble(fits: Sequence[Fit], problem: core.Problem, per_task: int) -> Hyper
     """One predictor with ``per_task`` functions for each task. Those without a fit are zero."""
     if stalled := next((fit for fit in fits if not fit.converged), None):
         name = problem.tasks.name(stalled.outputs[0, 0] // per_task)
-        warn_unconverged(f"task {name!r}, or of one batched with it,")
+        raise unconverged(f"task {name!r}, or of one batched with it,")
     count, features = len(problem.tasks) * per_task, np.shape(problem.X)[1]
     intercepts, cells, values = np.zeros(count), [np.arange(0)], [np.zeros(0)]
     for fit in fits:
@@ -179,6 +178,8 @@ def replaced(
     return Hyperplanes(table, every)
 
 
-def warn_unconverged(what: str) -> None:
-    message = f"the fit of {what} stopped before converging; rescale X or regularise more"
-    warnings.warn(message, core.ReductionsWarning, 3)
+def unconverged(what: str) -> core.LearnerError:
+    return core.LearnerError(
+        f"the fit of {what} did not converge; use a larger alpha or a smaller C or, if X is "
+        "sparse, bring its columns to like sizes"
+    )

@@ -30,6 +30,7 @@ from reductions.plugins.learners.margins import (
     SummarisingOracle,
     Summary,
     TrainingRows,
+    penalty_matrix,
     positive,
 )
 from reductions.plugins.learners.numerics import is_mostly_zeros
@@ -114,13 +115,15 @@ class Logistic(SummarisingOracle):
         if is_stale:
             old = evolve(old, margins=self._margins(old), is_solved=True)
         every = sums.labels + labels
-        margins = self._best_margins(rows, old, every)
+        margins = self._best_margins(rows, old, every, shape := penalty_matrix(problem))
         new = Quadratics(rows.moments(*rows.expansion(margins, every, lasting=True)), labels)
         total = old + Summary(new, training.layout)
         changed = labels.has_rows if old.is_solved else None
-        return self._resumable(total, self._margins(total, changed), len(problem))
+        return self._resumable(total, self._margins(total, changed, shape), len(problem))
 
-    def _best_margins(self, rows: LogisticRows, old: Summary, labels: LabelCounts) -> Array:
+    def _best_margins(
+        self, rows: LogisticRows, old: Summary, labels: LabelCounts, shape: Any
+    ) -> Array:
         """The new rows' margins where their loss and the ``old`` quadratics are least together."""
         margins, touched = rows.margins(old.margins), np.unique(rows.functions)
         same = touched, touched, np.ones(len(touched))
@@ -132,7 +135,7 @@ class Logistic(SummarisingOracle):
         for _ in range(_STEPS if labels.has_both.any() else 0):
             curvature, targets = rows.expansion(margins, labels, lasting=False)
             sums = Quadratics(before + rows.moments(curvature, targets), labels)
-            planes = solved(sums.moments, penalties(sums, self.C, rows.rivals), planes)
+            planes = solved(sums.moments, penalties(sums, self.C, rows.rivals), planes, None, shape)
             change = (rows.margins(planes) - margins) * labels.has_both[rows.functions]
             more = curvature * (targets - margins - change) - pull
             length, decrement = _step_length(rows, labels, margins, change, pull, more)
@@ -171,9 +174,11 @@ class Logistic(SummarisingOracle):
     def has_converged(self, total: Any, previous: Statistics | None) -> bool:
         return has_converged_in_passes(total.sums, self.C, total.form.per_task)
 
-    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+    def _margins(
+        self, total: Summary, changed: Array | None = None, shape: Any = None
+    ) -> Hyperplanes:
         penalty = penalties(total.sums, self.C, total.form.per_task)
-        return solved(total.sums.moments, penalty, total.margins, changed)
+        return solved(total.sums.moments, penalty, total.margins, changed, shape)
 
     def _predictor(self, total: Summary, margins: Predictor) -> Predictor:
         if not total.form.k:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import Array, Features, checks, divide, groups
+from reductions.core import Array, Features, checks, divide, groups, is_sparse
+from reductions.data.scaling import FEW_ROWS
 from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
@@ -107,11 +108,12 @@ class Moments(FunctionStatistics):
 
     @abstractmethod
     def solve(
-        self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
+        self, functions: Array, penalty: Array, start: Any, shape: Any, intercept: bool
     ) -> tuple[Features, Array]:
         """The ridge weights and intercepts of some ``functions`` that have rows.
 
-        ``penalty`` has a number for each group, and ``start`` may have a guess at the weights.
+        ``penalty`` has a number for each group, by which the `penalty_matrix`, ``shape``, is
+        multiplied. ``start`` may have a guess at the weights.
         """
 
 
@@ -137,6 +139,15 @@ class DenseMoments(Moments):
             self.group, self.sizes, self.mean_x, values, self.mean_y, self.cross, stored
         )
 
+    def blurred(self) -> Moments:
+        """With the means of few rows rounded to half a deviation, for a default model's file."""
+        if not (is_few := self.sizes[:, :1] < FEW_ROWS).any():
+            return self
+        whole, mean = self.unpacked(), self.mean_x
+        step = np.sqrt(abs(np.einsum("gii->gi", whole.products)).max(axis=0) + mean.var(axis=0)) / 2
+        rounded = np.where(is_few & (step > 0), divide(mean, step).round() * step, mean)
+        return evolve(whole, mean_x=rounded).packed()
+
     def widened(self, width: int) -> Moments:
         require_room(len(self.sizes), width)
         more = (0, width - self.cross.shape[1])
@@ -161,7 +172,7 @@ class DenseMoments(Moments):
         return products
 
     def solve(
-        self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
+        self, functions: Array, penalty: Array, start: Any, shape: Any, intercept: bool
     ) -> tuple[Features, Array]:
         group, width, products = (
             self.group[functions],
@@ -177,9 +188,12 @@ class DenseMoments(Moments):
                 if not intercept:
                     mean = self.mean_x[some, :, None]
                     gram, right = gram + mean * mean.mT, right + mean * self.mean_y[own][:, None]
-                weights[together[block]] = numerics.solve_penalised(
-                    gram, penalty[some, None], right
-                ).mT
+                diagonal = penalty[some, None]
+                if is_sparse(shape):
+                    gram, diagonal = gram + diagonal[:, None] * shape.toarray(), 0 * diagonal
+                elif shape is not None:
+                    diagonal = diagonal * shape
+                weights[together[block]] = numerics.solve_penalised(gram, diagonal, right).mT
         intercepts = self.mean_y[functions] - np.vecdot(self.mean_x[group], weights)
         return weights, intercepts * intercept
 
@@ -237,15 +251,17 @@ def solved(
     penalty: Array,
     old: Hyperplanes | None,
     changed: Array | None = None,
+    shape: Any = None,
     intercept: bool = True,
 ) -> Hyperplanes:
     """The ridge solution, of which only the ``changed`` functions differ from the ``old`` one."""
+    changed = changed if shape is None else None  # Every task's penalty has moved.
     functions = np.flatnonzero(moments.group >= 0 if changed is None else changed)
     weights, intercepts = picked(moments.cross, functions[:0]), np.zeros(0)
     if len(functions):
         start = None if old is None else picked(old.table, functions)
         with one_blas_thread():
-            weights, intercepts = moments.solve(functions, penalty, start, intercept)
+            weights, intercepts = moments.solve(functions, penalty, start, shape, intercept)
     kept = None if changed is None else old
     return replaced(kept, len(moments.group), functions, weights, intercepts)
 

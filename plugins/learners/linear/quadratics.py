@@ -18,7 +18,7 @@ from reductions.core import Array, Query, Regression, divide
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.linear.moments import Moments, picked
 from reductions.plugins.learners.linear.ridge import measure
-from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows
+from reductions.plugins.learners.margins import FunctionStatistics, TrainingRows, row_counts
 from reductions.plugins.learners.numerics import (
     blocks,
     dense_rows,
@@ -93,6 +93,7 @@ class Quadratics(FunctionStatistics):
     labels: LabelCounts
     progress: Any = None
     """In passes over partitions, the state of the search."""
+    is_exact = False
 
     def __add__(self, other: Self) -> Self:
         a, b = self.aligned_with(other.labels), other.aligned_with(self.labels)
@@ -218,7 +219,7 @@ class LogisticRows:
             parts.append(measure(flat, flat.X, flat.target[:, None], 1))
         moments = sum(parts[1:], parts[0])
         used, sizes = moments.group >= 0, moments.sizes.copy()
-        sizes[moments.group[used], 0] = self.total(1.0)[used]
+        sizes[moments.group[used], 0] = self.total(row_counts(table)[:, None])[used]
         sizes[moments.group[used], 1] = self.total(self.mass)[used]
         return evolve(moments, sizes=sizes)
 
@@ -261,7 +262,7 @@ class NewtonState:
     """Newton's method after a pass. Figures are for each function, and equal within a task."""
 
     at: Hyperplanes | None
-    """Where the loss was measure_pass. The first pass measures at zero."""
+    """Where the loss was measured. The first pass measures at zero."""
     best: Hyperplanes | None
     """The best functions of the passes before."""
     least: Any

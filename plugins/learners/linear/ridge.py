@@ -30,9 +30,11 @@ from reductions.plugins.learners.margins import (
     SummarisingOracle,
     Summary,
     TrainingRows,
+    penalty_matrix,
     positive,
+    row_counts,
 )
-from reductions.plugins.learners.numerics import blocks, dense_rows, is_mostly_zeros, stacks
+from reductions.plugins.learners.numerics import is_mostly_zeros, stacks
 from reductions.plugins.learners.workers import run_threaded
 
 
@@ -59,21 +61,22 @@ class LeastSquares(SummarisingOracle):
         return self._resumable(Summary(packed, training.layout), margins)
 
     def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
-        new = self.statistics(problem, None)
+        new, shape = self.statistics(problem, None), penalty_matrix(problem)
         if fitted is None:
-            return self._resumable(new, self._margins(new), len(problem))
+            return self._resumable(new, self._margins(new, None, shape), len(problem))
         old = cast(Summary, statistics_of(fitted))
         total = old + new
         is_current = old.is_solved and total.margins is not None
         changed = new.extended_to(total.form).sums.group >= 0 if is_current else None
-        return self._resumable(total, self._margins(total, changed), len(problem))
+        return self._resumable(total, self._margins(total, changed, shape), len(problem))
 
 
 @frozen
 class Ridge(LeastSquares):
     """Ridge regression, which learns classes as targets of ±1.
 
-    Each task gets the model of scikit-learn's ``Ridge(alpha)`` or ``RidgeClassifier(alpha)``.
+    Each task gets the model of scikit-learn's ``Ridge(alpha)`` or ``RidgeClassifier(alpha)``. A
+    model standardises dense features first.
 
     Args:
         alpha: The penalty on the squared length of the weights. The intercept is free.
@@ -93,36 +96,29 @@ class Ridge(LeastSquares):
         fits += run_threaded(partial(fit_ridge, alpha=self.alpha), X, jobs)
         return assemble(fits, problem, per_task)
 
-    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
-        return solved(total.sums, total.sums.penalties(self.alpha), total.margins, changed)
+    def _margins(
+        self, total: Summary, changed: Array | None = None, shape: Any = None
+    ) -> Hyperplanes:
+        return solved(total.sums, total.sums.penalties(self.alpha), total.margins, changed, shape)
 
 
 @frozen
 class PlainRidge(LeastSquares):
     """Ridge regression as the PECOC note writes it: ``w = (mean(x·xᵀ) + penalty·I)⁻¹ mean(x·y)``.
 
-    It has no intercept, fits even a constant target, and learns only regression problems.
+    It takes the features as given, has no intercept, fits even a constant target, and learns only
+    regression problems.
 
     Args:
         penalty: The penalty, which is set against the mean loss and not the total.
     """
 
     penalty: float = field(default=0.01, validator=positive)
+    needs_scaling = False
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        width = X.shape[1]
-        core.checks.size(width**2, f"plain ridge's Gram matrix of {width:,} features")
-        weights = np.zeros((len(problem.tasks), width))
-        for task, members in core.groups(problem.task):
-            gram, moments = self.penalty * np.eye(width), np.zeros((width, problem.width))
-            share = problem.mass[members] / problem.mass[members].sum()
-            for block in blocks(len(members), width, at_least=1024):
-                Z = dense_rows(X, problem.rows[members[block]])
-                mean_of = Z.T * share[block]
-                gram += mean_of @ Z
-                moments += mean_of @ y[members[block]]
-            weights[task : task + problem.width] = np.linalg.solve(gram, moments).T
-        return Hyperplanes(weights, np.zeros(len(weights)))
+        sums = measure(problem, X, y, per_task)
+        return solved(sums, np.full(len(sums.sizes), self.penalty), None, intercept=False)
 
     def _training_rows(self, problem: Any) -> TrainingRows:
         training = super()._training_rows(problem)
@@ -130,7 +126,9 @@ class PlainRidge(LeastSquares):
             raise core.ChainError(f"plain ridge learns regression problems, not {table.kind}")
         return training
 
-    def _margins(self, total: Summary, changed: Array | None = None) -> Hyperplanes:
+    def _margins(
+        self, total: Summary, changed: Array | None = None, shape: Any = None
+    ) -> Hyperplanes:
         penalty = np.full(len(total.sums.sizes), self.penalty)
         return solved(total.sums, penalty, total.margins, changed, intercept=False)
 
@@ -148,7 +146,7 @@ def is_worth_measuring(problem: Any, X: Features, y: Array, copies: int = 1) -> 
 
 def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
     """The moments of ``y``, which has a column for each function that a row trains."""
-    counts, width = np.bincount(problem.task), X.shape[1]
+    counts, width = np.bincount(problem.task, row_counts(problem)), X.shape[1]
     firsts = np.flatnonzero(counts)
     mass = np.bincount(problem.task, problem.mass)[firsts]
     sizes = np.column_stack([counts[firsts], mass, mass]).astype(float)
@@ -163,7 +161,7 @@ def measure(problem: Any, X: Features, y: Array, per_task: int) -> Moments:
     mean_x, products = np.empty((len(firsts), width)), np.empty((len(firsts), width, width))
     mean_y, cross = np.zeros(len(group)), np.zeros((len(group), width))
     pooled = grouped(problem, X, y, per_task)
-    gram_size = width if (sizes[:, 0] < width).any() else 0
+    gram_size = width if (np.bincount(problem.task)[firsts] < width).any() else 0
     table, jobs = pooled or (X, [*stacks(problem, X, y, per_task, gram_size)])
     results = run_threaded(pooled_moments if pooled else _dense_moments, table, jobs)
     for stack, found in zip(jobs, results, strict=True):

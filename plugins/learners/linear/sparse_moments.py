@@ -10,7 +10,7 @@ from scipy import sparse
 
 from reductions.core import Array, Features, checks, gather, groups
 from reductions.plugins.learners import numerics
-from reductions.plugins.learners.linear.hyperplanes import warn_unconverged
+from reductions.plugins.learners.linear.hyperplanes import unconverged
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
 from reductions.plugins.learners.linear.moments import DenseMoments, Moments, most_entries, picked
 from reductions.plugins.learners.numerics import TaskStack, blocks, padded, require_finite, stacks
@@ -83,12 +83,13 @@ class SparseMoments(Moments):
         return picked(self.products, own, 1 - share) + picked(other.products, its, share)
 
     def solve(
-        self, functions: Array, penalty: Array, start: Any = None, intercept: bool = True
+        self, functions: Array, penalty: Array, start: Any, shape: Any, intercept: bool
     ) -> tuple[Features, Array]:
         if not intercept and self.origin.nnz:
-            return self._from(sparse.csr_array(self.origin.shape)).solve(
-                functions, penalty, start, intercept
-            )
+            plain = self._from(sparse.csr_array(self.origin.shape))
+            return plain.solve(functions, penalty, start, shape, intercept)
+        if shape is not None and shape.ndim == 1:
+            shape = sparse.diags_array(shape, format="csr")
         start = None if start is None else sparse.csr_array(start)
         intercepts, parts, places = self.mean_y[functions] * intercept, [], []
         for group, members in groups(self.group[functions]):
@@ -98,7 +99,8 @@ class SparseMoments(Moments):
             if not intercept:
                 mean, cross = 0 * mean, cross + self.mean_y[functions[members], None] * mean
             guess = 0 * cross if start is None else _at(start, members, used)
-            weights = _solved(gram, mean.T, penalty[group], cross.T, guess.T).T
+            own = sparse.eye_array(len(used)) if shape is None else shape[used][:, used]
+            weights = _solved(gram, mean.T, penalty[group] * own, cross.T, guess.T).T
             intercepts[members] -= weights @ (mean + origin)[0]
             parts.append(weights.ravel())
             places.append([np.repeat(members, len(used)), np.tile(used, len(members))])
@@ -201,18 +203,16 @@ def _at(table: Any, rows: Any, columns: Array) -> Array:
     return part
 
 
-def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Array) -> Array:
-    """Solve ``(products − mean·meanᵀ + penalty·I)·w = right``."""
+def _solved(products: Any, mean: Array, penalty: Any, right: Array, guess: Array) -> Array:
+    """Solve ``(products − mean·meanᵀ + penalty)·w = right``."""
     if len(mean) <= _WORTH_FACTORING:
-        gram = products.toarray() - mean * mean.T
-        return np.asarray(
-            numerics.solve_penalised(gram[None], penalty, right[None], prefer_scipy=True)[0]
-        )
+        gram = products.toarray() - mean * mean.T + penalty.toarray()
+        return np.asarray(numerics.solve_penalised(gram[None], 0, right[None], True)[0])
     spread = require_finite(products.diagonal()[:, None] - mean**2)
-    diagonal = spread.clip(min=0) + penalty
+    diagonal = spread.clip(min=0) + penalty.diagonal()[:, None]
 
     def product(w: Array) -> Array:
-        return np.asarray(products @ w[0] - mean * (mean.T @ w) + penalty * w)
+        return np.asarray(products @ w[0] - mean * (mean.T @ w) + penalty @ w[0])
 
     for block in blocks(right.shape[1], len(mean), at_least=16):
         weights, converged = numerics.conjugate_gradients(
@@ -220,5 +220,5 @@ def _solved(products: Any, mean: Array, penalty: float, right: Array, guess: Arr
         )
         guess[:, block] = weights[0]
         if not converged:
-            warn_unconverged("a task")
+            raise unconverged("a task")
     return guess

@@ -92,7 +92,8 @@ def _minimise(Z: Any, outputs: Array, loss: RoundedHinge) -> Fit:
         decrement, change = loss.dot(step, negative_gradient), model.margins(step)
         total, gap = loss.total_and_gap(margins, pulls)
         objective = total + loss.dot(coefficients, shrinkage) / 2
-        unsettled &= gap + decrement > _GAP * objective.clip(min=_LEAST_ROW_LOSS * Z.shape[1])
+        excess = (gap + decrement) / objective.clip(min=_LEAST_ROW_LOSS * Z.shape[1])
+        unsettled &= excess > _GAP
         if not unsettled.any():
             break
         penalty_slope = loss.dot(step, shrinkage), loss.dot(step, model.penalty * step)
@@ -100,7 +101,8 @@ def _minimise(Z: Any, outputs: Array, loss: RoundedHinge) -> Fit:
         coefficients += length * step
         margins += length * change
         loss.tighten(margins, decrement, unsettled)
-    return Fit(outputs, coefficients[:, :-1], coefficients[:, -1], converged=not unsettled.any())
+    is_near = not (unsettled & (excess > 100 * _GAP)).any()
+    return Fit(outputs, coefficients[:, :-1], coefficients[:, -1], converged=is_near)
 
 
 def _step_length(

@@ -31,6 +31,7 @@ from reductions.plugins.learners.workers import run
 
 WEIGHT = "sample_weight"
 _BAGGING_RESAMPLES = sklearn.__version__.split(".")[:2] not in (["1", "6"], ["1", "7"])
+_BY_COLUMN = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
 _FEW_ROWS = 50
 _MANY_FITS = 64
 
@@ -187,6 +188,12 @@ class Fitter:
 
     def _fit(self, X: Features, job: _Job) -> TaskModel:
         if isinstance(X, core.Interactions):
+            for name in _BY_COLUMN & {type(p).__name__ for p in parts(self.template.unfitted)}:
+                raise LearnerError(
+                    f"{name} would be given the products of context and action features, and not "
+                    "the columns themselves; encode contexts and actions before making Candidates "
+                    'of them, add PolynomialFeatures after it, or use "ridge"'
+                )
             what = f"the context × action features for {type(self.template.unfitted).__name__}"
             core.checks.size(len(job.rows) * X.shape[1], f'{what} ("ridge" never builds them)')
         try:

@@ -30,6 +30,8 @@ from reductions.plugins.learners.trees.arrays import as_arrays, is_tree_model
 from reductions.plugins.learners.workers import run
 
 _REMEDY = 'train a new model, or use a built-in learner such as "linear"'
+_MIXING_STEPS = {"PolynomialFeatures", "Nystroem", "RBFSampler", "PolynomialCountSketch"}
+"""The steps of a pipeline after which a linear model can find interactions."""
 
 
 @frozen
@@ -158,7 +160,8 @@ def _is_linear(estimator: Any) -> bool:
     families = {(cls.__module__, cls.__name__) for cls in type(estimator).__mro__}
     names = {name for module, name in families if module.startswith("sklearn.")}
     if "Pipeline" in names:
-        return _is_linear(estimator.steps[-1][1])
+        mixes = any(type(step).__name__ in _MIXING_STEPS for _, step in estimator.steps)
+        return not mixes and _is_linear(estimator.steps[-1][1])
     if "TransformedTargetRegressor" in names:
         return estimator.regressor is None or _is_linear(estimator.regressor)
     if names and getattr(estimator, "estimator", None) is not None:
@@ -190,6 +193,10 @@ class Trees(ScikitLearn):
         >>> model.fit([[0], [1], [2]], ["a", "b", "c"]).predict([[2]]).tolist()
         ['c']
     """
+
+    @property
+    def needs_scaling(self) -> bool:
+        return self.numbers_only  # In single precision, a far origin would merge distinct values.
 
     @staticmethod
     def _kept(fitted: Any) -> Any:

@@ -28,6 +28,15 @@ TREE_MODELS = {
     for role in ("Classifier", "Regressor")
 }
 """The module of each class that can be converted."""
+_SETTINGS = {
+    *("bootstrap", "categorical_features", "ccp_alpha", "class_weight", "criterion"),
+    *("early_stopping", "interaction_cst", "l2_regularization", "learning_rate", "loss"),
+    *("max_bins", "max_depth", "max_features", "max_iter", "max_leaf_nodes", "max_samples"),
+    *("min_impurity_decrease", "min_samples_leaf", "min_samples_split", "min_weight_fraction_leaf"),
+    *("monotonic_cst", "n_estimators", "n_iter_no_change", "n_jobs", "oob_score", "quantile"),
+    *("random_state", "scoring", "splitter", "tol", "validation_fraction", "verbose", "warm_start"),
+}
+"""Those whose effect on a fitted model is known."""
 _LINKS = {
     "IdentityLink": "identity",
     "LogLink": "log",
@@ -235,8 +244,8 @@ def is_tree_model(estimator: Any) -> bool:
 
 
 def as_arrays(model: Any) -> TreeEnsemble | None:
-    """What predicts as a fitted tree model does, or ``None`` if it has categories of text."""
-    if any(known.dtype.kind not in "biuf" for known in _categories(model)):
+    """What predicts as a fitted tree model does, or ``None`` if that is not certain."""
+    if not _is_understood(model):
         return None
     classes = getattr(model, "classes_", None)
     if hasattr(model, "_predictors"):
@@ -244,6 +253,25 @@ def as_arrays(model: Any) -> TreeEnsemble | None:
         return TreeEnsemble(_boosted(model), model._baseline_prediction.T.copy(), link, classes)
     trees = _forest(model)
     return TreeEnsemble(trees, np.zeros((1, trees.values.shape[1])), "mean", classes)
+
+
+def _is_understood(model: Any) -> bool:
+    """A later scikit-learn may have settings, or sorts of split, that the arrays would misread."""
+    defaults, settings = type(model)().get_params(), model.get_params(deep=False)
+    if any(repr(settings[name]) != repr(defaults[name]) for name in settings.keys() - _SETTINGS):
+        return False
+    if hasattr(model, "_predictors"):
+        are_numbers = (known.dtype.kind in "biuf" for known in _categories(model))
+        return type(model._loss.link).__name__ in _LINKS and all(are_numbers)
+    return not any(
+        getattr(each, "_preprocessor", None) is not None
+        or (
+            getattr(each, "categorical_features", None) is not None
+            and not hasattr(each, "is_categorical_")
+        )
+        or np.any(getattr(each, "is_categorical_", None))
+        for each in (model, *getattr(model, "estimators_", ()))
+    )
 
 
 def _forest(model: Any) -> TreeArrays:

@@ -11,10 +11,11 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Oracle, Predictor, Problem, Query, Regression, checks, sum_by
-from reductions.plugins.learners.margins import supervised
+from reductions.data.scaling import FEW_ROWS
+from reductions.plugins.learners.margins import regression_table
 from reductions.plugins.learners.numerics import as_matrix, fullest_columns
 from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble, as_arrays
-from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees
+from reductions.plugins.learners.trees.splits import NO_SPLIT, Splits, full_trees, round_thresholds
 
 _BINS = 32
 _PRIOR_ROWS = 10
@@ -28,7 +29,7 @@ _MOST_TRIED = 24
 _MOST_SPARSE_COLUMNS = 100
 _FEWEST_BASELINE_ROWS = 300
 """With fewer, the tenth that decides when to stop is too small to tell."""
-_MOST_BASELINE_ROWS = 100_000
+_MOST_BASELINE_ROWS, _MOST_BASELINE_LEAVES = 100_000, 2400
 _rate = checks.argument("above 0 and at most 1", lambda x: checks.is_finite(x) and 0 < x <= 1)
 _not_negative = checks.argument("0 or more", lambda x: checks.is_finite(x) and x >= 0)
 
@@ -78,10 +79,10 @@ class SharedBoosting(Oracle):
     depth: int = field(default=2, validator=checks.count)
     rate: float = field(default=0.3, validator=_rate)
     noise: float = field(default=1.0, validator=_not_negative)
-    needs_numbers = takes_sparse = True
+    needs_numbers = needs_scaling = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
-        table, weight, means = _regression(problem, type(self).__name__)
+        table, weight, means = regression_table(problem, type(self).__name__)
         residual = table.target - means[table.task]
         if not residual.any():
             return SharedTrees(means)
@@ -139,12 +140,12 @@ class GainForest(Oracle):
     """
 
     trees: int = field(default=60, validator=checks.count)
-    needs_numbers = takes_sparse = True
+    needs_numbers = needs_scaling = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         from sklearn.ensemble import ExtraTreesClassifier  # Slow to import.
 
-        table, weight, means = _regression(problem, type(self).__name__)
+        table, weight, means = regression_table(problem, type(self).__name__)
         gain = (table.target - np.average(table.target, weights=table.mass)).clip(min=0)
         gain *= weight / np.bincount(table.task)[table.task]
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(gain))[:_MOST_GAINS]
@@ -167,26 +168,39 @@ class GainForest(Oracle):
         )
 
 
-def _fit_dense(model: Any, table: Problem, *targets: Array) -> TreeEnsemble:
-    """scikit-learn's trees on a table's rows, as arrays. Sparse rows lose their emptier columns."""
+def _fit_dense(model: Any, table: Problem, *targets: Array, bins: int = 0) -> TreeEnsemble:
+    """scikit-learn's trees on a table's rows, as arrays. Sparse rows lose their emptier columns.
+
+    With ``bins``, thresholds are round numbers. Boosting's own would be values of training rows.
+    """
     X = core.take_rows(as_matrix(table.X), table.rows)
     columns = fullest_columns(X, _MOST_SPARSE_COLUMNS)
-    fitted = as_arrays(model.fit(core.dense(X[:, columns]), *targets))
+    values = core.dense(X[:, columns])
+    if bins:
+        cuts = [_cuts(column, bins) for column in values.T]
+        values = np.column_stack([*map(np.searchsorted, cuts, values.T)])
+    fitted = as_arrays(model.fit(values, *targets))
     assert fitted is not None
+    if bins:
+        places = zip(
+            fitted.trees.features[fitted.trees.features != LEAF],
+            fitted.trees.thresholds,
+            strict=True,
+        )
+        thresholds = np.array([cuts[column][int(place)] for column, place in places], float)
+        fitted = evolve(fitted, trees=evolve(fitted.trees, thresholds=thresholds))
     features = np.where(fitted.trees.features == LEAF, LEAF, columns[fitted.trees.features])
     trees = evolve(fitted.trees, n_features=X.shape[1], features=features.astype(np.int32))
     return evolve(fitted, trees=trees)
 
 
-def _regression(problem: Problem, learner: str) -> tuple[Any, Array, Array]:
-    """The rows that have mass, their weights with mean 1 in each task, and each task's mean."""
-    if not isinstance(problem, Regression):
-        raise core.ChainError(f"{learner} learns regression problems, not {problem.kind} ones")
-    table, tasks = supervised(problem.flat(), learner), len(problem.tasks)
-    usual = core.divide(
-        np.bincount(table.task, table.mass, tasks), np.bincount(table.task, None, tasks)
-    )
-    return table, table.mass / usual[table.task], table.best(table.task, tasks)
+def _cuts(values: Array, bins: int) -> Array:
+    """Round numbers near ``bins`` quantiles, and as many at even steps, which serve the tails."""
+    cuts = round_thresholds(values, False, bins)
+    if len(cuts) > bins // 2:
+        even = np.linspace(values.min(), values.max(), bins)
+        cuts = np.union1d(cuts, round_thresholds(even, False, bins))
+    return np.append(cuts, np.inf)
 
 
 @frozen
@@ -196,9 +210,15 @@ class BaselineBoosting(Oracle):
     It favours speed, since an imperfect baseline costs variance but no bias. It ignores mass, which
     makes scikit-learn's binning twenty times slower, and takes a sample of a long log and the
     fullest columns of a sparse one.
+
+    Args:
+        leaves: The most in a tree. Smaller trees may be more in number.
+        rate: The share of each tree's values that is kept.
     """
 
-    needs_numbers = takes_sparse = True
+    leaves: int = field(default=12, validator=checks.several)
+    rate: float = field(default=0.15, validator=_rate)
+    needs_numbers = needs_scaling = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         assert isinstance(problem, Regression)
@@ -209,14 +229,16 @@ class BaselineBoosting(Oracle):
         order = np.random.default_rng(seed).permutation(len(problem))
         table = problem.take(order[:_MOST_BASELINE_ROWS])
         model = HistGradientBoostingRegressor(
-            max_iter=200,
-            learning_rate=0.15,
-            max_leaf_nodes=12,
+            max_iter=_MOST_BASELINE_LEAVES // self.leaves + 1,
+            learning_rate=self.rate,
+            max_leaf_nodes=self.leaves,
             min_samples_leaf=10,
             early_stopping=True,
             random_state=seed,
         )
         # Stopping and splitting have absolute tolerances, so the targets' units must not show.
         unit = float(table.target.std()) or 1.0
-        fitted = _fit_dense(model, table, table.target / unit)
+        fitted = _fit_dense(
+            model, table, table.target / unit, bins=min(len(table) // FEW_ROWS, 126)
+        )
         return SharedTrees(unit * fitted.baseline[0], fitted.trees, unit)

@@ -46,7 +46,7 @@ class Splits:
             raise InputError("X has no columns to split on")
         tables, entries, offset = [], [], 0
         for column, stored, values in _columns(X):
-            thresholds = _thresholds(values, len(stored) < len(rows), bins)
+            thresholds = round_thresholds(values, len(stored) < len(rows), bins)
             bin_of, place = np.searchsorted(thresholds, values), np.arange(len(thresholds))
             if is_sparse(X):
                 omitted = np.searchsorted(thresholds, 0)
@@ -130,7 +130,7 @@ def _columns(X: Features) -> Iterator[tuple[int, Array, Array]]:
         yield j, X.indices[span], X.data[span].astype(float)
 
 
-def _thresholds(values: Array, has_zeros: bool, bins: int) -> Array:
+def round_thresholds(values: Array, has_zeros: bool, bins: int) -> Array:
     """Between each quantile and the next, the number with the fewest digits."""
     sample = np.sort(require_finite(values)[:: len(values) // _ROWS_FOR_QUANTILES + 1])
     marks = np.unique(sample)

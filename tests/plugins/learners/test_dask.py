@@ -62,7 +62,7 @@ def test_predictions_equal_the_local_ones_and_X_is_sent_once(client, rank, X, le
 
 
 def test_the_cluster_is_idle_after_a_fit_and_keeps_X_until_the_caller_drops_it(client, rank, X):
-    X, others = X.copy(), set(client.who_has())
+    X, others = 1.0 * (X > 0), set(client.who_has())  # Flags reach the learner without a copy.
     with parallel_config(backend="dask"):
         rank("ridge", X)
     [key] = (key for key in set(client.who_has()) - others if key.startswith("ndarray"))

@@ -14,7 +14,6 @@ from reductions.core import (
     InputError,
     LearnerError,
     Multiclass,
-    ReductionsWarning,
     Regression,
     dense,
 )
@@ -123,10 +122,10 @@ def test_ridge_on_wide_data_keeps_small_features_beside_a_huge_one(form, step, r
     )
 
 
-def test_a_fit_that_stops_early_says_so(rng, pose, monkeypatch):
+def test_a_fit_that_stops_early_is_refused(rng, pose, monkeypatch):
     monkeypatch.setattr(newton, "_STEPS", 1)
     X = rng.normal(size=(50, 2))
-    with pytest.warns(ReductionsWarning, match="'node 0'.*before converging"):
+    with pytest.raises(LearnerError, match=r"'node 0'.*did not converge"):
         Logistic().train(pose(Binary, X, label=(X[:, 0] > 0) * 1), 0)
 
 
