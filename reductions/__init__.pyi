@@ -70,6 +70,7 @@ from .plugins.multiclass import (
     ProbabilityTree as ProbabilityTree,
     Tournament as Tournament,
 )
+from .plugins.operators import Knockout as Knockout, RoundRobin as RoundRobin
 from .plugins.outcomes.feedback import feedback as feedback
 from .plugins.partial_label import (
     BinaryOffset as BinaryOffset,

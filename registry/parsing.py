@@ -20,7 +20,9 @@ FILE_MODULE = "_reductions_file_"
 """How the name of a module starts, if `module_at` made it."""
 
 _COMPOSE_OUTSIDE_QUOTES = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|∘""")
-_IN_A_FILE = re.compile(r"""((?:^|[@∘])\s*+)([^@∘'"]+?\.py):(\w+)""")
+_IN_A_FILE = re.compile(
+    r"""((?:^|[@∘])\s*+(?:[A-Z]\w*\(\s*(?:match\s*=\s*)?)?+)([^@∘'"]+?\.py):(\w+)"""
+)
 
 
 def chain(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
@@ -131,14 +133,18 @@ def _build(node: ast.expr, classes: dict[str, Any]) -> Reduction[Any, Any]:
             raise ChainError(f"{name} has no argument {given!r}; {hint}")
         if given in keywords:
             raise ChainError(f"{name} is given {given!r} twice")
-        keywords[given] = _literal(keyword.value, name)
+        keywords[given] = _argument(keyword.value, name, classes)
     try:
-        return cls(*(_literal(value, name) for value in call.args), **keywords)
+        return cls(*(_argument(value, name, classes) for value in call.args), **keywords)
     except TypeError as error:
         raise ChainError(f"{name}: {error}") from error
 
 
-def _literal(node: ast.expr, link: str) -> Any:
+def _argument(node: ast.expr, link: str, classes: dict[str, Any]) -> Any:
+    """A literal, or a reduction such as an operator's match."""
+    name = getattr(getattr(node, "func", node), "id", None)
+    if name in classes or name in installed().reductions:
+        return _build(node, classes)
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):

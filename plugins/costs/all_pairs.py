@@ -1,7 +1,9 @@
 """All-Pairs for costs, with two ways to weight a pair."""
 
+from typing import Any
+
 import numpy as np
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from reductions.core import (
     Answers,
@@ -12,16 +14,16 @@ from reductions.core import (
     R,
     Reduction,
     WeightedBinary,
-    checks,
     k_minus_one,
     symbol,
 )
 from reductions.plugins.costs import spread
-from reductions.plugins.multiclass import count_wins, pair_names
+from reductions.plugins.costs.filter_tree import CostGap
+from reductions.plugins.operators import RoundRobin, all_pairs, count_wins, singles_out_one
 
 
 @frozen
-class CostGapAllPairs(Reduction[CostSensitive, WeightedBinary]):
+class CostGapAllPairs(RoundRobin[CostSensitive, WeightedBinary]):
     """Solves cost-sensitive classification with a weighted classifier for each pair of choices.
 
     Each learns which of its two is cheaper, with rows weighted by the gap in cost. The choice with
@@ -31,15 +33,11 @@ class CostGapAllPairs(Reduction[CostSensitive, WeightedBinary]):
     here, by the argument for ``AllPairs`` with expected costs in place of probabilities.
     """
 
-    def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:
-        return compare_pairs(problem, problem.costs)
-
-    def scores(self, answers: Answers) -> Array:
-        return count_wins(answers)
+    match: Any = field(default=CostGap(), init=False, repr=False)
 
     def bound(self, problem: CostSensitive) -> Bound:
         gaps = symbol("⌊k²/4⌋", problem.k**2 // 4, "the most pairs of a cheap and a dear choice")
-        if spread.has_one_right_answer(problem):
+        if singles_out_one(problem):
             gaps = k_minus_one(problem.k)
         return Bound(
             regret=R,
@@ -51,12 +49,7 @@ class CostGapAllPairs(Reduction[CostSensitive, WeightedBinary]):
 
 def compare_pairs(problem: CostSensitive, values: Array) -> WeightedBinary:
     """Each pair's question is which has the lower value, weighted by the difference."""
-    names = pair_names(problem)
-    checks.size(len(problem) * len(names), f"all pairs of {problem.k:,} choices")
-    low, high = np.triu_indices(problem.k, 1)
-    saving = values[:, low] - values[:, high]
-    label, weight = (saving > 0).astype(np.int8), abs(saving)
-    return problem.branch(WeightedBinary, names, where=saving != 0, label=label, weight=weight)
+    return CostGap().encode(all_pairs(evolve(problem, costs=values)), 0)
 
 
 @frozen

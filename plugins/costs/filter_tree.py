@@ -1,25 +1,33 @@
-"""The Filter Tree."""
+"""The Filter Tree, and the match that it plays."""
+
+from typing import Any, ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
-from reductions.core import (
-    Bound,
-    CostSensitive,
-    Decoded,
-    Oracle,
-    R,
-    WeightedBinary,
-    derive_seed,
-    k_minus_one,
-    solve,
-)
+from reductions.core import Bound, CostSensitive, Multiclass, R, Reduction, WeightedBinary
 from reductions.plugins.costs import spread
-from reductions.plugins.trees import TreeReduction
+from reductions.plugins.operators import Knockout
 
 
 @frozen
-class FilterTree(TreeReduction[CostSensitive, WeightedBinary]):
+class CostGap(Reduction[CostSensitive, WeightedBinary]):
+    """The match between two costs: which is cheaper, weighted by the gap."""
+
+    keeps_answers = True
+    only_k = 2
+
+    def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:
+        saving = problem.costs[:, 0] - problem.costs[:, 1]
+        label = (saving > 0).astype(np.int8)
+        return problem.recast(WeightedBinary, label=label, weight=abs(saving))
+
+    def bound(self, problem: CostSensitive) -> Bound:
+        return Bound(regret=R, mass=spread.largest_gap(problem))
+
+
+@frozen
+class FilterTree(Knockout[Any, WeightedBinary]):
     """Solves cost-sensitive classification by a knockout tournament of weighted classifiers.
 
     Each node learns which of its subtrees' winners is cheaper, weighted by the gap in cost.
@@ -38,29 +46,14 @@ class FilterTree(TreeReduction[CostSensitive, WeightedBinary]):
         [1, 2]
     """
 
-    def train(self, problem: CostSensitive, oracle: Oracle, seed: int) -> Decoded:
-        tree = self.shape(problem.k)
-        winner_cost = np.zeros((len(problem), tree.root + 1))
-        winner_cost[:, : tree.k] = problem.costs
-        solutions = []
-        for level, nodes in enumerate(tree.levels):
-            left, right = (winner_cost[:, child] for child in tree.children[nodes].T)
-            names, differ = tree.names(nodes, problem.name), left != right
-            label, gap = (right < left).astype(np.int8), abs(left - right)
-            matches = problem.branch(WeightedBinary, names, where=differ, label=label, weight=gap)
-            solutions.append(solve(problem, matches, oracle, derive_seed(seed, 1, level)))
-            if nodes.stop <= tree.root:
-                right_won = np.zeros_like(differ)
-                right_won[differ] = solutions[-1].predictor.predict(matches.query)
-                winner_cost[:, nodes.start : nodes.stop] = np.where(right_won, right, left)
-        return Decoded(self, problem.k, tuple(solutions))
+    kinds: ClassVar[dict[Any, Any]] = {CostSensitive: WeightedBinary, Multiclass: WeightedBinary}
 
-    def bound(self, problem: CostSensitive) -> Bound:
-        one_path = spread.has_one_right_answer(problem)
-        matches = self.depth(problem.k) if one_path else k_minus_one(problem.k)
+    match: Any = field(default=CostGap(), init=False, repr=False)
+
+    def bound(self, problem: Any) -> Bound:
         return Bound(
             regret=R,
-            mass=matches * spread.largest_gap(problem),
+            mass=self.games(problem) * spread.largest_gap(problem),
             conditions=spread.conditions(problem),
             source="after Beygelzimer, Langford and Ravikumar (2009); constant derived here",
         )

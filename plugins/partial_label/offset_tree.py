@@ -2,25 +2,26 @@
 
 from typing import Any
 
-import numpy as np
 from attrs import field, frozen
 
 from reductions.core import (
     Array,
     Bound,
-    Decoded,
+    IncrementalLink,
     InputError,
-    Oracle,
     PartialLabel,
     R,
     Reduction,
     WeightedBinary,
-    derive_seed,
     k_minus_one,
-    solve,
 )
+from reductions.plugins.operators import Knockout
 from reductions.plugins.partial_label import offsets
-from reductions.plugins.trees import TreeReduction
+
+
+def _votes(log: PartialLabel, gain: Array) -> WeightedBinary:
+    votes = log.recast(WeightedBinary, label=log.action ^ (gain < 0), weight=abs(gain))
+    return votes if gain.all() else votes.take(gain != 0)
 
 
 @frozen
@@ -48,8 +49,7 @@ class BinaryOffset(offsets.HasOffset, Reduction[PartialLabel, WeightedBinary]):
         return super().settle(problem, seed)
 
     def encode(self, problem: PartialLabel, seed: int) -> WeightedBinary:
-        gain = self.gain(problem)
-        return problem.recast(WeightedBinary, label=problem.action ^ (gain < 0), weight=abs(gain))
+        return _votes(problem, self.gain(problem))
 
     def bound(self, problem: PartialLabel) -> Bound:
         return Bound(
@@ -61,7 +61,7 @@ class BinaryOffset(offsets.HasOffset, Reduction[PartialLabel, WeightedBinary]):
 
 
 @frozen
-class OffsetTree(offsets.HasOffset, TreeReduction[PartialLabel, WeightedBinary]):
+class OffsetTree(offsets.HasOffset, IncrementalLink, Knockout[PartialLabel, WeightedBinary]):
     """Learns from logged decisions by a knockout tournament of weighted binary classifiers.
 
     Each node runs ``BinaryOffset`` between the winners of its two subtrees. A logged row reaches a
@@ -77,6 +77,7 @@ class OffsetTree(offsets.HasOffset, TreeReduction[PartialLabel, WeightedBinary])
             reward, which usually learns better.
 
     Examples:
+        >>> import numpy as np
         >>> import reductions as rd
         >>> chain = OffsetTree() @ rd.Costing()
         >>> print(rd.explain(chain).bound)
@@ -87,40 +88,14 @@ class OffsetTree(offsets.HasOffset, TreeReduction[PartialLabel, WeightedBinary])
     """
 
     offset: float | str = field(default=offsets.HALF, validator=offsets.valid_offset, kw_only=True)
+    match: Any = field(init=False, repr=False, eq=False)
 
-    def train(self, problem: PartialLabel, oracle: Oracle, seed: int) -> Decoded:
-        tree = self.shape(problem.k)
-        gain = self.gain(problem)
-        alive = np.flatnonzero(gain)
-        won = problem.action[alive]  # The highest node that each living row's action has won.
-        solutions = []
-        for level, nodes in enumerate(tree.levels):
-            bye = tree.parent[won] >= nodes.stop
-            playing, child = alive[~bye], won[~bye]
-            node, side, vote = tree.parent[child], tree.side[child], gain[playing]
-            matches = problem.take(playing).branch(
-                WeightedBinary,
-                tree.names(nodes, problem.name),
-                into=node - nodes.start,
-                label=side ^ (vote < 0),
-                weight=abs(vote),
-            )
-            solutions.append(solve(problem, matches, oracle, derive_seed(seed, 1, level)))
-            if nodes.stop <= tree.root:
-                winner = solutions[-1].predictor.predict(matches.query)
-                through = np.flatnonzero(self.advances(winner, side))
-                alive = np.concatenate([playing[through], alive[bye]])
-                won = np.concatenate([node[through], won[bye]])
-        return Decoded(self, problem.k, tuple(solutions))
+    @match.default
+    def _binary_offset(self) -> BinaryOffset:
+        return BinaryOffset(self.offset)
 
-    def advances(self, winner: Array, side: Array) -> Array:
-        """Whether each row goes on to the next level of the tree.
-
-        Args:
-            winner: The side that the node's classifier chose for the row, 0 or 1.
-            side: The side that holds the row's logged action.
-        """
-        return np.asarray(winner == side)
+    def play(self, pairs: PartialLabel, seed: int) -> WeightedBinary:
+        return _votes(pairs, self.gain(pairs))
 
     def bound(self, problem: PartialLabel) -> Bound:
         return Bound(

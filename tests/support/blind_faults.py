@@ -16,8 +16,8 @@ from reductions.core import (
     symbol,
 )
 from reductions.plugins.costs.all_pairs import compare_pairs
-from reductions.plugins.multiclass.all_pairs import pair_index, pair_names
 from reductions.plugins.multiclass.tournament import schedule_of
+from reductions.plugins.operators.round_robin import pair_index, pair_names
 
 
 @frozen
