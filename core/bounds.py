@@ -14,7 +14,7 @@ from reductions.core.arrays import Array, dense, divide, sum_by
 from reductions.core.errors import ChainError
 from reductions.core.notation import subscript
 from reductions.core.pointwise import answers_of
-from reductions.core.terms import Term, symbol, term
+from reductions.core.terms import Symbol, Term, symbol, term
 
 
 @frozen
@@ -229,11 +229,14 @@ class Bound:
 
     def legend(self) -> list[str]:
         """A line for each symbol in the printed bound."""
-        symbols = dict.fromkeys(s for form in self._forms for s in form.symbols() if s.meaning)
         return [
             f"{s.name}{'' if s.value is None or s.measured else f' = {s.value:.4g}'}: {s.meaning}"
-            for s in symbols
+            for s in self.symbols()
         ]
+
+    def symbols(self) -> list[Symbol]:
+        """The symbols in the printed bound that have a meaning."""
+        return [*{s.name: s for form in self._forms for s in form.symbols() if s.meaning}.values()]
 
     @property
     def _subject(self) -> str:

@@ -40,6 +40,7 @@ class CostSensitive(Choice):
     """
 
     kind = "cost-sensitive"
+    wide_columns = ("costs",)
     costs: Array
     largest_gap: float = 0.0
     allowed: Array | None = field(default=None, converter=_flags)
@@ -157,6 +158,7 @@ class Weighted(Labelled):
     """
 
     unweighted: ClassVar[type[Labelled]]
+    wide_columns = ("weight",)
     weight: Array
 
     def importance(self) -> Array:
@@ -221,6 +223,7 @@ class PartialLabel(Choice):
     """
 
     kind = "partial-label"
+    wide_columns = ("rewards", "logging")
     action: Array
     reward: Array
     propensity: Array

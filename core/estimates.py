@@ -1,7 +1,7 @@
 """Kinds that are answered by real numbers."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -43,6 +43,7 @@ class Regression(Scalar):
     """Predict each row's ``target`` under squared loss. The best answer is the mean."""
 
     kind = "regression"
+    wide_columns = ("target",)
 
     def loss(self, answers: Array) -> Array:
         return np.asarray((answers - self.target) ** 2)
@@ -73,6 +74,7 @@ class Quantile(Scalar):
     """
 
     kind = "quantile"
+    wide_columns = ("target",)
     q: float = 0.5
 
     def loss(self, answers: Array) -> Array:
@@ -98,6 +100,7 @@ class VectorRegression(Pointwise):
     """
 
     kind = "vector-regression"
+    wide_columns: ClassVar[tuple[str, ...]] = ("vector",)
     vector: Any
 
     def loss(self, answers: Array) -> Array:
@@ -134,6 +137,7 @@ class ClassProbability(VectorRegression):
     """Vector regression on one-hot vectors, whose best answer is the classes' probabilities."""
 
     kind = "class-probability"
+    wide_columns = ()
     views = (VectorRegression,)
 
     def viewed_as(self, kind: Kind) -> Problem:

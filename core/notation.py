@@ -64,6 +64,7 @@ class _Latex(Notation):
 _TOKEN = re.compile(f"_[A-Za-z0-9]+|[A-Za-z]{{2,}}|.\u0304|[{_SUPERSCRIPTS}]+|[{_SUBSCRIPTS}]+|.")
 _SIGNS = {"−": "-", "′": "'", "·": r"\cdot ", "√": r"\surd ", "‖": r"\|", " ": r"\ "}
 _SIGNS |= {"⌈": r"\lceil ", "⌉": r"\rceil ", "⌊": r"\lfloor ", "⌋": r"\rfloor "}
+_SIGNS |= {"∘": r"\circ ", "≤": r"\le ", "≥": r"\ge ", "½": r"\frac12 ", "ᵀ": r"^\top "}
 # A name is text, so it must not be able to open a group or a command.
 _SIGNS |= {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "} | {c: f"\\{c}" for c in "#$%&_{}"}
 
@@ -84,3 +85,17 @@ def _latex_token(match: re.Match[str]) -> str:
 
 
 PLAIN, LATEX = Notation(), _Latex()
+
+
+def latex_text(text: str) -> str:
+    """Any text for LaTeX's text mode, in ASCII. Nothing in it can open a group or a command."""
+
+    def spelled(match: re.Match[str]) -> str:
+        if (sign := match[0]) in "#$%&_{}":
+            return f"\\{sign}"
+        formula = LATEX.name(sign)
+        return (
+            f"${formula}$" if formula.isascii() and sign.isprintable() else f"(U+{ord(sign):04X})"
+        )
+
+    return re.sub(r"[^A-Za-z0-9 .,;:!?()'=+*/-]", spelled, text)

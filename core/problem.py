@@ -91,6 +91,8 @@ class Problem(ABC):
     """The kind's name in reports and on the command line."""
     views: ClassVar[tuple[type[Problem], ...]] = ()
     """More general kinds that this one is a special case of; see ``viewed_as``."""
+    wide_columns: ClassVar[tuple[str, ...]] = ()
+    """The columns of its distributions that may take values far from those of ``draw``."""
 
     X: Features
     rows: Array
@@ -135,8 +137,8 @@ class Problem(ABC):
     def corners(cls, k: int) -> Mapping[str, Any] | None:
         """The outcomes that a proof at size ``k`` is about, as columns like those of ``draw``.
 
-        They are all the outcomes there are, or else the extreme ones. By default they are the
-        outcomes made of whole numbers that ``draw`` is seen to give.
+        They are all the outcomes there are, or else the extreme ones. By default they are every
+        row of whole numbers in the ranges that ``draw`` gives, unless the kind refuses it.
         """
         return None
 

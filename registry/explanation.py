@@ -114,7 +114,7 @@ def describe(bound: Bound) -> str:
 
 
 def explain(
-    chain: str | Reduction[Any, Any],
+    chain: Any,
     k: int | None = None,
     *,
     source: str | type[Problem] | None = None,
@@ -125,7 +125,8 @@ def explain(
     ``rd.prove`` says whether the whole chain has a better constant.
 
     Args:
-        chain: A chain or its text, in which a link may be ``file.py:Class``.
+        chain: A chain or its text, in which a link may be ``file.py:Class``. A fitted model or
+            estimator stands for the chain that it trained, at its own size and kind.
         k: The number of classes, actions or coordinates; by default 4.
         source: The kind of problem, if the chain takes several.
 
@@ -133,6 +134,8 @@ def explain(
         >>> print(explain("OffsetTree @ Costing", k=10).bound)
         reg ≤ (k−1)·r
     """
+    if hasattr(chain, "fit"):
+        chain, k, source = _of_model(getattr(chain, "model_", chain), k, source)
     chain = chain_with_files(chain)
     kind = source_kind(chain, source)
     k = size_for(chain, kind, k)
@@ -153,6 +156,13 @@ def explain(
         subproblems=sum(len(call.problem.tasks) for call in trace.stages[-1]),
         answers=counter.answers,
     )
+
+
+def _of_model(model: Any, k: int | None, source: Any) -> tuple[Any, int | None, Any]:
+    if not (hasattr(model, "chain_") and hasattr(model, "outcomes_")):
+        raise InputError(f"{type(model).__name__} is no fitted model; fit it, or explain a chain")
+    own = getattr(model.predictor_, "k", 0)
+    return model.chain_, k or (own if own > 1 else None), source or model.outcomes_.kind
 
 
 def kind_named(kind: str | type[Problem]) -> type[Problem]:

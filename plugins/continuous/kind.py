@@ -51,6 +51,7 @@ class ContinuousAction(Pointwise):
 
     centred: ClassVar[bool] = False
     wide_columns = ("rewards", "logging")
+    corners_assume = "Rewards and densities are constant on each of k equal cells of the range."
 
     def window(self, answers: Array) -> tuple[Array, Array]:
         """Where the window of each of ``answers`` starts and ends."""
@@ -84,18 +85,28 @@ class ContinuousAction(Pointwise):
         narrowest = min(self.bandwidth, self.high - self.low)
         return np.asarray((-self.reward / self.propensity / narrowest).clip(max=0))
 
+    @property
+    def contenders(self) -> Array:
+        """Answers of which one is best, whatever the rewards."""
+        if self.centres:
+            return np.array(self.centres)
+        # A window's mean is monotone until one of its ends meets the edge of a cell.
+        edges = np.linspace(self.low, self.high, self.k + 1 if self.spread else _POINTS)
+        ends = np.concatenate([edges - self.bandwidth, edges + self.bandwidth])
+        return np.unique(ends.clip(self.low, self.high))
+
     def best(self, cell: Array, cells: int) -> Array:
-        answers, h = np.array(self.centres), self.bandwidth
-        if not len(answers):
-            # A window's mean is monotone until one of its ends meets the edge of a cell.
-            edges = np.linspace(self.low, self.high, self.k + 1 if self.spread else _POINTS)
-            answers = np.unique(np.concatenate([edges - h, edges + h]).clip(self.low, self.high))
+        answers = self.contenders
         gains = (self.mass * self.reward)[:, None] * self.weights(answers[None])
         return np.asarray(answers[sum_by(cell, gains, cells).argmax(axis=1)])
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Any]:
         return PartialLabel.draw(context, k, rng)
+
+    @classmethod
+    def corners(cls, k: int) -> Mapping[str, Array]:
+        return PartialLabel.corners(k)
 
     @classmethod
     def typical(cls, k: int) -> Distribution:

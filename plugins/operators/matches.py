@@ -101,6 +101,8 @@ class Operator(Reduction[S, T]):
         return recorded.problems[0]
 
     def _accepted(self, pairs: Any) -> Any:
+        if getattr(pairs, "allowed", None) is not None:  # It is a mask of all k choices.
+            pairs = evolve(pairs, allowed=None)
         if (kind := _taken_as(self.match, type(pairs))) in _TWO_CLASSES.values():
             pairs = pairs.recast(kind, **pairs.columns)
         return self.match.accept(pairs)

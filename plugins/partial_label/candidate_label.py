@@ -22,7 +22,7 @@ class CandidateLabel(PartialLabel):
     """
 
     kind = "candidate-label"
-    wide_columns = ("rewards", "logging")
+    corners_assume = "Every context offers all k candidates."
 
     @property
     def options(self) -> Array:

@@ -127,6 +127,10 @@ class Centering(Reduction[PartialLabel, PartialLabel]):
     def settle(self, problem: PartialLabel, seed: int) -> Self:
         return evolve(self, baseline=self._baseline(problem, seed))
 
+    def extreme_fits(self, problem: PartialLabel) -> list[Self]:
+        """For a proof on ``problem``: this link with the least and the greatest baseline."""
+        return [evolve(self, baseline=Baseline(float(f(problem.reward)))) for f in (min, max)]
+
     def summarise(self, problem: PartialLabel) -> Any:
         if self.baseline is not None:
             return None

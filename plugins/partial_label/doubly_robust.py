@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import product
 from operator import add
 from typing import Any, Self
 
@@ -30,6 +32,8 @@ from reductions.plugins import learners
 from reductions.plugins.partial_label.inverse_propensity import unbiased_costs
 from reductions.plugins.partial_label.offsets import reward_range
 from reductions.plugins.partial_label.partial_regression import PartialRegression
+
+_FEW_ACTIONS = 6
 
 
 @frozen
@@ -79,6 +83,18 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         )
         [rewards] = learners.cross_fit([model], problem, seed, self.folds)
         return evolve(self, rewards=rewards, limits=reward_range(problem), first_rows=len(problem))
+
+    def extreme_fits(self, problem: PartialLabel) -> Iterator[Self]:
+        """For a proof on ``problem``: this link with predictions whose hull holds all others.
+
+        They are the corners of the rewards' range or, for many actions, a simplex around those.
+        """
+        (low, high), k = reward_range(problem), problem.k
+        corners = product((0, 1), repeat=k) if k <= _FEW_ACTIONS else k * np.eye(k + 1, k)
+        for corner in corners:
+            predicted = low + (high - low) * np.array(corner)
+            fit = learners.OutOfFold(np.zeros(1, np.intp), (PredictedRewards(k, predicted),))
+            yield evolve(self, rewards=fit, limits=(low, max(high, predicted.max())))
 
     def summarise(self, problem: PartialLabel) -> Any:
         if checks.is_finite(self.model) or self.rewards is not None:

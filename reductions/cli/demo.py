@@ -56,8 +56,8 @@ def demo(as_json: bool) -> None:
             "reg is the chain's regret and r its learner's: logistic regression, or ridge.\n"
             f"The audit tries to break the bound at k = {_AUDIT_K}; its figure is the worst "
             "regret ÷ bound it found.\n"
-            f"The proof certifies a constant at k = {_AUDIT_K}, in exact arithmetic.\n"
-            'Next: reductions prove "OffsetTree @ Costing" -k 2-6'
+            "The proof derives the bound from the code, for every k.\n"
+            'Next: reductions prove "OffsetTree @ Costing" -k all'
         )
     if not all(trial["holds"] for trials in results.values() for trial in trials):
         raise SystemExit(BROKEN_BOUND)
@@ -71,7 +71,7 @@ def _trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, An
     model.fit(X, y)
     seconds = perf_counter() - start
     found = audit(model.chain_, k=_AUDIT_K, effort=0.15)
-    proof = prove(model.chain_, k=_AUDIT_K)
+    proof = prove(model.chain_, k="all")
     facts = found.to_dict()
     return {
         **{name: facts[name] for name in ("chain", "bound", "verdict", "holds", "worst_ratio")},
@@ -84,6 +84,6 @@ def _trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, An
 
 def _row(trial: dict[str, Any]) -> list[str]:
     verdict = f"{trial['verdict']} ({float(trial['worst_ratio']):.2f})"
-    proof = trial["proved_bound"] if trial["proved"] else "not proved"
+    proof = "for every k" if trial["proved"] else "not proved"
     error, time = f"{trial['test_error']:.3f}", f"{trial['seconds']:.2f} s"
     return [trial["chain"], trial["bound"], verdict, proof, error, time]

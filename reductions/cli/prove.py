@@ -11,9 +11,9 @@ from reductions.cli.conventions import BROKEN_BOUND, json_option, print_json, re
 from reductions.cli.running import progress
 
 
-def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int | None]:
-    if text is None:
-        return [None]
+def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[Any]:
+    if text is None or text == "all":
+        return [text]
     parts = [
         re.fullmatch(r"\s*(\d{1,4})\s*(?:(?:[-–]|\.\.)\s*(\d{1,4})\s*)?", p)
         for p in text.split(",")
@@ -21,7 +21,7 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int 
     runs = [range(int(part[1]), int(part[2] or part[1]) + 1) if part else () for part in parts]
     if not all(runs):
         raise click.BadParameter(
-            "give a size such as 5, a range such as 2-8, or a list such as 2,4,8."
+            "give a size such as 5, a range such as 2-8, a list such as 2,4,8, or all."
         )
     return [*sorted({k for run in runs for k in run})]
 
@@ -33,7 +33,7 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int 
     "sizes",
     metavar="SIZES",
     callback=_sizes,
-    help="A size, or a range such as 2-8.  [default: 4]",
+    help="A size, a range such as 2-8, or all.  [default: 4]",
 )
 @options.source
 @click.option(
@@ -46,19 +46,22 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int 
     type=click.Path(exists=True, dir_okay=False),
     help="Check a saved certificate, against CHAIN if one is given.",
 )
+@click.option("--latex", is_flag=True, help="Print the theorem and its argument, as LaTeX.")
 @json_option
 def prove(
     chain: str | None,
-    sizes: list[int | None],
+    sizes: list[Any],
     source: str | None,
     save: str | None,
     verify: str | None,
+    latex: bool,
     as_json: bool,
 ) -> None:
-    """Derive and certify a chain's best constant. The exit status is 1 if a bound is refuted.
+    """Derive and certify a chain's bound. The exit status is 1 if a bound is refuted.
 
     \b
-    reductions prove "OffsetTree @ Costing" -k 2-8
+    reductions prove "OffsetTree @ Costing" -k all --latex
+    reductions prove "Tournament @ Costing" -k 2-5
     reductions prove "my_idea.py:MyIdea @ Costing" -k 4 --save proof.json
     reductions prove --verify proof.json
     """
@@ -73,7 +76,11 @@ def prove(
         for k in () if verify else sizes:
             show(f"Proving at k = {k or 4}")
             proofs.append(rd.prove(str(chain), k, source))
-    if len(proofs) == 1:
+    if latex and all(
+        proof.proved or (proof.proved is None and proof.certificate) for proof in proofs
+    ):
+        click.echo("\n".join(proof.latex() for proof in proofs), nl=False)
+    elif len(proofs) == 1:
         report(proofs[0], as_json)
     else:
         _report_range(proofs, as_json)
@@ -85,6 +92,8 @@ def prove(
             click.echo(f"Saved {str(path)!r}.", err=True)
         else:
             click.echo(f"Nothing was saved for k = {proof.k}: there is no certificate.", err=True)
+    if latex and not all(proof.certificate for proof in proofs):
+        raise click.ClickException("There is no theorem to write as LaTeX.")
     if any(proof.verdict == "refuted" or (verify and not proof.proved) for proof in proofs):
         raise SystemExit(BROKEN_BOUND)
 
@@ -93,7 +102,7 @@ def _report_range(proofs: list[Any], as_json: bool) -> None:
     from reductions._text import printable, table
     from reductions.check.proof import conjecture
 
-    guess = conjecture({proof.k: proof.constant for proof in proofs})
+    guess = conjecture({proof.k: proof.constant for proof in proofs if not proof.floor})
     if as_json:
         print_json({"proofs": [proof.to_dict() for proof in proofs], "conjecture": guess})
         return
@@ -111,8 +120,9 @@ def _report_range(proofs: list[Any], as_json: bool) -> None:
     )
     last = next((proof for proof in reversed(proofs) if proof.certificate), None)
     if last and guess:
-        form = "√(c·r)" if last.has_root else "c·r"
-        click.echo(f"\nConjecture, not proved for any other k: reg ≤ {form} with c = {guess}")
+        form = str(last.bound).split()[0] + (" ≤ √(c·r)" if last.has_root else " ≤ c·r")
+        form += "" if last.bound.type == "regret" else ", where r is the oracle's error,"
+        click.echo(f"\nConjecture, not proved for any other k: {form} with c = {guess}")
     if last:
         click.echo(f"\nHypotheses, as at k = {last.k}:")
         for number, text in enumerate(last.hypotheses, start=1):

@@ -336,6 +336,7 @@ TABLE_LAWS = (
     treats_a_sample_as_its_distribution,
     treats_a_long_table_as_a_short_one,
     answers_in_any_order,
+    takes_whole_numbers_of_either_type,
 )
 """The laws by which a result on small, exact tables carries over to real data."""
 

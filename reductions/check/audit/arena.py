@@ -14,10 +14,20 @@ from math import prod
 from typing import Any, cast
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, fields_dict, frozen
 
 from reductions.check.audit.ledger import Ledger
-from reductions.core import Array, Distribution, Names, Oracle, Pointwise, Problem, sum_by
+from reductions.core import (
+    Array,
+    Bound,
+    Distribution,
+    InputError,
+    Names,
+    Oracle,
+    Pointwise,
+    Problem,
+    sum_by,
+)
 from reductions.core.finite import BestOracle, Lookup, context_names
 from reductions.core.incremental import Link
 from reductions.core.pointwise import answers_of
@@ -42,6 +52,8 @@ class Subject:
     chain: Link
     kind: type[Problem]
     seed: int = 0
+    claimed: Bound | None = None
+    """A bound that a proof has certified, to attack beside the declared one."""
 
     @classmethod
     def of(cls, chain: Any, source: str | type[Problem] | None, seed: int = 0) -> Subject:
@@ -56,7 +68,20 @@ class Subject:
 
     def ledger(self, given: Problem | Distribution, oracle: Oracle | None = None) -> Ledger:
         """The figures of that `trace`."""
-        return Ledger.of(self.trace(given, oracle))
+        return Ledger.of(self.trace(given, oracle), self.claimed)
+
+    def takes_masks(self, k: int) -> bool:
+        """Whether the kind has a column ``allowed``, and the chain claims to heed it."""
+        given = self.kind.typical(k)
+        if "allowed" in given.columns or "allowed" not in fields_dict(self.kind):
+            return False
+        try:
+            self.trace(given.replace(allowed=np.ones((len(given), k))))
+        except InputError:
+            if all(link.respects_allowed for link in self.chain.links):
+                raise
+            return False
+        return True
 
 
 def in_tasks(problem: Problem, task: Array, count: int) -> Any:
@@ -89,7 +114,12 @@ class Mistaken(Oracle):
         used, self._left = np.hsplit(self._left, [answers.shape[1]])
         answers[:, : used.shape[1]] += used.astype(answers.dtype)
         table = answers.reshape(table.shape)
-        return Lookup(best.contexts, table if known is None else known[table % len(known)])
+        table = table if known is None else known[table % len(known)]
+        if (allowed := getattr(problem, "allowed", None)) is not None:
+            cell = problem.task, best.contexts.of_row[problem.rows]
+            barred = ~allowed[np.arange(len(problem)), table[cell]]
+            table[cell] = np.where(barred, best.table[cell], table[cell])
+        return Lookup(best.contexts, table)
 
 
 def _with(known: Array, best: Lookup) -> Array:

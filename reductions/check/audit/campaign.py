@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from numbers import Integral
 from typing import Any
@@ -156,6 +157,8 @@ class _Trained(Oracle, Predictor):
 
 SIZES = (*range(2, 19), 21, 24, 33)
 """Every small size, since faults hide at byes and powers of two, and a few beyond."""
+_LARGE = 129, 300
+"""Past what 8 bits can count, and past 32,767 pairs. A sweep only glances at these."""
 
 _BOTH = (False, True)
 _NEARLY_TIGHT = 0.9
@@ -196,7 +199,10 @@ class Campaign:
         for k in self.sizes:
             if k != self.k and not self.broken:
                 self._search_if_taken(k, _SIDE_SHARE * self.effort)
-        if self.sizes and (found := self.broken):
+        for k in _LARGE if self.sizes and not self.broken else ():
+            with suppress(InputError):
+                self.searches.append(Search(self.subject, k, coverage=self.coverage).glance())
+        if self.sizes and (found := self.broken) and found.k < min(_LARGE):
             # Search the smaller sizes again with more effort, to report the smallest that breaks.
             for k in range(2, found.k):
                 if self.broken is found and k != self.k and k not in self.coverage.refused:

@@ -11,13 +11,6 @@ from reductions.core.problem import Kind
 
 MOST_OUTCOMES = 96
 _MOST_IN_A_CONTEXT = 16
-_WIDE_IN_CORE = {
-    "cost-sensitive": ("costs",),
-    "partial-label": ("rewards", "logging"),
-    "vector-regression": ("vector",),
-    **dict.fromkeys(["quantile", "regression"], ("target",)),
-    **dict.fromkeys(["weighted-binary", "weighted-multiclass"], ("weight",)),
-}
 
 
 def draw(
@@ -28,11 +21,13 @@ def draw(
     *,
     wide: bool = False,
     most: int = MOST_OUTCOMES,
+    masks: bool = False,
 ) -> Distribution:
     """A random distribution of at most ``most`` outcomes.
 
     A ``"small"`` one has one to three contexts, a ``"noisy"`` one has a single context, and a
     ``"long"`` one has many. ``wide`` takes values out of the usual range, or close together.
+    With ``masks``, contexts often allow only some choices.
     """
     if shape == "long":
         counts = rng.integers(1, rng.choice([2, 4]), rng.choice([4, 6, 12, 2 * k, 64]))
@@ -45,20 +40,20 @@ def draw(
     odds = 1.0 * rng.integers(1, rng.choice([2, 4, 10]), len(context)) ** rng.choice([1, 1, 3])
     columns: dict[str, Any] = dict(kind.draw(context, k, rng))
     names = [ascii_lowercase[c] if c < 26 else f"x{c}" for c in context]
+    if masks and rng.random() < 0.4:
+        allowed = rng.random((len(counts), k)) < 0.6
+        allowed[np.arange(len(counts)), rng.integers(k, size=len(counts))] = True
+        columns["allowed"] = allowed[context]
     if wide:
-        chosen = [name for name in _wide_columns(kind) if rng.random() < 0.7]
+        chosen = [name for name in kind.wide_columns if rng.random() < 0.7]
         columns |= {name: _widened(name, columns[name], context, rng) for name in chosen}
         if not chosen or rng.random() < 0.2:
             odds = _weights(odds, rng)
-        if rng.random() < 0.3:  # Features that are no indicators, and that contexts may share.
+        # Features that are no indicators, and that contexts may share unless their masks differ.
+        if rng.random() < 0.3 and not (masks and "allowed" in columns):
             values = rng.integers(-1, 2, (len(counts), 2)) * [1, rng.choice([0, 0, 1000.5])]
             columns["features"] = dict(zip(names, values[context], strict=True))
     return Distribution(names, odds / odds.sum(), k=k, **columns)
-
-
-def _wide_columns(kind: Kind) -> tuple[str, ...]:
-    """The columns that may take values far from those that the kind's ``draw`` gives."""
-    return getattr(kind, "wide_columns", _WIDE_IN_CORE.get(kind.kind, ()))
 
 
 def _widened(name: str, column: Array, context: Array, rng: np.random.Generator) -> Array:
@@ -118,7 +113,7 @@ def nearby(near: Distribution, kind: Kind, k: int, rng: np.random.Generator) -> 
 
 def widened(near: Distribution, kind: Kind, k: int, rng: np.random.Generator) -> Distribution:
     """The same outcomes with one column, or else the masses, taken out of the usual range."""
-    if names := _wide_columns(kind):
+    if names := kind.wide_columns:
         name = names[rng.integers(len(names))]
         column = {**kind.draw(near.context, k, rng), **near.columns}[name]
         return near.replace(**{name: _widened(name, column, near.context, rng)})

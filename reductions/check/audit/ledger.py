@@ -21,6 +21,7 @@ _CLEAR = 100
 """A figure counts as more than rounding from this many times the allowance for rounding."""
 _ROWS_PER_CALL = 2_000
 """A call's fixed overhead, in the rows that could be processed in that time."""
+CERTIFIED = "certified bound"
 _OTHER_MASSES = {"": 1.0, " at 64 times the mass": 64.0, " at 1/64 of the mass": 1 / 64}
 
 
@@ -97,7 +98,8 @@ class Ledger:
     """The hypotheses that the problem does not meet."""
 
     @classmethod
-    def of(cls, trace: Trace) -> Ledger:
+    def of(cls, trace: Trace, certified: Bound | None = None) -> Ledger:
+        """A ``certified`` bound of the whole chain is one more claim, and comes first."""
         copies = len(trace.stages[0][0].problem.tasks)
         stages = [Totals.of(calls, copies) for calls in trace.stages]
         bounds = [[call.bound() for call in calls] for calls in trace.stages[:-1]]
@@ -109,6 +111,10 @@ class Ledger:
         for link, link_bounds in enumerate(bounds):
             own = _link_claims(link, link_bounds, *stages[link : link + 2])
             claims += [evolve(claim, applies=False) for claim in own] if unmet[link] else own
+        if certified is not None:
+            claim = _whole_claims([stages[0], stages[-1]], [[certified]])[0]
+            applies = all(each.test(trace.stages[0][0].problem) for each in certified.assumes)
+            claims.insert(0, evolve(claim, about=CERTIFIED, applies=applies))
         return cls(trace, stages, bounds, claims, [*dict.fromkeys(chain(*unmet))])
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import define, field, frozen
@@ -118,13 +118,27 @@ class Search:
     _allowed: float = field(default=0.0, init=False)
     _rows_an_outcome: float = field(default=0.0, init=False)
     _rng: np.random.Generator = field(init=False)
+    _masks: bool = field(default=False, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._rng = np.random.default_rng([self.subject.seed, self.k, self.wide])
+
+    def glance(self) -> Self:
+        """Only the best oracle and one other on a few plain contexts, which is cheap at any size."""
+        context = np.arange(3)
+        columns: Any = self.subject.kind.draw(context, self.k, self._rng)
+        if arena := self._arena(Distribution(context, k=self.k, **columns)):
+            self.coverage.flawless_only += 1
+            if arena.size and not self.violation:
+                self._try(arena, arena.scattered(1, self._rng))
+        return self
 
     def run(self) -> Self:
-        self._rng = np.random.default_rng([self.subject.seed, self.k, self.wide])
         if self.given is not None:
             with suppress(_Stop):
                 self._attack_given(self.given)
             return self
+        self._masks = self.subject.takes_masks(self.k)
         with suppress(_Stop):
             for _ in self._for(0.2 if self.wide else 0.35):
                 self._sweep(self._drawn("small"))
@@ -156,8 +170,8 @@ class Search:
         """A random distribution, small enough that the budget allows for many more."""
         affordable = 0.01 * self.effort * _WORK / (self._rows_an_outcome or np.inf)
         most = int(np.clip(affordable, 2, distributions.MOST_OUTCOMES))
-        kind = self.subject.kind
-        return distributions.draw(kind, self.k, self._rng, shape, wide=self.wide, most=most)
+        options: Any = {"wide": self.wide, "most": most, "masks": self._masks}
+        return distributions.draw(self.subject.kind, self.k, self._rng, shape, **options)
 
     def _try_the_best_oracle(self) -> None:
         """Cheap runs, in which any regret that is left shows inconsistency or breaks the bound."""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from reductions._files import write_text
 from reductions._text import cell, printable, table
 from reductions.check.audit.arena import Subject
-from reductions.check.audit.ledger import Ledger
+from reductions.check.audit.ledger import CERTIFIED, Ledger
 from reductions.core import Array, Bound, Distribution, InputError, Oracle, Query
 from reductions.core.finite import AnswerSheet, FixedOracle, answer_sheet
 from reductions.core.incremental import Link
@@ -134,6 +134,11 @@ class Witness:
         """The oracle's pooled regret, ``r``."""
         oracle = self.links[-1]
         return oracle.regret / oracle.mass if oracle.mass else 0.0
+
+    def without_certified(self) -> Witness:
+        """The same, with only the declared claims, and not the bound that a proof certified."""
+        claims = tuple(claim for claim in self.claims if claim.about != CERTIFIED)
+        return evolve(self, subject=evolve(self.subject, claimed=None), claims=claims)
 
     def replay(self, chain: str | Link | None = None) -> Witness:
         """Run the same distribution and answers again, through this chain or a mended ``chain``."""

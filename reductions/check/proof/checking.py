@@ -1,90 +1,270 @@
-"""The checker. A proof rests on this file, on the recorded tables, and on no solver.
+"""The checker. It works out what recorded tables and a certificate's numbers show, with no solver.
 
-Everything here is exact: tables are whole numbers over one denominator, and the rest are fractions.
-A context's distribution is a mixture ``μ`` of outcomes ``z``. Regrets add over contexts, so an
-inequality that holds in every context holds for the whole problem.
+Tables are whole numbers over one denominator, and the rest are fractions. A context is a mixture
+``μ`` of outcomes ``z``. Regrets and masses add over contexts, and every bound here is concave and
+scales with them, so one that holds in every context holds for the whole problem.
 """
 
+from __future__ import annotations
+
 from fractions import Fraction
+from functools import lru_cache
 from hashlib import sha256
-from itertools import combinations
-from math import lcm
+from itertools import permutations
+from math import ceil, floor, lcm, ldexp, log10
+from typing import Any
 
 import numpy as np
+from attrs import evolve, frozen
 
-from reductions.check.proof.recording import Linear, OutOfReach, Quadratic
-from reductions.check.proof.result import Certificate
-from reductions.core import Array
+from reductions.check.proof.recording import Linear, Quadratic
+from reductions.core import Array, Bound, E, M, R, sqrt
 
-_LARGEST_DENOMINATOR = 10**6
+_BITS = 100
+_ROUNDING = 1e-12
+ZERO, ONE = Fraction(0), Fraction(1)
 
 
 class Invalid(Exception):
     """The certificate does not show what it claims. The message says where it fails."""
 
 
-def check(tables: Linear | Quadratic, claim: Certificate) -> None:
-    if isinstance(tables, Linear):
-        check_linear(tables, claim.multipliers, claim.constant)
-    else:
-        check_quadratic(tables, claim.multipliers, claim.constant, claim.method == "argmax")
+@frozen
+class Claim:
+    """A link's theorem: regret ≤ ``slope·R + floor·M`` or, with ``root``, ``√(M·that)``.
 
-
-def check_linear(tables: Linear, multipliers: Array, constant: Fraction) -> None:
-    """Check ``reg ≤ constant·r``, given a multiplier ``y`` for each ``[b, rival, task, other]``.
-
-    A task's regret is the largest ``gain·μ`` over its other answers, or 0. So if each task's
-    multipliers are not negative and sum to at most ``c``, then ``Σ y·gain·μ ≤ c·R``. If also
-    ``Σ y·gain ≥ need`` at every outcome, then ``need·μ ≤ c·R`` against every rival, and ``R`` is
-    ``r`` times a mass of at most ``max(mass)``.
+    Also error ≤ ``error·E``, and the induced mass is at most ``mass·M``. ``None`` claims nothing.
     """
-    (gain, mass, need), unit = whole_numbers(*tables)
+
+    slope: Fraction | None
+    mass: Fraction
+    floor: Fraction = ZERO
+    root: bool = False
+    error: Fraction | None = None
+    on_errors: bool = False
+    """Whether its bound on error is the only one."""
+
+    @classmethod
+    def of(cls, bound: Bound) -> Claim:
+        """A bound in numbers whose regret is ``slope·R + floor·M``, or the root of ``M`` times that."""
+        assert bound.regret is not None
+        floor, once, twice = (float(bound.regret.evaluate(R=r, M=1.0)) for r in (0.0, 1.0, 2.0))
+        root = not np.isclose(twice - once, once - floor, rtol=1e-9, atol=0)
+        floor, once = floor ** (1 + root), once ** (1 + root)
+        error = bound.error and bound.error.evaluate(E=1.0)
+        values = once - floor, bound.mass.evaluate(), floor, error
+        exact: Any = [v if v is None else small(v) or rounded_up(Fraction(v), 11) for v in values]
+        return cls(exact[0], exact[1], exact[2], root, exact[3])
+
+    @property
+    def constant(self) -> Fraction | None:
+        """The factor of the oracle's pooled regret or, if only errors are bounded, of its error."""
+        factor = self.error if self.slope is None and self.on_errors else self.slope
+        return None if factor is None else factor * self.mass
+
+    def bound(self) -> Bound:
+        regret = None
+        if self.slope is not None:
+            regret = float(self.slope) * R + float(self.floor) * M
+        return Bound(
+            regret=sqrt(M * regret) if regret and self.root else regret,
+            error=None if self.error is None else float(self.error) * E,
+            mass=float(self.mass),
+        )
+
+    def then(self, inner: Claim) -> Claim:
+        """The two composed. The slope is ``None`` if the regret bound has another form."""
+        error = None if self.error is None or inner.error is None else self.error * inner.error
+        both = Claim(None, self.mass * inner.mass, error=error, on_errors=self.on_errors)
+        if self.slope is None or inner.slope is None or (inner.root and (self.root or self.floor)):
+            return both
+        scale = self.slope**2 * self.mass if inner.root else self.slope
+        rest = self.floor + scale * inner.floor * self.mass
+        return evolve(both, slope=scale * inner.slope, floor=rest, root=self.root or inner.root)
+
+    def covers(self, other: Claim) -> bool:
+        """Whether it follows from the ``other``, up to rounding."""
+        pairs = [(getattr(self, n), getattr(other, n)) for n in ("slope", "mass", "floor", "error")]
+        holds = (a is None or (b is not None and b <= a * (1 + 1e-9) + 1e-14) for a, b in pairs)
+        return self.root == other.root and all(holds)
+
+
+class Exact:
+    """Tables of floats as Python's unbounded integers over one ``unit``.
+
+    If all are small fractions, as they round to, the checks have no ``slack``. Otherwise they are
+    taken as they are, and equalities need hold only to 1e-12 of the largest.
+    """
+
+    def __init__(self, *tables: Array, is_attack: bool = False) -> None:
+        values = np.unique(np.concatenate([np.unique(table) for table in tables]))
+        require(np.isfinite(values).all(), "its arithmetic gives a number that is not finite")
+        self.is_attack, self.slack = is_attack, 0
+        if not is_attack and all(small(value) is not None for value in values.tolist()):
+            numerators, self.unit = over_one_denominator(np.array([*map(small, values.tolist())]))
+        else:
+            numerators = np.array([int(ldexp(v, _BITS)) for v in values.tolist()], dtype=object)
+            self.unit = 2**_BITS
+            self.slack = int(ldexp(_ROUNDING * max(1, abs(values).max()), _BITS))
+        self.tables = [numerators[np.searchsorted(values, table)] for table in tables]
+
+    def equal(self, left: Any, right: Any, scale: Any = 1) -> bool:
+        return bool(np.all(abs(left - right) <= self.slack * scale))
+
+    def most(self, top: Array, bottom: Array, scale: Any = 1) -> Fraction | None:
+        """The least ``c ≥ 0`` with ``top ≤ c·bottom·scale`` everywhere, if there is one."""
+        top, bottom = np.broadcast_arrays(top, bottom)
+        matters, give = top > self.slack * scale, self.slack * self.is_attack
+        if (bottom[matters] <= self.slack - give).any():
+            return None
+        pairs = set(zip(top[matters] - give * scale, bottom[matters] + give, strict=True))
+        return self.tidy(max((Fraction(a, b * scale) for a, b in pairs), default=ZERO))
+
+    def growth(self, mass: Array, own: Array) -> Fraction:
+        found = self.most(mass, own)
+        require(found is not None, "an outcome without mass is given some")
+        return found or ZERO
+
+    def tidy(self, value: Fraction) -> Fraction:
+        """Where the tables were rounded, so is this: to a small fraction, or else upwards."""
+        return (small(float(value)) or rounded_up(value, 11)) if self.slack and value else value
+
+
+def by_multipliers(tables: Linear, multipliers: Array | None, is_attack: bool = False) -> Claim:
+    """For an oracle with few answers, given a multiplier ``y`` for each ``[b, rival, cell, other]``.
+
+    A cell's regret is the largest ``gain·μ`` over its other answers, or 0. So if each cell's
+    multipliers are not negative and sum to at most ``c``, then ``Σ y·gain·μ ≤ c·R``. If at every
+    outcome ``need ≤ Σ y·gain + floor·own``, the regret against every rival is at most ``c·R +
+    floor·M``. Errors are sums over rows, so their largest ratio at an outcome bounds every mixture.
+    """
+    exact = Exact(*tables, is_attack=is_attack)
+    gain, mass, need, errors, own = exact.tables
+    claim = Claim(None, exact.growth(mass, own), error=exact.most(errors[:, 0], errors[:, 1]))
+    if multipliers is None:
+        return evolve(claim, on_errors=True)
     oracles, rivals, outcomes = need.shape
     require(multipliers.shape == (oracles, rivals, *gain.shape[1:3]), "it is for other subproblems")
-    y, scale = _over_one_denominator(multipliers)
+    y, scale = over_one_denominator(multipliers)
     require((y >= 0).all(), "a multiplier is negative")
-    covered = y.reshape(oracles, rivals, -1) @ gain.reshape(oracles, -1, outcomes) >= scale * need
-    for b, rival, z in np.argwhere(~covered)[:1]:
-        raise Invalid(f"under oracle {b}, against answer {rival}, outcome {z} is not covered")
-    c = Fraction(y.sum(axis=3).max(initial=0), scale)
-    require(c * Fraction(mass.max(), unit) <= constant, "the multipliers need a larger constant")
+    short = scale * need - y.reshape(oracles, rivals, -1) @ gain.reshape(oracles, -1, outcomes)
+    rest = exact.most(short.max(axis=(0, 1)), own, scale)
+    require(rest is not None, "an outcome without mass is not covered")
+    return evolve(claim, slope=Fraction(y.sum(axis=3).max(initial=0), scale), floor=rest or ZERO)
 
 
-def check_quadratic(tables: Quadratic, decoder: Array, constant: Fraction, by_argmax: bool) -> None:
-    """Check a chain that decodes estimates ``b`` to ``D·b + d``, where ``decoder`` is ``[D | d]``.
+def _at_best(tables: Quadratic, share: Array, decoder: Array, is_attack: bool) -> tuple[Any, ...]:
+    """The decoder ``[D | d]`` maps estimates ``b`` to ``D·b + d``. This is ``W`` times that at the
+    best estimates ``b*``, where ``W`` is the induced mass.
 
-    Each estimate has a fixed ``share`` of the induced mass ``W``, so ``R = W·Σ share·(b − b*)²``.
-
-    By argmax, the claim is ``reg ≤ √(constant·r)``. At ``b*`` the scores times ``W`` must be minus
-    the expected losses, up to a shift. To hide a gap between two answers whose rows of ``D``
-    differ by ``v``, Cauchy–Schwarz then needs ``gap² ≤ W·R·Σ v²/share``.
-
-    Otherwise the claim is ``reg ≤ constant·r``. ``b*`` must decode to the expected target, so that
-    ``reg = ‖D(b − b*)‖²``, and ``constant·diag(share) − DᵀD`` must be positive semidefinite.
+    Each estimate must have a fixed ``share`` of ``W``, so that ``R = W·Σ share·(b − b*)²``.
     """
-    (weight, moment, mass, truth), unit = whole_numbers(*tables)
+    exact = Exact(*tables, tables.moment / share[:, None], share, decoder, is_attack=is_attack)
+    weight, moment, mass, truth, own, best, share, decoder = exact.tables
     require(decoder.shape == (len(truth), len(weight) + 1), "it is for other subproblems")
-    heaviest = int(mass.argmax())
-    steady = weight * mass[heaviest] == np.outer(weight[:, heaviest], mass)
-    require(steady.all(), "a subproblem's share of the mass depends on the outcome")
-    require((weight[:, heaviest] > 0).all(), "a subproblem has no mass")
-    share = np.array([Fraction(w, mass[heaviest]) for w in weight[:, heaviest]], dtype=object)
-    D, most = decoder[:, :-1], Fraction(mass[heaviest], unit)
-    # An outcome's part of W·b* is moment/share.
-    read, scale = _over_one_denominator(decoder / np.append(share, 1))
-    at_best = read @ np.vstack([moment, mass])
-    if by_argmax:
-        shift = at_best - scale * truth
-        is_shifted = (shift == shift[0]).all()
-        require(is_shifted, "the best estimates do not score answers by their losses")
-        spread = max(((a - b) ** 2 / share).sum() for a, b in combinations(D, 2))
-        require(spread * most**2 <= constant, "two answers can be swapped more cheaply")
-    else:
-        require((mass == mass[0]).all(), "the induced mass depends on the outcome")
-        on_target = at_best * unit == scale * truth * mass[0]
-        require(on_target.all(), "the best estimates do not decode to the target")
-        slack = constant * np.diag(share) - D.T @ D
-        require(is_semidefinite(slack), "some error is magnified more")
+    require((share > 0).all(), "a subproblem has no mass")
+    unit, found = exact.unit, share[:, None] * np.stack([np.broadcast_to(mass, best.shape), best])
+    is_steady = exact.equal(found, unit * np.stack([weight, moment]), unit)
+    require(is_steady, "a subproblem's share of the mass depends on the outcome")
+    at_best = decoder @ np.vstack([best, mass])
+    return exact, at_best, share * Fraction(1, unit), decoder[:, :-1], mass, truth, own
+
+
+def by_argmax(
+    tables: Quadratic, share: Array, decoder: Array, blends: Array, is_attack: bool = False
+) -> Claim:
+    """For the best of affine scores, which at ``b*`` are minus the losses over ``W``, plus a shift.
+
+    If ``j`` is chosen, it scores no less than any blend ``λ ≥ 0`` of the answers. So the blend's
+    gap over ``j`` is at most ``W·v·(b* − b)``, where ``v = Σ λ_i·(D_i − D_j)``, and by
+    Cauchy–Schwarz its square is at most ``W·R·Σ v²/share``. The blend for a rival ``a`` must have
+    at least the gap of ``a`` at every outcome. ``blends`` has rows ``[j, a, λ…]``; by default the
+    blend is ``a`` alone.
+    """
+    exact, at_best, share, D, mass, truth, own = _at_best(tables, share, decoder, is_attack)
+    shift = at_best - exact.unit * truth
+    is_shifted = exact.equal(shift, shift[0], 8 * exact.unit)
+    require(is_shifted, "the best estimates do not score answers by their losses")
+    moves = {(j, a): D[a] - D[j] for j, a in permutations(range(len(D)), 2)}
+    for j, a, *weights in blends:
+        require((j, a) in moves and len(weights) == len(D), "it is for other answers")
+        blend, scale = over_one_denominator(np.array(weights))
+        gaps = truth - truth[int(j)]
+        is_covered = blend @ gaps + 4 * scale * exact.slack >= scale * gaps[int(a)]
+        require((blend >= 0).all() and is_covered.all(), "a blend does not cover its rival")
+        moves[j, a] = (blend @ (D - D[int(j)])) * Fraction(1, scale)
+    inverse, scale = over_one_denominator(1 / share)
+    spread = Fraction(max(v**2 @ inverse for v in moves.values()), scale * exact.unit**2)
+    growth = exact.growth(mass, own)
+    return Claim(exact.tidy(spread * growth), growth, root=True)
+
+
+def by_linear_code(
+    tables: Quadratic, share: Array, decoder: Array, gain: Fraction, is_attack: bool = False
+) -> Claim:
+    """For an affine decoder and squared loss, where ``gain·diag(share) − DᵀD`` is semidefinite.
+
+    What ``b*`` misses of the expected target must be orthogonal to the range of ``D``. By
+    Pythagoras the regret is then ``M·‖D(b − b*)‖²`` plus that of the miss, which is convex in ``μ``
+    and so is largest at an outcome.
+    """
+    exact, at_best, share, D, mass, truth, own = _at_best(tables, share, decoder, is_attack)
+    growth, unit = exact.growth(mass, own), exact.unit
+    top, bottom = growth.numerator, growth.denominator
+    is_even = growth and np.all(
+        abs(mass * bottom - own * top) <= 1000 * exact.slack * (top + bottom)
+    )
+    require(is_even, "the induced mass depends on the outcome")
+    miss, scale = at_best * bottom - truth * unit * top, unit * top
+    miss = np.where(abs(miss) > 1000 * exact.slack * scale, miss, 0)
+    require(exact.equal(D.T @ miss, 0, 1e4 * scale * unit), "the best estimates decode with a bias")
+    rest = exact.most((miss**2).sum(axis=0), own**2, scale**2) if miss.any() else ZERO
+    slack = gain * np.diag(share) - D.T @ D * Fraction(1, unit**2)
+    require(
+        rest is not None and (is_attack or is_semidefinite(slack)), "an error is magnified more"
+    )
+    return Claim(exact.tidy(gain / growth), growth, rest or ZERO)
+
+
+def as_regression(
+    tables: Linear, ladders: list[Array], truth: Array, is_attack: bool = False
+) -> tuple[Quadratic, Claim]:
+    """Thresholds as a regression, whose estimate is the number ``n`` of a ladder that say "above".
+
+    ``gain[0]`` is what "above" saves at each threshold. It must fall in equal steps ``w ≥ 0``, as
+    ``w·(x − t − ½)`` at step ``t``, for a target ``x`` from 0 to the number of steps. Any answers
+    with that ``n`` have no less regret than "above" at the first ``n`` steps, which has at least
+    ``w·((n − x)² − ¼)/2``. So the regression's regret is at most ``2R`` plus ¼ of its mass.
+    """
+    gains = tables.gain[0, :, 0]
+    weight = np.array([gains[steps[0]] - gains[steps[1]] for steps in ladders])
+    moment = np.array([gains[steps[0]] for steps in ladders]) + weight / 2
+    # With the target at an end of every ladder, as narrower thresholds could have it.
+    heaviest = np.array([len(steps) ** 2 / 2 for steps in ladders]) @ weight
+    mass = np.maximum(tables.mass, heaviest)
+    exact = Exact(gains, weight, moment, mass, tables.own, is_attack=is_attack)
+    saved, weights, moments, mass, own = exact.tables
+    for steps, w, u in zip(ladders, weights, moments, strict=True):
+        odd = np.array([2 * t + 1 for t in range(len(steps))], dtype=object)
+        is_even = exact.equal(2 * saved[steps], 2 * u - np.outer(odd, w), len(steps))
+        is_inside = np.minimum(u, len(steps) * w - u) >= -exact.slack * len(steps)
+        require(is_even and is_inside.all(), "its thresholds do not span the target in equal steps")
+    regression = Quadratic(weight, moment, weight.sum(axis=0), truth, tables.own)
+    return regression, Claim(Fraction(2), exact.growth(mass, own), Fraction(1, 4))
+
+
+def margin_floor(right: Array, wrong: Array, knots: Array, c: Fraction, root: bool) -> Fraction:
+    """The least ``floor`` for a sign, where the labels differ in probability by ``θ``.
+
+    A score ``α`` of the likelier label's sign saves ``right`` on that label and ``wrong`` on the
+    other, against a score of 0. The other sign costs no less than 0 does, so its regret is at least
+    the line ``((1 + θ)·right + (1 − θ)·wrong)/2``. Each line serves between two ``knots``, and
+    ``θ`` or ``θ²``, less ``c`` times a line, is convex, so it is largest at one of them.
+    """
+    require(knots[0] == 0 and knots[-1] == 1, "the scores do not cover every probability")
+    ends = np.stack([knots[:-1], knots[1:]])
+    lines = ((1 + ends) * right + (1 - ends) * wrong) / 2
+    return rounded_up(max(ZERO, (ends ** (1 + root) - c * lines).max()), 2)
 
 
 def is_semidefinite(matrix: Array) -> bool:
@@ -93,33 +273,31 @@ def is_semidefinite(matrix: Array) -> bool:
         pivot, row, matrix = matrix[0, 0], matrix[0, 1:], matrix[1:, 1:]
         if pivot < 0 or (pivot == 0 and row.any()):
             return False
-        if pivot:
+        if pivot and row.any():
             matrix = matrix - np.outer(row, row) / pivot
     return True
 
 
-def fingerprint(tables: Linear | Quadratic) -> str:
-    """Tells whether the code still does with the corners just what it did."""
-    arrays, unit = whole_numbers(*tables)
-    return sha256(repr([unit, *(array.tolist() for array in arrays)]).encode()).hexdigest()
+def fingerprint(*tables: Array) -> str:
+    """Names what the code did with the corners, whatever the rounding."""
+    exact = Exact(*tables)
+    arrays = [np.round(table, 8) + 0.0 for table in tables] if exact.slack else exact.tables
+    return sha256(repr([exact.unit, *(array.tolist() for array in arrays)]).encode()).hexdigest()
 
 
-def rational(value: float) -> Fraction:
-    """The small fraction that a float was rounded from."""
-    fraction = Fraction(value if np.isfinite(value) else 0).limit_denominator(_LARGEST_DENOMINATOR)
-    if not np.isfinite(value) or abs(fraction - value) > 1e-13 * max(1, abs(value)):
-        raise OutOfReach(f"its arithmetic gives {value!r}, which is no small fraction")
-    return fraction
+@lru_cache(maxsize=4096)
+def small(value: float) -> Fraction | None:
+    """The small fraction that a float was rounded from, if there is one."""
+    fraction = Fraction(value).limit_denominator(10**5)
+    return fraction if abs(fraction - value) <= 1e-13 * max(1, abs(value)) else None
 
 
-def whole_numbers(*tables: Array) -> tuple[list[Array], int]:
-    """Tables of floats as Python's unbounded integers, and the denominator that they share."""
-    values = np.unique(np.concatenate([np.unique(table) for table in tables]))
-    numerators, unit = _over_one_denominator(np.array([rational(v) for v in values.tolist()]))
-    return [numerators[np.searchsorted(values, table)] for table in tables], unit
+def rounded_up(value: Fraction, digits: int) -> Fraction:
+    step = Fraction(10) ** (floor(log10(value or 1)) + 1 - digits)
+    return ceil(value / step) * step
 
 
-def _over_one_denominator(fractions: Array) -> tuple[Array, int]:
+def over_one_denominator(fractions: Array) -> tuple[Array, int]:
     unit = lcm(*{each.denominator for each in fractions.flat})
     numerators = [each.numerator * (unit // each.denominator) for each in fractions.flat]
     return np.array(numerators, dtype=object).reshape(fractions.shape), unit

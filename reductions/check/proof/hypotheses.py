@@ -1,129 +1,197 @@
 """What a certificate takes on trust about the code, and the attack on each such point."""
 
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
 
-from reductions.check.proof.recording import Linear, Outcomes, OutOfReach, Recorder, count_of, drawn
-from reductions.check.proof.result import Certificate
-from reductions.core import Array, Distribution, InputError
+from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined, settings_of
+from reductions.check.proof.recording import Recorder
+from reductions.check.proof.theorems import behaves_as
+from reductions.core import (
+    Array,
+    BestOracle,
+    Distribution,
+    Hypothesis,
+    Problem,
+    ReductionsWarning,
+    dense,
+)
+from reductions.core.incremental import Link
+from reductions.core.trace import Trace
+from reductions.plugins import costs, partial_label, real_values, vectors, weighting
 from reductions.testing.reduction_laws import TABLE_LAWS
+from reductions.testing.support import holds_a_model
 
-_OUTCOMES = 120
-_PROBES = 2000
+_PROBES, _SETTLINGS = 2000, 16
 _CLOSE = 1e-11
-_ARGMAX = "the best of scores that are affine in the estimates"
+_NARROWER = "spreads its thresholds over the data's range; a narrower one only lowers the bound"
+_COVERED: dict[type, str] = {
+    real_values.Probing: _NARROWER,
+    costs.SECOC: _NARROWER,
+    vectors.OutputCode: "may fix rows of its code that never vary, which only lowers the bound",
+    vectors.CompressedSensing: "is held at the code of seed 0; another code has another floor",
+    weighting.Costing: "divides by the largest weight and multiplies by it again",
+    partial_label.Masking: "estimates only what it needs for a mask",
+    partial_label.DoublyRobust: "may predict anything in the rewards' range, from other rows",
+    partial_label.Centering: "may take off any baseline in the rewards' range, from other rows",
+}
+"""The links whose certificate on the corners covers all else that ``settle`` can give, and why."""
+
+LAWS = (
+    "Encoding is row by row and linear in mass, ignores features and the order of rows, and treats "
+    "a sample as it does an exact table. Floats stand for the numbers that they round from."
+)
 
 
-def stated(recorder: Recorder, method: str) -> tuple[str, ...]:
-    """The hypotheses of a certificate, as sentences."""
-    corners = {name: 1.0 * column for name, column in recorder.corners.items()}
-    ranges = [f"{name} from {c.min():g} to {c.max():g}" for name, c in corners.items()]
-    drawn_columns = recorder.kind.draw(np.arange(1), recorder.k, np.random.default_rng(0))
-    logging = ", under uniform logging" * ("logging" in drawn_columns.keys() - corners.keys())
-    count, settled = count_of(corners), " ∘ ".join(map(str, recorder.links))
-    decoding = {
-        "multipliers": "",
-        "argmax": f", and the decoder takes {_ARGMAX}",
-        "linear": ", and the decoder is affine in the estimates",
-    }
-    return (
-        f"Outcomes have {' and '.join(ranges)}{logging}. What holds exactly at the {count:,} "
-        "corners holds between them too, near ties included.",
-        "Encoding is row by row and linear in mass, ignores features and the order of rows, and "
-        "treats a sample as it does an exact table.",
-        f"What the links estimate is held as it settles on the corners: {settled}.",
-        f"The recorded floats are the small fractions that they round to{decoding[method]}.",
+def about_outcomes(domain: Domain, trace: Trace, with_values: bool) -> Iterator[str]:
+    """The hypotheses on the distribution, with every parameter that is held.
+
+    ``with_values`` says whether the domain has the size of the proof, so that labels have a range.
+    """
+    table, columns = domain.corners.table, domain.columns or {}
+    ranges = {name: (np.min(c * 1.0), np.max(c * 1.0)) for name, c in columns.items()}
+    ranges |= {"weight": (0, ranges["weight"][1])} if "weight" in ranges else {}
+    spans = " and ".join(
+        f"{name} from {low:g} to {high:g}" if with_values or high != table.k - 1 else f"any {name}"
+        for name, (low, high) in ranges.items()
+    )
+    allowed = ", and every choice is allowed" * hasattr(table, "allowed")
+    yield (
+        f"Outcomes of the {table.kind} problem have {spans}{allowed}. What holds exactly at the "
+        "corners of that range holds between them too, near ties included."
+    )
+    if note := getattr(table, "corners_assume", None):
+        yield note
+    for problem in {calls[0].problem.kind: calls[0].problem for calls in trace.stages}.values():
+        is_ours = type(problem).__module__.startswith("reductions.")
+        held = settings_of(problem).items()
+        shown = [f"{n} = {v!r}" for n, v in held if v is not None and (v or not is_ours)]
+        if shown := [
+            each if len(each) < 60 else f"{each.split(' = ')[0]} as set" for each in shown
+        ]:
+            yield f"The {problem.kind} problem is held at {', '.join(shown)}."
+
+
+def inside(domain: Domain, any_logging: bool, typical: Distribution) -> Hypothesis:
+    """Those hypotheses as a test, for the audit of the certified bound at a ``typical``'s size."""
+    ranges, kind = domain.ranges(), type(domain.corners.table)
+    if kind.size_of(typical) != domain.corners.table.k:
+        table = Outcomes.of(kind.from_distribution(typical))
+        ranges = Domain(table, table).ranges()
+    if any_logging:
+        ranges.pop("propensity", None)
+    return Hypothesis("the proof's hypotheses", partial(_is_inside, domain.corners.table, ranges))
+
+
+def _is_inside(known: Problem, ranges: dict[str, Any], problem: Problem) -> bool:
+    columns = problem.columns
+    is_same = columns.keys() == known.columns.keys() and settings_of(problem) == settings_of(known)
+    return is_same and all(
+        low - 1e-15 <= dense(columns[name]).min() and dense(columns[name]).max() <= high + 1e-15
+        for name, (low, high) in ranges.items()
     )
 
 
-def attack(recorder: Recorder, certificate: Certificate) -> None:
-    """Raise ``OutOfReach`` if a hypothesis is seen to fail."""
-    rng = np.random.default_rng(0)
-    outcomes, numbers = between_corners(recorder, rng), certificate.multipliers.astype(float)
-    if certificate.method == "multipliers":
-        _attack_linear(recorder.linear(outcomes, rng), numbers, float(certificate.constant))
-    else:
-        _attack_quadratic(recorder, recorder.quadratic(outcomes, rng), numbers)
-        _attack_decoder(recorder, numbers, rng)
-    for link, calls in zip(recorder.chain.links, recorder.trace.stages, strict=False):
+def attack_settling(chain: Link, trace: Trace, domains: Sequence[Domain]) -> Iterator[str]:
+    """What links estimate must not vary with the data or the seed, unless that is covered."""
+    rng, settled = np.random.default_rng(0), _settled(trace)
+    pools = [joined([domain.corners.some(64), domain.between]) for domain in domains]
+    first, varying = dict(settled), {}
+    has_model = any(holds_a_model(link) for _, link in settled)
+    for turn in range(_SETTLINGS):
+        some = pools[turn % len(pools)]
+        some = some.take(rng.permutation(len(some))[: rng.choice([1, 1, 2, 3, 8, 60])])
+        problem = some.pooled(10 ** rng.uniform(-4, 0, len(some)))
+        if isinstance(problem.X, np.ndarray):
+            problem = attrs.evolve(problem, X=rng.normal(size=(3, 1)), rows=some.table.task % 3)
+        problem = attrs.evolve(problem, exact=has_model or turn % 4 > 0)
+        with warnings.catch_warnings(action="ignore", category=ReductionsWarning):
+            found = _settled(Trace.of_training(chain, problem, BestOracle(), turn % 2 * turn))
+        for place, link in found:
+            if why := require_settled_alike(first[place], link, is_seeded=turn % 2 == 1):
+                varying[place] = f"{chain.links[place]} {why}."
+    yield f"The links settle as {' ∘ '.join(map(str, first.values()))}."
+    yield from varying.values()
+
+
+def require_settled_alike(first: Link, second: Link, is_seeded: bool = False) -> str:
+    """Two settlings of a link must be equal. If they need not be, this returns the reason."""
+    if not holds_a_model(first) and _state(first) == _state(second):
+        return ""
+    why = next((why for cls, why in _COVERED.items() if behaves_as(first, cls)), "")
+    is_drawn = is_seeded and isinstance(first, vectors.CompressedSensing)
+    if not (why and (is_drawn or _code(first) == _code(second))):
+        raise OutOfReach(
+            f"what {type(first).__name__} settles on varies with the data or the seed, and a proof "
+            "covers one value only; give the link that value as an argument"
+        )
+    return why
+
+
+def _settled(trace: Trace) -> list[tuple[int, Any]]:
+    calls: Any = enumerate(trace.stages[:-1])
+    return [(place, call.predictor.reduction) for place, each in calls for call in reversed(each)]
+
+
+def _code(link: Any) -> Any:
+    return _state(getattr(getattr(link, "settled", None), "matrix", None))
+
+
+def _state(value: Any) -> Any:
+    """Everything that a link holds, in a form that compares."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if isinstance(value, dict):
+        return _state([*value.items()])
+    if isinstance(value, list | tuple):
+        return [*map(_state, value)]
+    parts = attrs.asdict(value, recurse=False) if attrs.has(type(value)) else {}
+    parts |= {} if callable(value) and not parts else getattr(value, "__dict__", {})
+    return _state(parts) if parts or hasattr(value, "links") else value
+
+
+def attack_laws(chain: Link, trace: Trace) -> None:
+    for link, calls in zip(chain.links, trace.stages, strict=False):
+        kind, k = type(calls[0].problem), calls[0].problem.k
         for law in TABLE_LAWS:
             try:
-                law(link, type(calls[0].problem), (max(calls[0].problem.k, 2),))
+                law(link, kind, (max(k, 2) if k < 16 else 5,))
             except AssertionError as error:
                 raise OutOfReach(f"{link} fails the plugin kit's law {law.__name__}") from error
 
 
-def between_corners(recorder: Recorder, rng: np.random.Generator) -> Outcomes:
-    """Some corners, some drawn outcomes and, where values are real, many that are nearly tied."""
-    corners, draws = recorder.corners, drawn(recorder.kind, recorder.k, 24, rng)
-    draws = {name: {**corners, **draws}[name] for name in corners}
-
-    def some(outcomes: Outcomes, count: int = _OUTCOMES) -> dict[str, Any]:
-        picks = rng.integers(min(map(len, outcomes.values())), size=count)
-        return {name: column[picks] for name, column in outcomes.items()}
-
-    parts = [some(corners, _OUTCOMES // 2), some(draws)]
-    if real := [name for name, column in draws.items() if (column * 1.0 % 1).any()]:
-        start, toward = some(corners), some(corners)
-        for name in real:
-            shape = (_OUTCOMES, *[1] * (corners[name].ndim - 1))
-            low, high = corners[name].min() * (corners[name].ndim > 1), corners[name].max()
-            level = low + (high - low) * rng.choice([0, 0.25, 0.5, 0.5, 0.9, 1], shape)
-            base = np.where(rng.random(shape) < 0.6, level, start[name])
-            start[name] = base + (toward[name] - base) * 10.0 ** -rng.integers(1, 10, shape)
-        with suppress(InputError):  # The kind may allow no such outcomes.
-            recorder.kind.from_distribution(Distribution("a" * _OUTCOMES, k=recorder.k, **start))
-            parts.append(start)
-    return {name: np.concatenate([part[name] for part in parts]) for name in corners}
-
-
-def _attack_linear(tables: Linear, y: Array, constant: float) -> None:
-    covered = np.einsum("brto,btoz->brz", y, tables.gain)
-    _expect(covered >= tables.need - _CLOSE, "the certificate's inequalities fail")
-    slope = y.sum(axis=3).max(initial=0)
-    _expect(slope * tables.mass <= constant * (1 + _CLOSE), "the induced mass is larger")
-
-
-def _attack_quadratic(recorder: Recorder, tables: Any, decoder: Array) -> None:
-    corners: Any = recorder.at_corners
-    most = corners.mass.max()
-    share = corners.weight[:, corners.mass.argmax(), None] / most
-    _expect(abs(tables.weight - share * tables.mass) <= _CLOSE, "the subproblems' masses differ")
-    _expect(tables.mass <= most * (1 + _CLOSE), "the induced mass is larger")
-    at_best = decoder @ np.vstack([tables.moment / share, tables.mass])
-    if recorder.answers is None:
-        missed = np.append(at_best - most * tables.truth, tables.mass - most)
-    else:
-        missed = np.ptp(at_best - tables.truth, axis=0)
-    _expect(abs(missed) <= _CLOSE, "the best estimates do not decode to the best answer")
-
-
-def _attack_decoder(recorder: Recorder, decoder: Array, rng: np.random.Generator) -> None:
-    D, d = decoder[:, :-1], decoder[:, -1]
+def attack_decoder(recorder: Recorder, decoder: Array, best: Array) -> str:
+    """Try it at random, at round numbers, at the ``best`` estimates and around its ties."""
+    rng, D, d = np.random.default_rng(0), decoder[:, :-1], decoder[:, -1]
+    shape = _PROBES, D.shape[1]
     scale = 10.0 ** rng.choice([-6, -2, -0.5, -0.5, 0, 0, 1, 4], (_PROBES, 1))
-    estimates = scale * rng.normal(size=(_PROBES, D.shape[1]))
-    estimates += rng.choice([0, 0.5, 1], (_PROBES, 1))
+    if recorder.options is None:
+        estimates = scale * rng.normal(size=shape) + rng.choice([0, 0.5, 1], (_PROBES, 1))
+        is_round = rng.random(shape) < rng.choice([0, 0, 0.3, 1], (_PROBES, 1))
+        estimates[is_round] = rng.choice([0, 0, 1, 0.5, -1, 0.25, 2], is_round.sum())
+        estimates[1:400:2] = best[rng.integers(len(best), size=200)]
+    else:
+        estimates, scale = (rng.random(shape) < rng.random((_PROBES, 1))) * 1, 0 * scale
+    close = _CLOSE * (1 + scale) * max(1, abs(decoder).max())
     if recorder.answers is None:
         found, expected = recorder.decoded(estimates)[0].reshape(_PROBES, -1), estimates @ D.T + d
-        if (abs(found - expected) > _CLOSE * (1 + scale)).any():
-            raise OutOfReach("its decoder is not affine in the estimates")
-        return
-    # Half of the probes are moved to just either side of a tie between their two best answers.
-    scores = estimates @ D.T + d
-    second, first = np.argsort(scores, axis=1)[:, -2:].T
-    v, lead = D[first] - D[second], np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
-    lead += rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])
-    step = lead / (v**2).sum(axis=1).clip(1e-30)
-    estimates[::2] -= (step[:, None] * v)[::2]
+        if not (abs(found - expected) <= close).all():
+            raise OutOfReach("its decoder is not affine in the oracle's answers")
+        return f"The decoder of {recorder.chain} is affine in the oracle's answers."
+    if recorder.options is None:  # Half are moved to either side of a tie of their two best.
+        scores = estimates @ D.T + d
+        second, first = np.argsort(scores, axis=1)[:, -2:].T
+        v, lead = D[first] - D[second], np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
+        lead += rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])
+        step = lead / (v**2).sum(axis=1).clip(1e-30) * v.any(axis=1)
+        estimates[::2] -= (step[:, None] * v)[::2]
     scores, chosen = estimates @ D.T + d, recorder.decoded(estimates)[0]
     is_chosen = (chosen[:, None] == recorder.answers).reshape(*scores.shape, -1).all(axis=2)
-    is_best = scores >= scores.max(axis=1, keepdims=True) - _CLOSE * (1 + scale)
-    if not (is_chosen & is_best).any(axis=1).all():
-        raise OutOfReach(f"its decoder does not take {_ARGMAX}")
-
-
-def _expect(holds: Array, otherwise: str) -> None:
-    if not holds.all():
-        raise OutOfReach(f"off the corners, or with other features and rows shuffled, {otherwise}")
+    takes = "the best of scores that are affine in the oracle's answers"
+    if not (is_chosen & (scores >= scores.max(axis=1, keepdims=True) - close)).any(axis=1).all():
+        raise OutOfReach(f"its decoder does not take {takes}")
+    return f"The decoder of {recorder.chain} takes {takes}."

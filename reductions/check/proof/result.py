@@ -1,84 +1,49 @@
-"""What an attempt at a proof found: the certificate, its file, and formulas that fit constants."""
+"""What an attempt at a proof found, and formulas that fit constants."""
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import cached_property, reduce
 from os import PathLike
-from pathlib import Path
 from textwrap import fill, indent
 from typing import Any
 
-import numpy as np
-from attrs import asdict, field, frozen
-from attrs.validators import in_, instance_of
+from attrs import frozen
 
-from reductions._files import write_text
 from reductions._text import printable
 from reductions.check.audit import Witness
-from reductions.core import Array, Bound, InputError, R, Reduction, sqrt, symbol
+from reductions.check.proof import latex
+from reductions.check.proof.certificate import Certificate
+from reductions.core import Bound, InputError, Reduction, symbol
 from reductions.core.terms import term
 
-FORMAT = 1
-_FRACTION = re.compile(r"-?\d{1,200}(/\d{1,200})?")
-
-
-def _fraction(value: Any) -> Fraction:
-    if not _FRACTION.fullmatch(str(value)):
-        raise ValueError(f"{str(value)[:40]!r} is no fraction")
-    return Fraction(str(value))
-
-
-def _fractions(values: Any) -> Array:
-    return np.asarray(np.frompyfunc(_fraction, 1, 1)(np.array(values, dtype=object)))
+_LARGEST_WITNESS = 64
 
 
 @frozen(eq=False)
-class Certificate:
-    """The numbers from which a bound follows by exact arithmetic on what the code does.
+class Part:
+    """Some links, the name of their argument, their bound and, in an operator, the match's step."""
 
-    Args:
-        chain: The chain's text.
-        source: The kind of problem.
-        k: The number of classes, actions or coordinates.
-        method: ``"multipliers"`` for an oracle with a few answers. For a regression oracle,
-            ``"argmax"`` or ``"linear"``, by how its estimates are decoded.
-        constant: ``c`` in ``reg ≤ √(c·r)`` for ``"argmax"``, and otherwise in ``reg ≤ c·r``.
-        multipliers: Fractions, indexed ``[oracle, rival, task, other answer]``. For a regression
-            oracle, the decoder's matrix, with its intercepts as a last column.
-        fingerprint: A hash of what the code did with the corners.
+    links: str
+    rule: str
+    bound: Bound
+    match: Any = None
+
+
+@frozen(eq=False)
+class Evidence:
+    """What a certified proof rests on.
+
+    ``claim`` is the parts composed exactly, at one size. ``subject`` carries the certified bound,
+    ``trials`` gives it the runs that may need the constant, and ``lower`` the best of those.
     """
 
-    chain: str = field(validator=instance_of(str))
-    source: str = field(validator=instance_of(str))
-    k: int = field(validator=instance_of(int))
-    method: str = field(validator=in_(("multipliers", "argmax", "linear")))
-    constant: Fraction = field(converter=_fraction)
-    multipliers: Array = field(converter=_fractions, repr=False)
-    fingerprint: str = field(repr=False)
-
-    def save(self, path: str | PathLike[str], hypotheses: tuple[str, ...] = ()) -> None:
-        """Write it to ``path`` as JSON, with the ``hypotheses`` for people to read."""
-        data = {"format": FORMAT, "hypotheses": hypotheses} | asdict(self, recurse=False)
-        data["multipliers"] = self.multipliers.tolist()
-        lines = (
-            f' "{key}": {json.dumps(value, default=str, ensure_ascii=False)}'
-            for key, value in data.items()
-        )
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Certificate:
-        """Read the file at ``path``, without checking its claim."""
-        try:
-            data = json.loads(Path(path).read_bytes())
-            if (version := data.pop("format")) == FORMAT:
-                return cls(**{key: value for key, value in data.items() if key != "hypotheses"})
-        except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
-            raise InputError(f"{path} is not a certificate ({error!r:.200})") from error
-        raise InputError(f"{path} has format {version!r}; this release reads {FORMAT}")
+    parts: tuple[Part, ...] = ()
+    claim: Any = None
+    subject: Any = None
+    trials: Any = None
+    lower: Callable[[], Any] = lambda: (None, None)
 
 
 @frozen(eq=False, repr=False)
@@ -87,53 +52,77 @@ class Proof:
 
     Args:
         chain: The chain.
-        k: The number of classes, actions or coordinates. Nothing is proved of any other.
+        k: The number of classes, actions or coordinates, or ``"all"``.
         declared: The bound that the links compose to.
         proved: ``True`` if the declared bound is certified or, where none is declared, if some
-            bound is. ``False`` if it is refuted, or a certificate fails. ``None`` if it is out of
-            reach.
-        verdict: ``"proved"``, ``"refuted"``, ``"inconsistent"``, ``"out of reach"`` or, for a
-            saved certificate, ``"invalid"``.
+            bound is. ``False`` if it is refuted, or a certificate fails. Otherwise ``None``.
+        verdict: ``"proved"``, ``"refuted"``, ``"inconsistent"``, ``"conjecture"``, ``"out of
+            reach"`` or, for a saved certificate, ``"invalid"``.
         reason: Why it is not proved.
         certificate: The certificate, if one is exact and its hypotheses survived an attack. It can
-            be there for a larger constant than was declared.
+            be there for a larger bound than was declared.
         hypotheses: What the certificate assumes.
-        witness: A case that breaks the declared bound, or in which an oracle without regret leaves
-            some.
+        counterexample: A case that breaks a bound, or in which an oracle without regret leaves some.
+        evidence: Each link's argument, and the way to a witness.
     """
 
     chain: Reduction[Any, Any]
-    k: int
+    k: int | str
     declared: Bound
     proved: bool | None
     verdict: str
     reason: str = ""
     certificate: Certificate | None = None
     hypotheses: tuple[str, ...] = ()
-    witness: Witness | None = None
+    counterexample: Witness | None = None
+    evidence: Evidence = Evidence()
+
+    @property
+    def bound(self) -> Bound:
+        """The certified bound, in the oracle's pooled regret or error."""
+        parts = self.evidence.parts
+        return reduce(Bound.then, (part.bound for part in parts)) if parts else Bound()
 
     @property
     def constant(self) -> Fraction | None:
-        """The certified ``c`` in ``reg ≤ c·r`` or, if `has_root`, in ``reg ≤ √(c·r)``."""
-        return None if self.certificate is None else self.certificate.constant
+        """``c``, if the bound is ``c·r + floor``, the root of that, or ``c·err``, at one size."""
+        return self.evidence.claim and self.evidence.claim.constant  # type: ignore[no-any-return]
+
+    @property
+    def floor(self) -> Fraction | None:
+        """What stands beside ``constant·r``: usually 0."""
+        return None if self.constant is None else self.evidence.claim.floor
 
     @property
     def has_root(self) -> bool:
         """Whether the certified bound is a square root."""
-        return self.certificate is not None and self.certificate.method == "argmax"
+        return (
+            str(self.bound).startswith("reg ≤ √")
+            if self.constant is None
+            else self.evidence.claim.root
+        )
 
     @property
-    def bound(self) -> Bound:
-        """The certified bound, in the oracle's pooled regret."""
-        if self.constant is None:
-            return Bound()
-        linear = float(self.constant) * R
-        return Bound(regret=sqrt(linear) if self.has_root else linear)
+    def lower(self) -> Fraction | None:
+        """A constant that the `witness` reaches or nears, so that no smaller one can be proved."""
+        return self.evidence.lower()[0]  # type: ignore[no-any-return]
+
+    @property
+    def is_best(self) -> bool:
+        """Whether `lower` meets `constant`."""
+        return self.constant is not None and self.lower == self.constant
+
+    @cached_property
+    def witness(self) -> Witness | None:
+        """The counterexample if there is one, and otherwise the case that gives `lower`."""
+        if self.counterexample or (trial := self.evidence.lower()[1]) is None:
+            return self.counterexample
+        return Witness.of(self.evidence.subject, *trial).without_certified()
 
     @property
     def declared_constant(self) -> float | None:
-        """The declared bound's ``c``, if it has the form of the certified one."""
-        if self.declared.type != "regret":
+        """The declared bound's ``c``, if it has the form of the certified one, and no floor."""
+        if self.declared.type != (self.bound.type if self.certificate else "regret"):
             return None
         one, four = (float(self.declared(r)) ** (1 + self.has_root) for r in (1.0, 4.0))
         return one if abs(four - 4 * one) <= 1e-12 * four else None
@@ -152,36 +141,52 @@ class Proof:
             raise InputError(f"there is no certificate to save: {self.reason}")
         self.certificate.save(path, self.hypotheses)
 
+    def latex(self) -> str:
+        """The certified theorem, its hypotheses and its argument, as LaTeX that needs no package."""
+        if self.certificate is None:
+            raise InputError(f"there is no theorem to write: {self.reason}")
+        return latex.document(self)
+
     def to_dict(self) -> dict[str, Any]:
-        """All but the certificate's multipliers as plain data, ready for JSON."""
+        """All but the certificate's multipliers, and a very large witness, as plain data."""
+        is_small = self.counterexample or (self.k != "all" and int(self.k) <= _LARGEST_WITNESS)
+        exact = {"constant": self.constant, "floor": self.floor, "lower": self.lower}
         return {
             "chain": str(self.chain),
             "k": self.k,
             "proved": self.proved,
             "verdict": self.verdict,
             "reason": self.reason,
-            "declared": self.declared.spell(numeric=True),
+            "declared": self.declared.spell(numeric=self.k != "all"),
             "declared_constant": self.declared_constant,
             "bound": str(self.bound),
-            "constant": None if self.constant is None else str(self.constant),
+            **{name: None if value is None else str(value) for name, value in exact.items()},
             "improves": self.improves,
             "hypotheses": list(self.hypotheses),
-            "witness": self.witness and self.witness.to_dict(),
+            "witness": self.witness.to_dict() if is_small and self.witness else None,
         }
 
     def __str__(self) -> str:
-        declared = dict.fromkeys([str(self.declared), self.declared.spell(numeric=True)])
+        declared = dict.fromkeys([str(self.declared), self.declared.spell(numeric=self.k != "all")])
         note = ", with a better constant than declared" * self.improves
         facts = [("Declared", ", that is ".join(declared))]
-        facts += [("Certified", str(self.bound))] * (self.constant is not None)
+        facts += [("Certified", str(self.bound))] * bool(self.certificate)
+        if self.is_best:
+            facts.append(("Constant", f"{self.constant}, which is the best: a witness needs it"))
+        elif self.lower:
+            facts.append(("Constant", f"{self.constant}; a witness needs {self.lower}"))
         facts += [("Verdict", self.verdict + (f": {self.reason}" if self.reason else note))]
+        for i, part in enumerate(self.evidence.parts):
+            match = f", and its match by {part.match.rule}" if part.match else ""
+            facts.append(("" if i else "Argument", f"{part.links}: {part.rule}{match}"))
         for i, text in enumerate(self.hypotheses):
             facts.append(("" if i else "Hypotheses", f"{i + 1}. {text}"))
-        lines = [f"{printable(self.chain)}, at k = {self.k}"]
+        size = "for every k" if self.k == "all" else f"at k = {self.k}"
+        lines = [f"{printable(self.chain)}, {size}"]
         for name, text in facts:
             lines.append(fill(f"{name:<12}{printable(text)}", 96, subsequent_indent=" " * 15))
-        if self.witness:
-            lines += ["", "Counterexample:", "", indent(str(self.witness), "  ")]
+        if self.counterexample:
+            lines += ["", "Counterexample:", "", indent(str(self.counterexample), "  ")]
         return "\n".join(lines)
 
     __repr__ = __str__

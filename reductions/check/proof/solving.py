@@ -2,38 +2,44 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import combinations, permutations
-from typing import Any
+from itertools import permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 
-from reductions.check.proof.checking import is_semidefinite, rational
-from reductions.check.proof.recording import Case, Linear, OutOfReach, Quadratic, Recorder
+from reductions.check.proof.recording import Linear, Quadratic
 from reductions.core import Array
 
 _ROWS_PER_PROGRAMME = 4000
-_MOST_CASES = 40
+_MOST_BLENDED = 150
+_NUDGE = 1e-8
 
 
-class Inconsistent(Exception):
-    """No multipliers exist for the oracle ``b`` and the ``rival`` in its arguments."""
+class Case(NamedTuple):
+    """One context, as odds for each corner, and what the oracle answers in it."""
+
+    mixture: Array
+    answers: Array
 
 
-def multipliers(tables: Linear) -> tuple[Array, Fraction]:
-    """For each oracle and rival, the multipliers of least sum in any task; and the constant."""
-    gain, mass, need = tables
-    y = np.zeros((*need.shape[:2], *gain.shape[1:3]))
-    pairs = np.argwhere((need > 0).any(axis=2))
-    step = max(1, _ROWS_PER_PROGRAMME // need.shape[2])
+def _fractions(values: Array) -> Array:
+    distinct, place = np.unique(values.clip(min=0), return_inverse=True)
+    exact = np.array([Fraction(v).limit_denominator(10**5) for v in distinct])
+    return np.asarray(exact[place].reshape(values.shape))
+
+
+def multipliers(tables: Linear) -> Array | tuple[int, int]:
+    """For each oracle and rival, the multipliers of least sum in any cell; or two that have none."""
+    y = np.zeros((*tables.need.shape[:2], *tables.gain.shape[1:3]))
+    pairs = np.argwhere((tables.need > 1e-12).any(axis=2))
+    step = max(1, _ROWS_PER_PROGRAMME // tables.need.shape[2])
     for chunk in np.split(pairs, range(step, len(pairs), step)) if len(pairs) else ():
         if (solved := _least(tables, chunk)) is None:
-            raise Inconsistent(*next(pair for pair in chunk if _least(tables, pair[None]) is None))
+            return next((b, a) for b, a in chunk if _least(tables, np.array([[b, a]])) is None)
         y[tuple(chunk.T)] = solved
-    values, place = np.unique(y.clip(min=0), return_inverse=True)
-    exact = np.array([Fraction(v).limit_denominator(10**5) for v in values])[place].reshape(y.shape)
-    return exact, exact.sum(axis=3).max(initial=Fraction(0)) * rational(mass.max())
+    return _fractions(y)
 
 
 def _least(tables: Linear, pairs: Array) -> Array | None:
@@ -67,86 +73,82 @@ def worst_mixture(tables: Linear, b: int, rival: int, slope: float | None) -> Ar
     return np.asarray(found.x[:outcomes] if found.success else np.ones(outcomes) / outcomes)
 
 
-def linear_cases(recorder: Recorder, tables: Linear, y: Array) -> Iterator[Case]:
-    """The cases in which the largest multipliers are needed."""
-    assert recorder.options is not None
+def linear_cases(tables: Linear, y: Array | None, oracles: Array) -> Iterator[Case]:
+    """The cases in which the largest multipliers are needed, or the errors' ratio is largest."""
+    if y is None:
+        ratio = tables.errors[:, 0] / tables.errors[:, 1].clip(1e-12)
+        b, z = np.unravel_index(ratio.argmax(), ratio.shape)
+        yield Case(1.0 * (np.arange(ratio.shape[1]) == z), oracles[b])
+        return
     slopes = y.astype(float).sum(axis=3).max(axis=2, initial=0)
     for b, rival in np.argwhere(slopes == slopes.max())[:8]:
-        mixture = worst_mixture(tables, b, rival, slopes.max() * (1 - 1e-4))
-        yield Case(mixture, recorder.options[recorder.oracles()[b]])
+        yield Case(worst_mixture(tables, b, rival, slopes.max() * (1 - 1e-6)), oracles[b])
 
 
-def decoder(recorder: Recorder, tables: Quadratic) -> tuple[Array, Fraction]:
-    """The decoder as ``[D | d]``, scaled so that scores are losses; and the constant."""
-    share, most = _shares(tables)
-    best = np.vstack([tables.moment / share.astype(float)[:, None], tables.mass])
-    probes = np.eye(recorder.cells + 1, recorder.cells)
-    answers, scores = recorder.decoded(probes)
-    if recorder.answers is None:
-        exact = _rationals(_affine(answers.reshape(len(probes), -1)))
-        return exact, _largest_gain(exact[:, :-1], share)
-    gaps = tables.truth - tables.truth[0]
-    if scores is None:  # Infer the scores from the encoding. The attack then tests the decoder.
-        matrix = np.linalg.lstsq(best.T, gaps.T)[0].T
-    else:
-        matrix = _affine(scores - scores[:, :1])
-        scored = matrix @ best
-        if not (scored * gaps).sum() > 0:
-            raise OutOfReach("the best estimates do not score answers by their losses")
-        matrix *= (scored * gaps).sum() / (scored**2).sum()
-    exact = _rationals(matrix)
-    spread = max(((a - b) ** 2 / share).sum() for a, b in combinations(exact[:, :-1], 2))
-    return exact, spread * most**2
+def _swaps(tables: Quadratic, share: Array, D: Array) -> Iterator[tuple[list[Any], Case | None]]:
+    """For the costliest pairs of a chosen answer and a rival, the best blend and its worst case."""
+    reached, alone = 0.0, np.eye(len(D))
+    pairs = sorted(permutations(range(len(D)), 2), key=lambda p: -_spread(D[p[1]] - D[p[0]], share))
+    for j, a in pairs[:_MOST_BLENDED]:
+        moves, gaps = D - D[j], tables.truth - tables.truth[j]
+        if _spread(moves[a], share) <= reached * (1 + 1e-6):
+            return
+        blend: Any = alone[a]
+        value, case = _hidden(tables, share, moves, gaps, a, blend)
+        if value < _spread(moves[a], share) * (1 - 1e-6):
+            blend = _best_blend(moves, gaps, a, share)
+            value, case = _hidden(tables, share, moves, gaps, a, blend.astype(float))
+        reached = max(reached, value)
+        yield [Fraction(j), Fraction(a), *map(Fraction, blend)], case if value == reached else None
 
 
-def _shares(tables: Quadratic) -> tuple[Array, Fraction]:
-    heaviest = tables.mass.argmax()
-    weight, most = tables.weight[:, heaviest], tables.mass[heaviest]
-    if not (weight.all() and np.allclose(tables.weight * most, np.outer(weight, tables.mass))):
-        raise OutOfReach("a subproblem's share of the mass depends on the outcome")
-    return _rationals(weight) / rational(most), rational(most)
+def _spread(move: Array, share: Array) -> float:
+    return float(move**2 @ (1 / share))
 
 
-def _affine(outputs: Array) -> Array:
-    """``[D | d]``, from the outputs at each unit vector and then at 0."""
-    return np.vstack([outputs[:-1] - outputs[-1], outputs[-1]]).T
+def _best_blend(moves: Array, gaps: Array, a: int, share: Array) -> Array:
+    """By a quadratic programme. If no small fractions near its solution cover ``a``, ``a`` alone."""
+    gram, alone = (moves / share) @ moves.T, 1.0 * (np.arange(len(moves)) == a)
+    gram, rows = gram / (gram[a, a] or 1), np.unique(gaps, axis=1).T
+    covers: Any = {"type": "ineq", "fun": lambda x: rows @ x - rows[:, a], "jac": lambda x: rows}
+    optimise: Any = minimize
+    found = optimise(
+        lambda x: (x @ gram @ x, 2 * gram @ x),
+        alone,
+        jac=True,
+        bounds=[(0, None)] * len(moves),
+        constraints=covers,
+        method="SLSQP",
+        tol=1e-15,
+    ).x.clip(min=0)
+    for largest in (100, 1000, 10**4, 10**6):
+        blend = np.array([Fraction(x).limit_denominator(largest) for x in found])
+        near = blend.astype(float)
+        if abs(near - found).max() < 1e-6 and (rows @ near >= rows[:, a] - 1e-13).all():
+            return blend
+    return _fractions(alone)
 
 
-def _rationals(values: Array) -> Array:
-    return np.array([rational(v) for v in values.ravel().tolist()]).reshape(values.shape)
+def _hidden(
+    tables: Quadratic, share: Array, moves: Array, gaps: Array, a: int, blend: Array
+) -> tuple[float, Case | None]:
+    """The mixture in which the least error along the blend's direction hides the gap of ``a``."""
+    error = -(blend @ moves) / share
+    # Its variables are the odds of each outcome, and the size of the error.
+    rows, margin = np.column_stack([gaps, moves @ error]), -_NUDGE * abs(moves).any(axis=1)
+    cost = np.append(1e-7 * np.ones(gaps.shape[1]), 1)
+    tight: Any = {"primal_feasibility_tolerance": 1e-10}
+    found: Any = linprog(cost, rows, margin, [np.append(gaps[a], 0)], [1], options=tight)
+    if not found.success or not (mass := tables.mass @ found.x[:-1]) * found.x[-1]:
+        return 0.0, None
+    odds, size = found.x[:-1], found.x[-1]
+    estimates = (tables.moment @ odds / share + size * error) / mass
+    return 1 / (size**2 * (share @ error**2)), Case(odds, estimates)
 
 
-def _weakest_direction(D: Array, share: Array) -> tuple[float, Array]:
-    root = np.sqrt(share.astype(float))
-    _, gains, directions = np.linalg.svd(D.astype(float) / root)
-    return float(gains[0] ** 2), directions[0] / root
+def blends(tables: Quadratic, share: Array, decoder: Array) -> Array:
+    return np.array([row for row, _ in _swaps(tables, share, decoder[:, :-1])], dtype=object)
 
 
-def _largest_gain(D: Array, share: Array) -> Fraction:
-    """An eigenvalue. If it is irrational, a fraction that is above it by about 1e-12 of it."""
-    value = _weakest_direction(D, share)[0]
-    simple = Fraction(value).limit_denominator(10**4)
-    if abs(simple - value) < 1e-12 * value and is_semidefinite(simple * np.diag(share) - D.T @ D):
-        return simple
-    return Fraction(f"{value * (1 + 2e-12):.12e}")
-
-
-def quadratic_cases(tables: Quadratic, exact: Array, by_argmax: bool) -> Iterator[Case]:
-    """A single outcome, and the cheapest error that does the most harm."""
-    share, D = _shares(tables)[0].astype(float), exact[:, :-1].astype(float)
-
-    def case(z: Any, error: Array) -> Case:
-        mixture = 1.0 * (np.arange(len(tables.mass)) == z)
-        return Case(mixture, tables.moment[:, z] / tables.weight[:, z] + error)
-
-    if not by_argmax:
-        yield case(0, _weakest_direction(D, share)[1])
-        return
-    pairs = list(permutations(range(len(D)), 2))
-    pairs.sort(key=lambda pair: -((D[pair[0]] - D[pair[1]]) ** 2 @ (1 / share)))
-    for best, rival in pairs[:_MOST_CASES]:
-        lead = tables.truth[best] - np.delete(tables.truth, best, axis=0).max(axis=0)
-        z, v = lead.argmax(), D[rival] - D[best]
-        if lead[z] > 0 and tables.mass[z] > 0:
-            gap = (tables.truth[best, z] - tables.truth[rival, z]) / tables.mass[z]
-            yield case(z, (1 + 1e-7) * gap * v / share / (v**2 @ (1 / share)))
+def argmax_cases(tables: Quadratic, share: Array, decoder: Array) -> Iterator[Case]:
+    return reversed([case for _, case in _swaps(tables, share, decoder[:, :-1]) if case][-4:])

@@ -61,26 +61,37 @@ def test_the_constant_is_found(chain, k, constant):
 
 
 @pytest.mark.usefixtures("certificate_only")
-@pytest.mark.parametrize(
-    ("chain", "k", "proved"),
-    [("PlainTree", 3, False), ("WeightedAllPairs ∘ Costing", 3, None), ("ECOC", 4, None)],
-)
-def test_inconsistency_comes_with_a_witness(chain, k, proved):
-    proof = rd.prove(chain, k)
-    assert (proof.proved, proof.verdict, proof.constant) == (proved, "inconsistent", None)
+def test_inconsistency_comes_with_a_witness():
+    proof = rd.prove("PlainTree", 3)
+    assert (proof.proved, proof.verdict, proof.constant) == (False, "inconsistent", None)
     assert proof.witness.oracle_regret < 1e-12 < proof.witness.replay().regret
+
+
+@pytest.mark.usefixtures("certificate_only")
+@pytest.mark.parametrize(
+    ("chain", "k", "bound"),
+    [
+        ("AllPairs ∘ HingeLoss", 3, "reg ≤ 2·r"),
+        ("AllPairs ∘ LogisticLoss", 3, "reg ≤ √(8·r)"),
+        ("Probing(thresholds=8) ∘ Costing", None, "reg ≤ r + 1/256"),  # 1/(4T²)
+        ("ECOC", 4, "error ≤ 3·err"),  # 3 bits, at distance 2
+        ("DoublyRobust ∘ FilterTree", 2, "reg ≤ 2·r"),
+        ("ProbabilityTree", 3, "reg ≤ √(16·r)"),
+        ("PartialRegression(single=True)", 2, "reg ≤ √(4·r)"),
+    ],
+)
+def test_link_by_link(chain, k, bound):
+    proof = rd.prove(chain, k)
+    assert (proof.proved, str(proof.bound)) == (True, bound)
 
 
 @pytest.mark.usefixtures("certificate_only")
 @pytest.mark.parametrize(
     ("chain", "reason"),
     [
-        ("SECOC ∘ Costing", "2^48 oracles"),
-        ("Probing ∘ Costing", "every real number"),
-        ("ProbabilityTree", "depends on the outcome"),
-        ("DoublyRobust ∘ CostRegression", "fits a model"),
-        ("AllPairs ∘ HingeLoss", "neither a few answers nor squared loss"),
-        ("CompressedSensing", "no small fraction"),
+        ("SmoothedOffsetTree", "2^15 oracles"),
+        ("OffsetTree(offset='mean') ∘ Costing", "varies with the data"),
+        ("ECOC(code='random')", "varies with the data or the seed"),
     ],
 )
 def test_out_of_reach_says_why(chain, reason, tmp_path):
@@ -123,35 +134,26 @@ def test_what_is_right_only_at_the_corners_is_not_proved(chain):
 
 
 @pytest.mark.usefixtures("certificate_only")
-@pytest.mark.parametrize("chain", ["OffsetTree ∘ Costing", "PartialRegression", "OutputCode"])
-def test_a_changed_certificate_fails(chain, tmp_path):
-    path = tmp_path / "proof.json"
-    rd.prove(chain, 3).save(path)
+def test_a_changed_certificate_fails(tmp_path):
+    rd.prove("AllPairs", 3).save(path := tmp_path / "proof.json")
     assert rd.verify(path).proved
     honest = json.loads(path.read_bytes())
-    numbers = np.array(honest["multipliers"], dtype=object)
-    halved = numbers.copy()
-    place = np.unravel_index(np.argmax(numbers != "0"), numbers.shape)
-    halved[place] = str(Fraction(numbers[place]) / 2)
+    halved = json.loads(json.dumps(honest["multipliers"]).replace('"1"', '"1/2"'))
     lower = str(Fraction(honest["constant"]) - Fraction(1, 10**30))
-    for change in [
-        {"multipliers": halved.tolist()},
-        {"constant": lower},
-        {"k": 4},
-        {"multipliers": []},
-    ]:
+    changes = [{"multipliers": halved}, {"multipliers": {}}, {"constant": lower}, {"k": 4}]
+    for change in [*changes, {"k": -7}, {"k": 1}, {"bound": "reg ≤ r"}]:
         path.write_text(json.dumps(honest | change))
         assert rd.verify(path).verdict == "invalid"
-    for change in [{"format": 2}, {"constant": "1e999999999"}, {"constant": "1/0"}, {"k": "3"}]:
+    for change in [{"format": 3}, {"constant": "1e999999999"}, {"constant": "1/0"}, {"k": "3"}]:
         path.write_text(json.dumps(honest | change))
-        with pytest.raises(rd.InputError, match=r"format 2|not a certificate"):
+        with pytest.raises(rd.InputError, match=r"format 3|not a certificate"):
             rd.verify(path)
 
 
 @pytest.mark.usefixtures("certificate_only")
 def test_a_changed_link_fails(tmp_path, monkeypatch):
     rd.prove("FilterTree ∘ Costing", 3).save(path := tmp_path / "proof.json")
-    assert "off the corners" in rd.verify(path, FOR_THE_AUDIT["close costs tied"][0]).reason
+    assert not rd.verify(path, FOR_THE_AUDIT["close costs tied"][0]).proved
     assert not rd.verify(path, "FilterTree(tree=(0, (1, 2))) ∘ Costing").proved
     honest = rd.Costing.encode
     monkeypatch.setattr(

@@ -209,7 +209,7 @@ def test_the_audit(chain, k, verdict):
 
 @pytest.mark.slow
 def test_a_proof_says_why_it_cannot_reach_them():
-    assert "features of its own" in rd.prove("CandidateRegression", k=2).reason
+    assert rd.prove("CandidateRegression", k=2).constant == 4
 
 
 def test_centering_keeps_a_large_baseline_out_of_the_choice():

@@ -1,0 +1,250 @@
+"""Chains that are right on the corners, or at small sizes, and theorems for every size."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from attrs import frozen
+from faults import DoesNotFilter, scaled
+from new_kinds import Abstain
+from subtle_faults import too_hopeful
+
+import reductions as rd
+from reductions.check.proof import hypotheses, proving
+from reductions.core import (
+    Array,
+    Binary,
+    Bound,
+    Choice,
+    CostSensitive,
+    M,
+    PartialLabel,
+    R,
+    Reduction,
+    Regression,
+    WeightedBinary,
+    sqrt,
+    sum_by,
+)
+from reductions.plugins.surrogates import Scored
+from reductions.testing import check
+
+pytestmark = pytest.mark.slow
+EVIDENCE = Path(__file__).parents[2] / "released" / "db91997" / "evidence"
+
+
+@pytest.fixture(autouse=True)
+def short_attacks(monkeypatch):
+    monkeypatch.setattr(hypotheses, "TABLE_LAWS", ())
+    monkeypatch.setattr(proving, "_AUDIT_EFFORT", 0.02)
+
+
+def undeclared(cls):
+    return frozen(type(cls.__name__, (cls,), {"bound": lambda self, problem: Bound()}))()
+
+
+@frozen
+class ZeroIsNoData(rd.CostRegression):
+    def scores(self, answers):
+        return np.where(answers.all() == 0, -9.0, -answers.all())
+
+
+@frozen
+class IgnoresPropensities(rd.BinaryOffset):
+    def gain(self, problem):
+        return 2 * (problem.reward - 0.5)
+
+
+@frozen
+class ClipsPropensities(rd.BinaryOffset):
+    def gain(self, problem):
+        return (problem.reward - 0.5) / problem.propensity.clip(1e-7)
+
+
+@frozen
+class ClaimsMasks(rd.FilterTree):
+    respects_allowed = True
+
+
+@frozen
+class CountsInBytes(rd.AllPairs):
+    def scores(self, answers):
+        return super().scores(answers).astype(int).astype(np.int8)
+
+
+@frozen(eq=False, kw_only=True, repr=False)
+class AnyOfASet(Choice):
+    """Any label of a set is right. Its draws are sparse, and it states no corners."""
+
+    kind = "any-of-a-set"
+    labels: Array
+
+    def loss(self, answers):
+        return 1.0 - self.labels[np.arange(len(self)), answers]
+
+    def best(self, cell, cells):
+        return sum_by(cell, self.mass[:, None] * self.labels, cells).argmax(axis=1)
+
+    @classmethod
+    def draw(cls, context, k, rng):
+        return {"labels": (rng.random((len(context), k)) < 0.1) * 1}
+
+
+@frozen
+class WrongOnFullSets(Reduction[AnyOfASet, CostSensitive]):
+    keeps_answers = True
+
+    def encode(self, problem, seed):
+        is_full = problem.labels.sum(axis=1, keepdims=True) == problem.k - 1
+        return problem.recast(CostSensitive, costs=np.where(is_full, 0.0, 1 - problem.labels))
+
+    def bound(self, problem):
+        return Bound(regret=R)
+
+
+@pytest.mark.parametrize(
+    ("chain", "k"),
+    [
+        (undeclared(ZeroIsNoData), 3),
+        (undeclared(IgnoresPropensities), 2),
+        (rd.Knockout(undeclared(IgnoresPropensities)), "all"),
+        (rd.RoundRobin(undeclared(ClipsPropensities)), 1000),
+        (ClaimsMasks(), 3),
+        (WrongOnFullSets(), 6),
+        (CountsInBytes(), "all"),
+        (CountsInBytes(), 200),
+        (DoesNotFilter(), 100),
+        (too_hopeful(rd.AllPairs, "Twelve", lambda k: k == 12), "all"),
+        (scaled(rd.OffsetTree, "mass", 0.999)(), 1000),
+    ],
+    ids=str,
+)
+def test_a_false_bound_is_not_proved(chain, k):
+    assert not rd.prove(chain, k).proved
+
+
+def test_the_kit_attacks_masks_and_large_sizes():
+    for link in (ClaimsMasks(), CountsInBytes()):
+        with pytest.raises(AssertionError, match="the bound is broken"):
+            check(link)
+
+
+def test_verify_refuses_what_prove_does(tmp_path):
+    rd.prove("CostRegression", 3).save(path := tmp_path / "proof.json")
+    assert not rd.verify(path, ZeroIsNoData()).proved
+
+
+@pytest.mark.parametrize("method", ["multipliers", "argmax"])
+def test_a_changed_certificate_of_format_1_fails(method, tmp_path):
+    honest = json.loads((EVIDENCE / f"proof-{method}.json").read_bytes())
+    halved = json.loads(json.dumps(honest["multipliers"]).replace('"1"', '"1/2"'))
+    for change in [{"multipliers": halved}, {"constant": "1"}]:
+        (tmp_path / "proof.json").write_text(json.dumps(honest | change))
+        assert rd.verify(tmp_path / "proof.json").verdict == "invalid"
+
+
+@frozen
+class EachClass(Reduction[Abstain, Regression]):
+    claim: float = 4
+
+    def encode(self, problem, seed):
+        is_class = problem.label[:, None] == np.arange(problem.k)
+        return problem.branch(Regression, [*map(str, range(problem.k))], target=1.0 * is_class)
+
+    def scores(self, answers):
+        return np.column_stack([answers.all(), np.full(len(answers), 0.75)])
+
+    def bound(self, problem):
+        return Bound(regret=sqrt(self.claim / 2 * M * R), mass=2)
+
+
+def test_abstaining_from_both_sides():
+    # Label 1 is certain, and the estimates (¾, ¾) lose 1 at r = (9/16 + 1/16)/2.
+    proof = rd.prove(EachClass(), 2)
+    assert proof.constant == proof.lower == Fraction(16, 5)
+    assert proof.witness.regret**2 / proof.witness.oracle_regret == pytest.approx(3.2)
+    assert "price = 0.25" in str(proof)
+    assert "which is the best" in str(proof)
+    assert rd.prove(EachClass(3.1), 2).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("chain", "formula", "at_forty"),
+    [
+        ("OffsetTree ∘ Costing", "reg ≤ (k−1)·r", 39),
+        ("RoundRobin(BinaryOffset)", "reg ≤ k(k−1)·r/2", 780),
+        ("ImportanceWeighting ∘ Costing ∘ AllPairs", "reg ≤ k(k−1)·r", 1560),
+        ("PartialRegression", "reg ≤ √(2k·r)", 80),
+        ("OutputCode('hadamard')", "reg ≤ r ≤ B²·r̄", 1),
+    ],
+)
+def test_the_papers_theorems(chain, formula, at_forty, tmp_path):
+    every, forty = rd.prove(chain, "all"), rd.prove(chain, 40)
+    assert (every.proved, str(every.bound)) == (True, formula)
+    assert "rests on the theorems of operators" in " ".join(every.hypotheses)
+    assert forty.constant == forty.lower == at_forty
+
+
+def test_a_chain_that_is_no_operator_gets_a_conjecture():
+    @frozen
+    class Own(rd.CostRegression):
+        def scores(self, answers):
+            return -2 * answers.all()
+
+    proof = rd.prove(Own(), "all")
+    assert (proof.proved, proof.verdict, proof.certificate) == (None, "conjecture", None)
+    assert "c = 2k" in proof.reason
+
+
+@frozen
+class Vote_1(Reduction[PartialLabel, WeightedBinary]):
+    """A match that lets a reward vote only for its own action."""
+
+    keeps_answers = True
+
+    def encode(self, problem, seed):
+        weight = problem.reward / problem.propensity
+        return problem.recast(WeightedBinary, label=problem.action, weight=weight)
+
+    def bound(self, problem):
+        return Bound()
+
+
+@frozen(eq=False, kw_only=True, repr=False)
+class Exponential(Scored):
+    kind = "exponential"
+
+    def loss(self, answers):
+        return np.exp(-self.margins(answers))
+
+    def best(self, cell, cells):
+        against, favour = abs(self.masses(cell, cells)) + 1e-30
+        return np.log(favour / against) / 2
+
+
+@frozen
+class BySign(Reduction[Binary, Exponential]):
+    def encode(self, problem, seed):
+        return problem.recast(Exponential, label=problem.label)
+
+    def decode(self, answers):
+        return (answers.at(0) > 0) * 1
+
+    def bound(self, problem):
+        return Bound()
+
+
+def test_a_match_and_a_margin_loss_of_ones_own(tmp_path):
+    alone = rd.prove(BySign())
+    assert 2 <= alone.constant < 2.001  # ψ(θ) = 1 − √(1 − θ²) ≥ θ²/2
+    assert 0 < alone.floor <= 1e-6
+    chain = rd.Knockout(Vote_1()) @ rd.Costing() @ BySign()
+    proof = rd.prove(chain, "all")
+    assert proof.proved
+    assert "(k−1)²" in str(proof.bound)
+    assert proof.latex().isascii()
+    assert r"Vote\_1" in proof.latex()
+    proof.save(tmp_path / "proof.json")
+    assert rd.verify(tmp_path / "proof.json", chain).proved
