@@ -52,7 +52,9 @@ def main():
     # A fault must not be proved at the size at which it is known to show.
     sized = [entry[:2] for entry in (FAULTS | FOR_THE_AUDIT).values() if entry[1]]
     sized += [(link, 3) for name, (link, _) in FOR_THE_KIT.items() if name != "a convex bound"]
-    proved = [str(chain) for chain, k in sized * options.prove if rd.prove(chain, k).proved]
+    # Nor may one be proved for every k, wherever it shows.
+    sized += [(chain, "all") for name, chain in faults.items() if name != "a convex bound"]
+    proved = [f"{c} at {k}" for c, k in sized * options.prove if rd.prove(c, k).proved]
     if options.prove:
         print(f"\nproved, of {len(sized)}: {proved or 'none'}")
     print(f"\nmissed on some seed: {missed or 'none'}")

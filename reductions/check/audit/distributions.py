@@ -41,9 +41,7 @@ def draw(
     columns: dict[str, Any] = dict(kind.draw(context, k, rng))
     names = [ascii_lowercase[c] if c < 26 else f"x{c}" for c in context]
     if masks and rng.random() < 0.4:
-        allowed = rng.random((len(counts), k)) < 0.6
-        allowed[np.arange(len(counts)), rng.integers(k, size=len(counts))] = True
-        columns["allowed"] = allowed[context]
+        columns["allowed"] = masks_of(len(counts), k, rng)[context]
     if wide:
         chosen = [name for name in kind.wide_columns if rng.random() < 0.7]
         columns |= {name: _widened(name, columns[name], context, rng) for name in chosen}
@@ -54,6 +52,12 @@ def draw(
             values = rng.integers(-1, 2, (len(counts), 2)) * [1, rng.choice([0, 0, 1000.5])]
             columns["features"] = dict(zip(names, values[context], strict=True))
     return Distribution(names, odds / odds.sum(), k=k, **columns)
+
+
+def masks_of(contexts: int, k: int, rng: np.random.Generator) -> Array:
+    allowed = rng.random((contexts, k)) < 0.6
+    allowed[np.arange(contexts), rng.integers(k, size=contexts)] = True
+    return allowed
 
 
 def _widened(name: str, column: Array, context: Array, rng: np.random.Generator) -> Array:

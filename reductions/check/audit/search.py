@@ -123,10 +123,12 @@ class Search:
     def __attrs_post_init__(self) -> None:
         self._rng = np.random.default_rng([self.subject.seed, self.k, self.wide])
 
-    def glance(self) -> Self:
-        """Only the best oracle and one other on a few plain contexts, which is cheap at any size."""
-        context = np.arange(3)
-        columns: Any = self.subject.kind.draw(context, self.k, self._rng)
+    def glance(self, contexts: int = 3) -> Self:
+        """Try the best oracle and one other on contexts without noise: cheap at any size."""
+        context = np.arange(contexts)
+        columns: Any = dict(self.subject.kind.draw(context, self.k, self._rng))
+        if self._masks:
+            columns["allowed"] = distributions.masks_of(contexts, self.k, self._rng)
         if arena := self._arena(Distribution(context, k=self.k, **columns)):
             self.coverage.flawless_only += 1
             if arena.size and not self.violation:
@@ -139,6 +141,8 @@ class Search:
                 self._attack_given(self.given)
             return self
         self._masks = self.subject.takes_masks(self.k)
+        for _ in range(4 * (self._masks and not self.wide)):
+            self.glance(16)
         with suppress(_Stop):
             for _ in self._for(0.2 if self.wide else 0.35):
                 self._sweep(self._drawn("small"))

@@ -46,13 +46,13 @@ class Claim:
 
     @classmethod
     def of(cls, bound: Bound) -> Claim:
-        """A bound in numbers whose regret is ``slope·R + floor·M``, or the root of ``M`` times that."""
+        """The claim of a bound that has this form."""
         assert bound.regret is not None
         floor, once, twice = (float(bound.regret.evaluate(R=r, M=1.0)) for r in (0.0, 1.0, 2.0))
         root = not np.isclose(twice - once, once - floor, rtol=1e-9, atol=0)
         floor, once = floor ** (1 + root), once ** (1 + root)
         error = bound.error and bound.error.evaluate(E=1.0)
-        values = once - floor, bound.mass.evaluate(), floor, error
+        values: Any = once - floor, bound.mass.evaluate(), floor, error
         exact: Any = [v if v is None else small(v) or rounded_up(Fraction(v), 11) for v in values]
         return cls(exact[0], exact[1], exact[2], root, exact[3])
 
@@ -131,7 +131,7 @@ class Exact:
 
 
 def by_multipliers(tables: Linear, multipliers: Array | None, is_attack: bool = False) -> Claim:
-    """For an oracle with few answers, given a multiplier ``y`` for each ``[b, rival, cell, other]``.
+    """For an oracle with few answers, given multipliers ``y`` indexed ``[b, rival, cell, other]``.
 
     A cell's regret is the largest ``gain·μ`` over its other answers, or 0. So if each cell's
     multipliers are not negative and sum to at most ``c``, then ``Σ y·gain·μ ≤ c·R``. If at every

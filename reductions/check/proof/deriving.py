@@ -196,9 +196,9 @@ def shortfall(certified: Bound, declared: Bound, most: float = np.inf) -> str:
     if declared.regret is None:
         certified, most = evolve(certified, regret=None), np.inf
     r = np.logspace(-20, 12, 321)
-    if certified.type in ("regret", declared.type):
-        if (np.minimum(certified(r), most) <= declared(r) * (1 + 1e-9)).all():
-            return ""
+    is_below = np.minimum(certified(r), most) <= declared(r) * (1 + 1e-9)
+    if certified.type in ("regret", declared.type) and is_below.all():
+        return ""
     reason = "the declared bound does not follow from the certified one"
     if certified.consistency == "up to a floor" and declared.consistency == "yes":
         reason += ", which has a floor"

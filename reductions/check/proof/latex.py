@@ -51,19 +51,19 @@ linear in $\mu$, and so is what each subproblem would gain by another answer. Fo
 rival, the certificate has multipliers $y\ge0$ whose sum in each subproblem is at most the constant.
 It is checked at every corner that the gains, weighted by $y$, and any floor cover the regret. No
 subproblem's gain exceeds its regret, which gives the bound.""",
-    "errors": r"""Once the oracle's answers are fixed, both errors are linear in $\mu$. Their ratio is
-checked under every oracle at every corner.""",
+    "errors": r"""Once the oracle's answers are fixed, both errors are linear in $\mu$. Their
+ratio is checked under every oracle at every corner.""",
     "argmax": _SHARES + _ARGMAX,
     "linear code": _SHARES + _LINEAR,
     "thresholds, argmax": _THRESHOLDS + _SHARES + _ARGMAX,
     "thresholds, linear code": _THRESHOLDS + _SHARES + _LINEAR,
-    "margin": r"""Let $\varphi$ be the loss of a margin, and let the two labels differ in probability
-by $\theta$. A score of the wrong sign has binary regret $\theta$, and costs at least $\varphi(0)$.
-So for every score $\alpha$ its regret is at least
-$\varphi(0)-\frac{1+\theta}2\varphi(\alpha)-\frac{1-\theta}2\varphi(-\alpha)$. For the logistic loss,
-$\alpha=2\theta$ gives $\theta^2-\ln\cosh\theta\ge\theta^2/2$. For any other, $[0,1]$ is cut into
-intervals, each with its own $\alpha$, and the bound is checked at their ends with the losses
-rounded outwards. Between the ends it follows by convexity.""",
+    "margin": r"""Let $\varphi$ be the loss of a margin, and let the two labels differ in
+probability by $\theta$. A score of the wrong sign has binary regret $\theta$, and costs at
+least $\varphi(0)$. So for every score $\alpha$ its regret is at least
+$\varphi(0)-\frac{1+\theta}2\varphi(\alpha)-\frac{1-\theta}2\varphi(-\alpha)$. For the logistic
+loss, $\alpha=2\theta$ gives $\theta^2-\ln\cosh\theta\ge\theta^2/2$. For any other, $[0,1]$ is
+cut into intervals, each with its own $\alpha$, and the bound is checked at their ends with the
+losses rounded outwards. Between the ends it follows by convexity.""",
     "probability tree": r"""Let node $n$ be reached with probability $P_n$, and let its estimate be
 wrong by $e_n$. The estimated and the true distribution differ in $\ell_1$ by at most
 $2\sum_n P_n|e_n|$, and $\sum_n P_n$ is at most the depth. By the Cauchy--Schwarz inequality the
@@ -74,12 +74,12 @@ class, and twice the squared distance.""",
     "round robin": _ROUND_ROBIN,
     "round robin on cost gaps": _ROUND_ROBIN
     + _ON_GAPS
-    + r""" The sum of the gaps is convex in the costs, so in $[0,1]^k$ it is largest where half are 0
-and half are 1.""",
-    "same answers": r"""The link keeps the answers. Each answer's expected loss in the new problem is
-its own, up to a shift that all answers share; in a log, dividing by the propensity makes that so.
-The two regrets are therefore equal. Where a reward becomes a weight, each of the $k$ actions adds
-an expected weight of at most 1.""",
+    + r""" The sum of the gaps is convex in the costs, so in $[0,1]^k$ it is largest where half
+are 0 and half are 1.""",
+    "same answers": r"""The link keeps the answers. Each answer's expected loss in the new
+problem is its own, up to a shift that all answers share; in a log, dividing by the propensity
+makes that so. The two regrets are therefore equal. Where a reward becomes a weight, each of the
+$k$ actions adds an expected weight of at most 1.""",
     "a regression for each choice": r"""Each choice's value is estimated, and the best estimate is
 taken. If that is not the best choice, and their values differ by $g$, then the errors of the two
 estimates add up to at least $g$. So their squares add up to at least $g^2/2$. Each of the two has

@@ -81,7 +81,7 @@ def _slope(saved: Array) -> Fraction:
         line = small(right), small(wrong)
         if line[0] and line[1] and line[0] > 0:
             c = 1 / line[0]
-            if not margin_floor(*np.array([line]).T, np.array([ZERO, ONE]), c, root=False):
+            if not margin_floor(np.array(line[:1]), np.array(line[1:]), _KNOTS[[0, -1]], c, False):
                 slopes.append(c)
     return min(slopes, default=ZERO)
 

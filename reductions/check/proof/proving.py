@@ -267,7 +267,7 @@ class _Attempt:
         evidence, is_large, trials = proof.evidence, k > 2 * _LARGEST_TRIED, self.suspects
         subject = evidence.subject or self.subject
         if evidence.trials and (is_large or not proof.proved):
-            trials = trials + [*tightness.until_best(evidence.trials(subject), evidence.claim)]
+            trials = [*trials, *tightness.until_best(evidence.trials(subject), evidence.claim)]
         for trial in trials:
             if any(claim.broken.any() for claim in trial.ledger.claims):
                 return self._broken(proof, Witness.of(subject, *trial))

@@ -232,7 +232,7 @@ class Run:
     def total(self, value_of: Any) -> Array:
         """The mass-weighted sum of each row's value, for each of the source's tasks."""
         sums = (p.per_task(value_of(p)).reshape(len(self.query), -1) for p in self.induced)
-        return np.hstack([*sums]).sum(axis=1)
+        return np.asarray(np.hstack([*sums]).sum(axis=1))
 
 
 def _listed(problem: Problem) -> Array | None:

@@ -62,7 +62,7 @@ class Proof:
         certificate: The certificate, if one is exact and its hypotheses survived an attack. It can
             be there for a larger bound than was declared.
         hypotheses: What the certificate assumes.
-        counterexample: A case that breaks a bound, or in which an oracle without regret leaves some.
+        counterexample: A case that breaks a bound, or that shows inconsistency.
         evidence: Each link's argument, and the way to a witness.
     """
 
@@ -142,7 +142,7 @@ class Proof:
         self.certificate.save(path, self.hypotheses)
 
     def latex(self) -> str:
-        """The certified theorem, its hypotheses and its argument, as LaTeX that needs no package."""
+        """The certified theorem, its hypotheses and its argument, as LaTeX for any document."""
         if self.certificate is None:
             raise InputError(f"there is no theorem to write: {self.reason}")
         return latex.document(self)

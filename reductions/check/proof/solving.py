@@ -31,7 +31,7 @@ def _fractions(values: Array) -> Array:
 
 
 def multipliers(tables: Linear) -> Array | tuple[int, int]:
-    """For each oracle and rival, the multipliers of least sum in any cell; or two that have none."""
+    """For each oracle and rival, the multipliers of least sum in any cell; or a pair with none."""
     y = np.zeros((*tables.need.shape[:2], *tables.gain.shape[1:3]))
     pairs = np.argwhere((tables.need > 1e-12).any(axis=2))
     step = max(1, _ROWS_PER_PROGRAMME // tables.need.shape[2])
@@ -107,7 +107,7 @@ def _spread(move: Array, share: Array) -> float:
 
 
 def _best_blend(moves: Array, gaps: Array, a: int, share: Array) -> Array:
-    """By a quadratic programme. If no small fractions near its solution cover ``a``, ``a`` alone."""
+    """By a quadratic programme. It is ``a`` alone if the solution is in no small fractions."""
     gram, alone = (moves / share) @ moves.T, 1.0 * (np.arange(len(moves)) == a)
     gram, rows = gram / (gram[a, a] or 1), np.unique(gaps, axis=1).T
     covers: Any = {"type": "ineq", "fun": lambda x: rows @ x - rows[:, a], "jac": lambda x: rows}
@@ -135,6 +135,7 @@ def _hidden(
     """The mixture in which the least error along the blend's direction hides the gap of ``a``."""
     error = -(blend @ moves) / share
     # Its variables are the odds of each outcome, and the size of the error.
+    margin: Any
     rows, margin = np.column_stack([gaps, moves @ error]), -_NUDGE * abs(moves).any(axis=1)
     cost = np.append(1e-7 * np.ones(gaps.shape[1]), 1)
     tight: Any = {"primal_feasibility_tolerance": 1e-10}

@@ -158,7 +158,7 @@ def _affine(recorder: Recorder) -> Array | None:
         return None
     else:
         outputs = scores - scores[:, :1]
-    return np.vstack([outputs[:-1] - outputs[-1], outputs[-1]]).T
+    return np.asarray(np.vstack([outputs[:-1] - outputs[-1], outputs[-1]]).T)
 
 
 def _shares(tables: Quadratic) -> Array:
