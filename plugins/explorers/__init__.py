@@ -19,7 +19,7 @@ Parts: TypeAlias = list[Any]
 """A plain number for each action of one short row, or else one array indexed ``[action, row]``.
 The rules are written for both alike, because NumPy's overhead would be much of a bandit's round."""
 Fold: TypeAlias = Callable[[Parts], Any]
-"""Gives each row's total, or least, over the actions."""
+"""Gives each row's total over the actions."""
 
 _SHORT = 48
 _DEFAULT_SHARE, _TINY = 0.01, 1e-15
@@ -36,7 +36,7 @@ class ByGaps(Explorer):
 
     @abstractmethod
     def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
-        """Each action's probability, given its gap. Of the gaps, ``k`` are finite."""
+        """Each action's probability, by gaps of which ``k`` are finite. The best get any rest."""
 
     def uniform_share(self, k: Any) -> Any:
         """The most uniform play that the floor can call for, among ``k`` allowed actions."""
@@ -51,33 +51,30 @@ class ByGaps(Explorer):
         if scores.size == scores.shape[1] <= _SHORT:
             [row] = scores.tolist()
             if sum(row) < inf and (best := max(row)) > -inf:
-                return np.array([self._played(row, best, rounds, sum, min)])
+                gaps, k = [best - score for score in row], len(row) - row.count(-inf)
+                played = self._unfloored(gaps, k, rounds, sum)
+                share, rest = self._lift(k * sorted(played)[-k], k), 1 - sum(played)
+                kept, each, extra = 1 - share, share / k, rest / row.count(best)
+                for a, gap in enumerate(gaps):
+                    played[a] = kept * (played[a] + extra * (gap == 0)) + each * (gap < inf)
+                return np.array(played, ndmin=2)
         checks.require(scores < inf, scores, "a score", "it must be finite or -inf")
         if ((highest := scores.max(axis=1)) == -inf).any():
             raise core.RowError("no action is allowed", int(highest.argmin()))
-        folds = (lambda parts: parts[0].sum(axis=0)), (lambda parts: parts[0].min(axis=0))
-        return np.asarray(self._played([scores.T], highest, rounds, *folds)[0].T)
+        counts = (allowed := (table := highest - scores.T) < inf).sum(axis=0)
+        [first] = self._unfloored([table], counts, rounds, lambda parts: parts[0].sum(axis=0))
+        share = self._lift(counts * (first + ~allowed).min(axis=0), counts)
+        first += (is_best := table == 0) * (1 - first.sum(axis=0)) / is_best.sum(axis=0)
+        return np.asarray(((1 - share) * first + share / counts * allowed).T)
 
-    def _played(self, scores: Parts, best: Any, rounds: int, total: Fold, least: Fold) -> Parts:
-        allowed = [1.0 * (score > -inf) for score in scores]
-        k = total(allowed)
-        played = self._unfloored([best - score for score in scores], k, rounds, total)
-        # The least share of uniform play that lifts every action to the floor.
-        has = k * least([p + (1.0 - may) for p, may in zip(played, allowed, strict=True)])
+    def _lift(self, has: Any, k: Any) -> Any:
+        """The least share of uniform play that lifts every action to the floor."""
         lack = self.uniform_share(k) - has
-        share = lack * (lack > 0) / (abs(1 - has) + _TINY)
-        kept, each = 1 - share, share / k
-        return [kept * p + each * may for p, may in zip(played, allowed, strict=True)]
+        return lack * (lack > 0) / (abs(1 - has) + _TINY)
 
 
 def _at_most_one(x: Any) -> Any:
     return x * (x < 1) + (x >= 1)
-
-
-def _with_rest_to_best(played: Parts, gaps: Parts, total: Fold) -> Parts:
-    is_best = [gap == 0.0 for gap in gaps]
-    rest = (1 - total(played)) / total(is_best)
-    return [p + rest * best for p, best in zip(played, is_best, strict=True)]
 
 
 @frozen
@@ -96,7 +93,7 @@ class EpsilonGreedy(ByGaps):
     epsilon: float = field(default=0.05, validator=_share)
 
     def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
-        return _with_rest_to_best([self.epsilon / k * (gap < inf) for gap in gaps], gaps, total)
+        return [self.epsilon / k * (gap < inf) for gap in gaps]
 
 
 @frozen
@@ -139,7 +136,7 @@ class InverseGapWeighting(ByGaps):
 
     def _unfloored(self, gaps: Parts, k: Any, rounds: int, total: Fold) -> Parts:
         gamma = self.gamma * (1 + rounds) ** self.exponent
-        return _with_rest_to_best([1.0 / (k + gamma * gap) for gap in gaps], gaps, total)
+        return [1.0 / (k + gamma * gap) for gap in gaps]
 
 
 @frozen(eq=False, kw_only=True, repr=False)

@@ -22,8 +22,9 @@ the slopes and the Fourier features ("waves"), as multiples of the noise's varia
 _LENGTH, _LENGTHS_SPREAD = 0.7, 0.3
 """The waves' length scales are log-normal, as multiples of the radius of the first rows."""
 _SPARE_SLOPES, _MOST_SLOPES = 8, 384
-_CHUNK, _MOST_RECENT, _BLOCK = 24, 96, 4096
+_CHUNK, _MOST_RECENT, _BLOCK = 32, 64, 4096
 _IDENTITY = np.eye(_CHUNK)
+_ROWS_FOR_A_RADIUS = 24
 _PRIOR_ROWS = 10
 """The blend starts at the weakly penalised regression, with the weight of this many rows."""
 
@@ -40,16 +41,28 @@ class RandomBasis:
     radius: float
     slopes: int
     seed: int
+    rows: int = _ROWS_FOR_A_RADIUS
+    """If the first rows were all alike, how many the radius has since been measured on."""
 
     @classmethod
     def of(cls, X: Array, waves: int, seed: int) -> RandomBasis:
         centre, slopes = X.mean(axis=0) if len(X) else X.sum(axis=0), X.shape[1] + _SPARE_SLOPES
         radius = np.sqrt((X - X[:1]).var(axis=0).sum()) if len(X) else 0
+        rows = _ROWS_FOR_A_RADIUS if radius else 0
         slopes, radius = min(slopes, _MOST_SLOPES), float(radius) or 1.0
         phases = np.random.default_rng(seed).uniform(0, 2 * np.pi, waves)
         offset = np.concatenate([[1], np.zeros(slopes), phases])
         basis = cls(np.zeros((0, len(offset))), offset, radius, slopes, seed).widened(X.shape[1])
-        return evolve(basis, offset=offset - centre @ basis.projection)
+        return evolve(basis, offset=offset - centre @ basis.projection, rows=rows)
+
+    def measured(self, X: Array) -> RandomBasis:
+        """With a radius that also rests on these centred rows."""
+        if not (X - X[:1] if len(X) > 1 else X).any():
+            return self
+        rows = self.rows + len(X)
+        radius = sqrt((self.rows * self.radius**2 + np.vdot(X, X)) / rows)
+        projection = self.projection * (self.radius / radius)
+        return evolve(self, projection=projection, radius=radius, rows=rows)
 
     def widened(self, width: int) -> RandomBasis:
         """The same functions, of more features that were 0 so far."""
@@ -67,12 +80,12 @@ class RandomBasis:
         waves = len(self.offset) - 1 - self.slopes
         return np.repeat(_PRIORS * [1, 1, 2 / waves], [1, self.slopes, waves], axis=1)
 
-    def __call__(self, X: Features, rows: Array) -> Array:
-        values = core.dense(core.gather(X, rows)).dot(self.projection)
+    def __call__(self, X: Array) -> Array:
+        values: Array = X.dot(self.projection)
         values += self.offset
         waves = values[:, 1 + self.slopes :]
         np.cos(waves, out=waves, dtype=np.float32)  # Several times as fast, and exact enough.
-        return np.asarray(values)
+        return values
 
 
 @frozen(eq=False)
@@ -107,14 +120,18 @@ class Posterior:
         gains, errors = whitener @ spread, (targets - self.weights @ values.T) @ whitener.mT
         recent = np.concatenate([self.recent, gains], axis=1)
         new = Posterior(self.weights + errors @ gains, self.older, recent, self.mass + mass)
-        if recent.shape[1] > _MOST_RECENT:
-            new = evolve(new, older=new.covariance(), recent=recent[:, :0].copy())
+        new = new.folded() if recent.shape[1] > _MOST_RECENT else new
         return new, errors * factor.diagonal(0, 1, 2)[:, None]
 
+    def folded(self) -> Posterior:
+        if not self.recent.size:
+            return self
+        return evolve(self, older=self.covariance(), recent=self.recent[:, :0].copy())
+
     def covariance(self) -> Array:
-        covariance = -self.recent.mT @ self.recent
+        covariance = self.recent.mT @ self.recent
         for each, older in zip(covariance, self.older, strict=True):
-            each += np.diag(older) if older.ndim == 1 else older
+            np.subtract(np.diag(older) if older.ndim == 1 else older, each, out=each)
         return np.asarray(covariance)
 
     def faded(self, prior: Posterior, keep: float) -> Posterior:
@@ -135,7 +152,7 @@ class OptimisticPredictor(Predictor):
     """The mass of one row."""
     posteriors: tuple[Posterior, ...]
     errors: Array
-    """The sums of products of the regressions' errors, each made before learning its row."""
+    """The sums of products of the regressions' errors, each taken before learning its row."""
     total: float
     """The sum of the targets."""
     weights: Array
@@ -148,10 +165,26 @@ class OptimisticPredictor(Predictor):
     def predict_grid(self, query: Query, offsets: Array) -> Array:
         if np.count_nonzero(query.task) or len(query) > _BLOCK:
             return super().predict_grid(query, offsets)
-        return np.asarray(self._at(query).dot(self.weights.T).take(offsets, axis=1))
+        return self.in_every_task(_dense(query.X, query.rows)).take(offsets, axis=1)
+
+    def in_every_task(self, X: Array) -> Array:
+        return self.basis(X).dot(self.weights.T)  # type: ignore[no-any-return]
+
+    def plain(self) -> OptimisticPredictor:
+        """Its estimates without optimism. They cannot be updated."""
+        known = self.basis, self.unit, self.posteriors, self.errors, self.total
+        return evolve(Optimistic(0)._predictor(*known), posteriors=())
+
+    def without_rows(self) -> OptimisticPredictor:
+        """Each of a posterior's ``recent`` lines stands for one row, so they are summed."""
+        return evolve(self, posteriors=tuple(each.folded() for each in self.posteriors))
 
     def _at(self, query: Query) -> Array:
-        return self.basis(query.X, query.rows)
+        return self.basis(_dense(query.X, query.rows))
+
+
+def _dense(X: Features, rows: Array) -> Array:
+    return core.dense(core.gather(X, rows))
 
 
 def _learned(fitted: Any) -> OptimisticPredictor:
@@ -205,13 +238,15 @@ class Optimistic(core.IncrementalOracle):
         if old is None or not old.unit:
             old = self._untrained(problem.take(order), seed)
         basis, mass = old.basis.widened(problem.X.shape[1]), problem.mass / (old.unit or 1)
+        if fitted is not None and basis.rows < _ROWS_FOR_A_RADIUS:
+            basis = basis.measured(_dense(problem.X, problem.rows[:_BLOCK]))
         posteriors, errors = [*old.posteriors], old.errors
         total = old.total + float(mass @ problem.target)
         mean = total / (sum(each.mass for each in posteriors) + mass.sum() or 1)
         for start in range(0, len(order), _BLOCK):
             at = order[start : start + _BLOCK]
             root, masses, row_errors = np.sqrt(mass[at]), mass[at].tolist(), []
-            values = basis(problem.X, problem.rows[at]) * root[:, None]
+            values = basis(_dense(problem.X, problem.rows[at])) * root[:, None]
             targets = np.array([root * problem.target[at], 0 * root])
             for task, rows in _runs(problem.task[at].tolist()):
                 new = posteriors[task].after(values[rows], targets[:, rows], sum(masses[rows]))
@@ -235,7 +270,7 @@ class Optimistic(core.IncrementalOracle):
         )
 
     def _untrained(self, problem: Problem, seed: int) -> OptimisticPredictor:
-        X = core.dense(core.gather(problem.X, problem.rows[:: 1 + len(problem) // 4096]))
+        X = _dense(problem.X, problem.rows[:: 1 + len(problem) // 4096])
         basis, tasks = RandomBasis.of(X.astype(float), self.waves, seed), len(problem.tasks)
         prior = Posterior.prior(basis.variances)
         checks.size(tasks * prior.older.size * prior.older.shape[1], f"{self} on {tasks:,} tasks")

@@ -3,59 +3,69 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from decimal import Decimal
+from functools import cached_property
+from itertools import accumulate
 from numbers import Real
+from random import SystemRandom
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 from attrs import define, evolve, frozen
 
 from reductions.core import (
     Array,
     ChainError,
     Explorer,
+    Features,
     InputError,
     Oracle,
-    PartialLabel,
-    Predictor,
     Query,
     Reduction,
     Regression,
     RowError,
-    gather,
+    as_incremental,
     random_seed,
     tables_of,
+    with_tables,
 )
+from reductions.core.checks import is_count, is_finite, require
+from reductions.core.incremental import resettled
 from reductions.core.reduction import kind_names
+from reductions.core.replay import Replay
 from reductions.data import Candidates
 from reductions.data.encoder import Encoder
-from reductions.data.fingerprint import Fingerprint
-from reductions.data.labels import as_labels, positions, require_choice
+from reductions.data.labels import as_labels, require_choice
 from reductions.data.masks import as_mask
+from reductions.data.outcomes import Outcomes
+from reductions.data.summaries import Sums
 from reductions.data.table import TypedTable
 from reductions.data.tabular import to_pandas
-from reductions.model.kinds import outcomes_of
+from reductions.model.kinds import candidates_for, outcomes_for
 from reductions.model.model import Model
-from reductions.model.updating import updatable
-from reductions.plugins.explorers import InverseGapWeighting, as_explorer
+from reductions.model.updating import Untrained, updatable
+from reductions.plugins.explorers import EpsilonGreedy, InverseGapWeighting, as_explorer
 from reductions.plugins.learners import Optimistic, as_oracle
 from reductions.plugins.outcomes.actions import masked
-from reductions.plugins.partial_label import CandidateLabel
-from reductions.policy.experience import Experience, Method, Round, encoded
-from reductions.policy.rows import LARGEST, Rows
+from reductions.plugins.outcomes.feedback import as_range
+from reductions.policy.experience import Experience, Method, Round, encoded, identifying
+from reductions.policy.rows import LARGEST, Rows, as_float
 from reductions.registry import chain as parse
 
-_FEW, _WAITING_SHARE, _MOST_WAITING = 2, 1 / 6, 511
-"""An update costs as much as several rounds do, so the defaults learn in growing batches."""
 _OPTIMISTS_GAMMA = 300.0
 """An optimistic learner tries each action of its own accord, so its explorer can be greedier."""
+_ROUNDS_AT_RANDOM = 30
+"""In a range, the share of uniform draws falls as the root of this over the rounds."""
 
 _NUMBER = float, int, np.bool_, Real, Decimal
 _FIRST = np.zeros(1, dtype=np.intp)
+_NOTHING, _UNSEEDED = Experience(), SystemRandom()
+_ONE_ROW = "a round is about one row, but x has {}"
 
 # They are kept outside the bandits, which are copied, pickled and saved.
 _LOCKS: WeakKeyDictionary[Bandit, threading.Lock] = WeakKeyDictionary()
@@ -63,22 +73,26 @@ _LOCKS: WeakKeyDictionary[Bandit, threading.Lock] = WeakKeyDictionary()
 
 @define(eq=False, init=False, repr=False)
 class Bandit:
-    """Decides, and learns from the rewards, one round at a time from the first on.
+    """Decides, and learns from the rewards, from the first round on and as the world changes.
 
     A round's ``x`` is an array, a list, a dict or a frame of one row, or ``None`` if there is no
     context. Features and rewards need no scaling, text is a category, and new categories and keys
-    may come at any time. Threads may share a bandit, and one that is saved resumes exactly.
+    may come at any time. Threads may share a bandit. Saving makes it learn the rounds that it
+    holds, and drop them; it and its file then go on alike.
 
     Args:
-        actions: Every action, in the order of `probabilities`. Leave it out if each round has its
-            own list: ``x`` is then a `Candidates` of one row.
-        chain: Reductions, or their text, that take logs. They are given the rewards rescaled to
-            run from 0 to 1. By default ``PartialRegression``, or ``CandidateRegression``.
+        actions: A list of every action, in the order of `probabilities`, or a tuple of the two
+            ends of a range of numbers. Leave it out if each round has its own list: ``x`` is then
+            a `Candidates` of one row.
+        slots: If each round shows a slate, how many actions that has.
+        chain: Reductions, or their text, that take such logs. They are given the rewards rescaled
+            to run from 0 to 1. By default, those that a `Model` has for such logs.
         estimator: A base learner that can update. By default ``"optimistic"`` for regression on
-            fixed actions, and otherwise ``"linear"``.
+            one of some fixed actions, and otherwise ``"linear"``.
         explorer: An `Explorer` or its name. It is given the scores in units of twice the rewards'
-            standard deviation. By default, inverse gap weighting.
-        random_state: An integer or a ``RandomState`` that makes the draws repeatable.
+            standard deviation. By default inverse gap weighting. A range takes `EpsilonGreedy`.
+        random_state: An integer or a ``RandomState`` that makes the draws repeatable. Without it,
+            every copy and every load draws afresh.
 
     Examples:
         >>> bandit = Bandit(["tea", "ice"], random_state=0)
@@ -90,53 +104,67 @@ class Bandit:
         ['tea', 'ice']
     """
 
-    actions: tuple[Any, ...] | None
+    _actions: tuple[Any, ...] | None
     chain: Reduction[Any, Any]
     estimator: Oracle
     explorer: Explorer
     _batches: bool
     _seed: int
-    _draws: np.random.RandomState
+    _draws: np.random.RandomState | None
     _learned: tuple[Experience | None, tuple[Round, ...]]
     """With the rounds that wait to join it. It is replaced whole, so readers need no lock."""
+    _range: tuple[float, float] | None = None
+    _slots: int | None = None
+    _is_unsaved: bool = False
 
     def __init__(
         self,
         actions: Any = None,
         *,
+        slots: int | None = None,
         chain: Any = None,
         estimator: Any = None,
         explorer: Any = None,
         random_state: Any = None,
     ) -> None:
-        self.actions = None if actions is None else _as_actions(actions)
-        kind = CandidateLabel if actions is None else PartialLabel
-        usual = "CandidateRegression" if actions is None else "PartialRegression"
-        self.chain = parse(usual if chain is None else chain)
-        if (target := self.chain.target_for(kind)) is None:
-            raise ChainError(
-                f"a bandit {'without' if actions is None else 'with'} actions= makes {kind.kind} "
-                f"problems, but {self.chain} takes {kind_names(self.chain.sources)} problems"
-            )
-        usual = "optimistic" if target is Regression and actions is not None else "linear"
+        self._range, self._slots = _as_range(actions), slots
+        self._actions = None if actions is None or self._range else _as_actions(actions)
+        outcomes, _ = self._posed(self.actions, given := None if chain is None else parse(chain))
+        self.chain = parse(outcomes.chains[0]) if given is None else given
+        is_per_action = self.chain.target_for(outcomes.kind) is Regression and len(outcomes.choices)
+        usual = "optimistic" if is_per_action else "linear"
         self.estimator = as_oracle(usual if estimator is None else estimator)
         updatable(self.estimator, estimator)
         if explorer is None:
             is_bold = isinstance(self.estimator, Optimistic) and self.estimator.optimism > 0
             explorer = InverseGapWeighting(_OPTIMISTS_GAMMA) if is_bold else InverseGapWeighting()
+            explorer = EpsilonGreedy() if self._range else explorer
         self.explorer = as_explorer(explorer)
+        if self._range and not isinstance(self.explorer, EpsilonGreedy):
+            raise InputError(f"a range has no scores for {self.explorer}; give an EpsilonGreedy")
         # Rounds wait only for the defaults, which take any that was checked. Otherwise a later
         # caller could be left to hear that an earlier round was refused.
         self._batches = chain is None and (estimator is None or type(self.estimator) is Optimistic)
         self._seed = random_seed(random_state)
-        self._draws = np.random.RandomState([self._seed, 1])  # Unlike the caller's simulation.
-        self._learned = None, ()
+        # Its draws are unlike those of a simulation with the same seed.
+        self._draws = None if random_state is None else np.random.RandomState([self._seed, 1])
+        self._learned, self._is_unsaved = (Experience(is_verbatim=False), ()), False
+        self._method  # noqa: B018
+
+    @property
+    def actions(self) -> tuple[Any, ...] | None:
+        """Those that it was given in a list, if any."""
+        return self._actions
+
+    @actions.setter
+    def actions(self, _: Any) -> None:
+        raise InputError("actions cannot be set; use add_actions, or allowed= to leave some out")
 
     @property
     def rounds(self) -> int:
-        """How many times `learn` has succeeded."""
+        """How many rounds it has been taught."""
         experience, waiting = self._learned
-        return len(waiting) + (experience.rounds if experience else 0)
+        return len(waiting) + (experience or _NOTHING).rounds
 
     def probabilities(self, x: Any, *, allowed: Any = None) -> Array:
         """The chance that `decide` would now give to each action, or to each of the candidates.
@@ -145,50 +173,113 @@ class Bandit:
             x: The round's features.
             allowed: The actions that may be taken, or True or False for each. By default, all.
         """
-        experience = self._learned[0]
-        scores = self._scores(experience, x, None if allowed is None else self._mask(allowed))
-        if len(scores) != 1:
-            raise InputError(f"a round is about one row, but x has {len(scores)}")
-        unit, rounds = (experience.spread, experience.rounds) if experience else (1, 0)
-        return self.explorer.probabilities(scores / unit, rounds)[0]  # type: ignore[no-any-return]
+        if self._range or self._slots:
+            raise InputError("probabilities are for one action from a list; decide gives its own")
+        method, experience = self._now()
+        if len(X := _encoded(x, method, experience)) != 1:
+            raise InputError(_ONE_ROW.format(len(X)))
+        mask = None if allowed is None else self._mask(allowed)
+        predictor, shortcut = experience.predictor or method.untrained, experience.shortcut
+        scores = shortcut(X) if shortcut else predictor.scores(Query(X, _FIRST, _FIRST, mask))
+        scores = (scores if mask is None else np.where(mask, scores, -np.inf)) / experience.spread
+        return self.explorer.probabilities(scores, experience.age)[0]  # type: ignore[no-any-return]
 
-    def decide(self, x: Any, *, allowed: Any = None) -> tuple[Any, float]:
-        """Draw an action for ``x`` from `probabilities`, among those ``allowed``.
+    def decide(self, x: Any, *, allowed: Any = None) -> tuple[Any, ...]:
+        """Draw an action for ``x``, among those ``allowed``.
 
         Returns:
-            The action, and the exact probability that it had. Log both.
+            The action, and the exact probability or density that it had. Log both. For a slate,
+            three lists: the actions, their propensities and their marginal propensities.
         """
-        played = self.probabilities(x, allowed=allowed)
-        below = played.cumsum()
-        if not (played.min() >= 0 and abs(below[-1] - 1) < 1e-9):
+        if self._range or self._slots:
+            drawn = self.decide_many(x, allowed=None if allowed is None else self._mask(allowed))
+            if len(drawn[0]) != 1:
+                raise InputError(_ONE_ROW.format(len(drawn[0])))
+            return tuple(each.tolist()[0] for each in drawn)
+        played = self.probabilities(x, allowed=allowed).tolist()
+        if not (min(played) >= 0 and abs((below := [*accumulate(played)])[-1] - 1) < 1e-9):
             raise InputError(f"{self.explorer} gave {played}, which is no distribution")
-        place = int(below.searchsorted(self._draws.random_sample() * below[-1], side="right"))
-        return (self.actions or x.offered[0])[place], float(played[place])
+        place = bisect(below, (self._draws or _UNSEEDED).random() * below[-1])
+        return (self.actions or x.offered[0])[place], played[place]
+
+    def decide_many(self, X: Any, *, allowed: Any = None) -> tuple[Array, ...]:
+        """As `decide`, with an array for each thing that it returns.
+
+        Args:
+            X: A table, a list of dicts or `Candidates`.
+            allowed: A list of actions for each row, or a table of True and False.
+        """
+        method, experience = self._now()
+        predictor, explorer, epsilon = experience.predictor or method.untrained, self.explorer, 0.0
+        if self._range:
+            early = min(_ROUNDS_AT_RANDOM / (experience.age or 1), 1) ** 0.5
+            epsilon = max(getattr(explorer, "epsilon", 0), early)
+        drawn = method.outcomes.trained(predictor).explore(
+            predictor,
+            method.outcomes.query(_encoded(X, method, experience), allowed),
+            epsilon=epsilon,
+            explorer=None if self._range else _InUnits(explorer, experience),
+            bandwidth=None,
+            random_state=self._draws and self._draws._bit_generator,
+        )
+        return tuple(drawn.values())
 
     def learn(
-        self, x: Any, action: Any, reward: float, propensity: float, *, allowed: Any = None
+        self, x: Any, action: Any, reward: Any, propensity: Any, *, allowed: Any = None
     ) -> None:
         """Learn from one decision, however long ago it was made. If it fails, nothing changes.
 
         Args:
             x: The features that the decision had.
-            action: The action that was taken.
-            reward: What it earned, on any scale. Higher is better.
-            propensity: The probability that it had.
+            action: The action that was taken, or the slate.
+            reward: What it earned, on any scale, or what each slot did. Higher is better.
+            propensity: The probability or density that it had, or that each slot's action had.
             allowed: What `decide` was given, if anything.
         """
-        if not (isinstance(reward, _NUMBER) and abs(reward := float(reward)) < LARGEST):
-            raise InputError(f"the reward is {reward!r}, but it must be a finite number")
-        if not (isinstance(propensity, _NUMBER) and 0 < (chance := float(propensity)) <= 1 + 1e-6):
-            raise InputError(f"the propensity is {propensity!r}, but it must be in (0, 1]")
-        tables = self._tables(x if self.actions else _in_slot_order(x))
+        tables, mask = _tables(x, self._method), None if allowed is None else self._mask(allowed)
         if len(tables[0].values) != 1:
-            raise InputError(f"a round is about one row, but x has {len(tables[0].values)}")
-        place, mask = _place(action, self.actions or x.offered[0]), None
-        if allowed is not None and not (mask := self._mask(allowed)[0].copy())[place]:
-            raise InputError(f"the action {action!r} was taken, but it is not among those allowed")
-        with _LOCKS.get(self) or _LOCKS.setdefault(self, threading.Lock()):
-            self._learned = self._after(Round(tables, place, reward, min(chance, 1.0), mask))
+            raise InputError(_ONE_ROW.format(len(tables[0].values)))
+        if not self._slots:
+            if not (isinstance(reward, _NUMBER) and abs(reward := as_float(reward)) < LARGEST):
+                raise InputError(f"the reward is {reward!r}, but it must be a finite number")
+            if not (isinstance(propensity, _NUMBER) and (propensity := as_float(propensity)) > 0):
+                raise InputError(f"the propensity is {propensity!r}, but it must be above 0")
+            # Reading a log takes many times as long as the rest of a round.
+            try:
+                place = self._method.places.get(action, -1)
+            except TypeError:
+                place = -1
+            if place >= 0 and propensity <= 1 and (mask is None or mask[0, place]):
+                own = None if mask is None else mask[0].copy()
+                return self._learn([Round(tables, place, reward, propensity, own)], self._batches)
+        y = {"action": [action], "reward": [reward], "allowed": mask}
+        y["density" if self._range else "propensity"] = [propensity]
+        try:
+            self._learn(self._rounds(x, y), self._batches)
+        except RowError as error:
+            raise InputError(error.cause) from None
+
+    def learn_many(self, X: Any, y: Any) -> None:
+        """Learn from a log, its own or another policy's. If it fails, nothing changes.
+
+        Args:
+            X: A table, a list of dicts or `Candidates`.
+            y: What `feedback` returns. Its rows count as oldest first, unless it has their times.
+        """
+        self._learn(self._rounds(X, y), may_wait=False)
+
+    def add_actions(self, actions: Any) -> None:
+        """Put these ``actions`` after the others. It keeps what it has learned, and tries them."""
+        if not self.actions:
+            raise InputError("only a bandit with a list of actions can add to it")
+        with self._lock():
+            before, (experience, waiting) = self._method, self._learned
+            every = _as_actions([*self.actions, *_listed(actions)])
+            method = self._method_for(every)
+            if experience and experience.rounds:
+                experience = experience.after(waiting, before) if waiting else experience
+                experience = experience.widened(len(self.actions), method)
+            self._actions, self._learned, self._method = every, (experience, ()), method
 
     def predict(self, X: Any, *, allowed: Any = None) -> Array:
         """The best-scoring action for each row, with no exploring. `evaluate` takes it as a policy.
@@ -197,159 +288,205 @@ class Bandit:
             X: A table, a list of dicts or `Candidates`.
             allowed: A list of actions for each row, or a table of True and False.
         """
-        return np.asarray(self.model_.predict(X, allowed=allowed))
+        return np.asarray(self._model().predict(X, allowed=allowed))
 
     @property
     def model_(self) -> Model:
         """What it has learned so far, as a `Model` that answers but cannot be updated."""
-        model, (experience, waiting) = Model(self.chain, self.estimator), self._learned
-        outcomes = outcomes_of(PartialLabel if self.actions else CandidateLabel)
-        classes = as_labels(self.actions or (), "an action")
-        model.outcomes_ = evolve(outcomes, classes=classes, rows=self.rounds)
-        model.encoder_ = _AsGiven(schema=experience.schema if experience else None, is_named=True)
-        model.chain_, model.predictor_ = self.chain, _Scores(self, experience)
-        model.progress_, model.leaderboard_ = None, None
-        model.fingerprint_ = self._fingerprint(experience, waiting) if experience else Fingerprint()
+        model, (experience, waiting) = self._model(), self._learned
+        model.fingerprint_ = (experience or _NOTHING).knowing(waiting, self._method)
         return model
 
+    def _model(self) -> Model:
+        model, (method, experience) = Model(self.chain, self.estimator), self._now()
+        model.chain_, model.predictor_ = self.chain, experience.predictor or method.untrained
+        model.outcomes_ = evolve(method.outcomes.trained(model.predictor_), rows=self.rounds)
+        model.encoder_ = _Encoder(schema=experience.schema, is_named=True, of=(method, experience))
+        model.progress_, model.leaderboard_ = None, None
+        return model
+
+    def without_rows(self) -> Bandit:
+        """Learn the rounds that it holds, drop them, and return the copy that `save` writes."""
+        with self._lock():
+            if self._is_unsaved and self.rounds:
+                experience, waiting = self._learned
+                self._learned = (experience or _NOTHING).closed(waiting, self._method), ()
+                self._is_unsaved = False
+            return copy(self)
+
     def __repr__(self) -> str:
-        among = "candidates" if self.actions is None else f"{len(self.actions):,} actions"
+        among = f"{len(self.actions):,} actions" if self.actions else "candidates"
+        among = "{:g} to {:g}".format(*self._range) if self._range else among
         return f"<Bandit: {among}, {self.chain}, {self.rounds:,} rounds>"
 
-    def _after(self, new: Round) -> tuple[Experience, tuple[Round, ...]]:
-        experience, waiting = self._learned
-        experience, waiting = experience or Experience.starting(new), (*waiting, new)
-        experience.check(new.tables)
-        room = experience.rounds and min(_FEW + experience.rounds * _WAITING_SHARE, _MOST_WAITING)
-        if len(waiting) <= room and self._batches:
-            return experience, waiting
-        chain, k = (
-            masked(self.chain, PartialLabel) if self.actions else self.chain,
-            len(self.actions or ()),
-        )
-        learned = experience.after(waiting, Method(chain, self.estimator, k, self._seed))
-        return evolve(learned, fingerprint=self._fingerprint(experience, waiting)), ()
+    def _lock(self) -> threading.Lock:
+        return _LOCKS.get(self) or _LOCKS.setdefault(self, threading.Lock())
 
-    def _fingerprint(self, experience: Experience, rounds: tuple[Round, ...]) -> Fingerprint:
-        """That of the ``experience`` and of some further ``rounds``."""
-        if not rounds:
-            return experience.fingerprint
-        X = _identifying(Rows.joined([each.tables[0] for each in rounds]), not self.actions)
-        action = as_labels([self.actions[r.action] if self.actions else 0 for r in rounds], "it")
-        hashed = experience.fingerprint.hashed(X, [action, np.array([r.reward for r in rounds])])
-        return experience.fingerprint.after(hashed)
+    def _now(self) -> tuple[Method, Experience]:
+        method, experience = self._method, self._learned[0] or _NOTHING
+        if experience.actions not in (None, len(method.places)):  # `add_actions` is under way.
+            with self._lock():
+                return self._method, self._learned[0] or _NOTHING
+        return method, experience
 
-    def _scores(self, experience: Experience | None, X: Any, allowed: Array | None) -> Array:
-        """Indexed ``[row, action or slot]``, with −∞ for one that cannot be taken."""
-        tables = self._tables(X := X.trimmed() if isinstance(X, Candidates) else X)
-        count = len(tables[0].values)
-        if experience is None or experience.predictor is None:
-            sizes = np.full(count, len(self.actions)) if self.actions else X.sizes
-            scores = np.where(np.arange(sizes.max(initial=1)) < sizes[:, None], 0, -np.inf)
-        else:
-            experience.check(tables)
-            numbers = encoded(experience.columns, tables, self.estimator)
-            X = numbers[0] if self.actions else X.with_tables(numbers)
-            rows, task = (
-                (_FIRST, _FIRST) if count == 1 else (np.arange(count), _FIRST.repeat(count))
+    @cached_property
+    def _method(self) -> Method:
+        return self._method_for(self.actions)
+
+    def _method_for(self, actions: tuple[Any, ...] | None) -> Method:
+        (outcomes, like), learner = self._posed(actions, self.chain), as_incremental(self.estimator)
+        usual = parse(outcomes.chains[0]).links
+        untrained = Replay(usual, learner, resettled, lambda *_: Untrained()).train(like, 0)
+        chain = masked(self.chain, outcomes.kind) if len(outcomes.choices) else self.chain
+        places = {action: place for place, action in enumerate(actions or ())}
+        return Method(outcomes, like, untrained, chain, learner, self._seed, places)
+
+    def _posed(self, actions: tuple[Any, ...] | None, chain: Any) -> tuple[Outcomes, Any]:
+        """The outcomes and the problem of a made-up log, in which every action is tried once."""
+        slots, ends = self._slots, self._range
+        if slots is not None and (
+            ends or not is_count(slots) or slots > len(actions or [0] * slots)
+        ):
+            raise InputError(
+                f"slots is a number from 1 to that of the listed actions, not {slots!r}"
             )
-            scores = experience.predictor.scores(Query(X, rows, task, allowed))
-        return scores if allowed is None else np.where(allowed, scores, -np.inf)
+        stated = ends or (actions and as_labels(actions, "an action"))
+        action = np.arange((slots or 1) + 1) if stated is None else np.asarray(stated)
+        X = np.zeros((k := len(action), 1))
+        X = Candidates(X, X) if stated is None else X
+        action = action[(np.arange(k)[:, None] + np.arange(slots)) % k] if slots else action
+        y = {"action": action, "density" if ends else "propensity": np.ones(action.shape)}
+        logs = [y | {"reward": np.zeros(shape)} for shape in (action.shape, k)]
+        found = [(e, y) for y in logs for e in candidates_for(chain, None) if e.recognises(X, y)]
+        settings = {n: v for n, v in {"actions": stated, "slots": slots}.items() if v is not None}
+        for each, y in found:
+            if chain is None or chain.target_for(each.kind):
+                log = (each := evolve(each, settings=settings)).read(y)
+                outcomes = each.learned(each.summary(X, log) + Sums(rows=k))
+                return outcomes, outcomes.problem(X, log)
+        raise ChainError(
+            f"a bandit {'without' if stated is None else 'with these'} actions= makes "
+            f"{found[0][0].kind.kind} problems, but {chain} takes {kind_names(chain.sources)} problems"
+        )
 
-    def _tables(self, X: Any) -> tuple[Rows, ...]:
-        if isinstance(X, Candidates):
-            if self.actions:
-                raise InputError("to choose among candidates, make the bandit without actions=")
-            return Rows.of(X.contexts), Rows.of(X.actions)
-        if not self.actions:
-            raise InputError("a bandit without actions= needs each round as an rd.Candidates")
-        return (Rows.of(X),)
+    def _rounds(self, X: Any, y: Any) -> Iterator[Round]:
+        """Those of a log, as its kind reads and checks it, in the order of any times."""
+        method, X = self._method, X.trimmed() if isinstance(X, Candidates) else X
+        contexts, *items = tables = _tables(X, method)
+        X = with_tables(X, [np.zeros((len(each.values), 1)) for each in tables])
+        if not method.outcomes.recognises(X, y):  # This names the chain that takes such a log.
+            outcomes_for(self.chain, candidates_for(self.chain, None), X, y, is_stated=False)
+        if len(y := method.outcomes.read(y)) != len(contexts.values):
+            raise InputError(f"X has {len(contexts.values)} rows, but y has {len(y)}")
+        problem: Any = method.outcomes.problem(X, y)
+        if getattr(problem, "estimated", False):
+            raise InputError("a bandit cannot estimate propensities; give those that were logged")
+        require(abs(problem.reward) < LARGEST, problem.reward, "the reward", "it is too large")
+        columns = {n: c for n, c in problem.columns.items() if n not in ("rows", "task", "mass")}
+        order = columns.pop("time", np.arange(len(y))).argsort(kind="stable")
+        main = [columns.pop(name, [None] * len(y)) for name in Round._fields[1:-1]]
+        for row in order.tolist():
+            own = [each.taken(X.listed(np.array([row]))[2]) for each in items]
+            others = {name: column[row] for name, column in columns.items()}
+            yield Round((contexts.taken([row]), *own), *(each[row] for each in main), others)
+
+    def _learn(self, rounds: Iterable[Round], may_wait: bool) -> None:
+        with self._lock():
+            experience, waiting = self._learned[0] or _NOTHING, self._learned[1]
+            for each in rounds:
+                experience.check(each.tables)
+                if len(waiting := (*waiting, each)) > experience.room:
+                    experience, waiting = experience.after(waiting, self._method), ()
+            if waiting and not may_wait:
+                experience, waiting = experience.after(waiting, self._method), ()
+            self._learned, self._is_unsaved = (experience, waiting), True
 
     def _mask(self, allowed: Any) -> Array:
-        if isinstance(allowed, Mapping):
-            allowed = pd.Series(allowed)
-        if isinstance(allowed, pd.Series) and allowed.dtype == bool:
-            return self._masks(allowed.to_frame().T, 1)
+        """One round's, as a table of one row."""
+        if not (actions := self._actions):
+            raise InputError("allowed= is for listed actions; of candidates, offer only those")
         if isinstance(allowed, str) or not np.iterable(allowed):
             raise InputError(f"allowed must be a list of actions, not {allowed!r}")
-        if len(getattr(allowed, "shape", ())) == 2:
-            return self._masks(allowed, 1)
-        if not (listed := [*allowed]):
-            raise InputError("no action is allowed")
-        if self.actions and not isinstance(listed[0], bool | np.bool_):
+        is_keyed = isinstance(allowed, Mapping) or getattr(allowed, "dtype", None) == bool
+        if not is_keyed and len(getattr(allowed, "shape", ())) != 2:
+            if not (allowed := [*allowed]):
+                raise InputError("no action is allowed")
             with suppress(TypeError):  # In a table, the actions [0, 1] would pass for flags.
-                if len(named := set(listed)) == len(listed) and named <= set(self.actions):
-                    return np.array([[action in named for action in self.actions]])
-        is_table = any(isinstance(each, list | np.ndarray) for each in listed)
-        return self._masks(listed if is_table else [listed], 1)
-
-    def _masks(self, allowed: Any, rows: int) -> Array:
-        if self.actions is None:
-            raise InputError("with candidates, offer only those that are allowed")
-        return as_mask(allowed, rows, as_labels(self.actions, "an action"))
-
-
-class _AsGiven(Encoder):
-    """A bandit encodes its own rows. This only gives them the shape of a table."""
-
-    def transform(self, X: Any) -> Any:
-        if isinstance(X, Candidates):
-            X = X.trimmed()
-            return X.with_tables([*map(self.transform, X.tables)])
-        if isinstance(X, TypedTable):
-            return to_pandas(X)
-        return X if getattr(X, "ndim", 0) == 2 else Rows.of(X)
-
-    def identifying(self, X: Any) -> Any:
-        table = tables_of(X)[0]
-        rows = Rows.of(table.tolist() if table.ndim == 1 else self.transform(table))
-        return _identifying(rows, isinstance(X, Candidates))
-
-
-def _identifying(rows: Rows, has_candidates: bool) -> Any:
-    return Candidates(rows.identifying(), [[0]]) if has_candidates else rows.identifying()
+                named = {each for each in allowed if not isinstance(each, bool | np.bool_)}
+                if len(named) == len(allowed) and named <= self._method.places.keys():
+                    return np.array([[action in named for action in actions]])
+        is_row = is_keyed and getattr(allowed, "ndim", 1) == 1
+        return as_mask([allowed] if is_row else allowed, 1, as_labels(actions, "an action"))
 
 
 @frozen(eq=False)
-class _Scores(Predictor):
-    bandit: Bandit
-    experience: Experience | None
+class _Encoder(Encoder):
+    """A bandit encodes its own rows."""
 
-    def scores(self, query: Query) -> Array:
-        return self.bandit._scores(self.experience, query.X, None)[query.rows]
+    of: Any = None
 
-    def predict(self, query: Query) -> Array:
-        scores = self.bandit._scores(self.experience, query.X, query.allowed)
-        best = (
-            scores.argmax(axis=1)
-            if self.bandit.actions
-            else query.X.ranked(query.rows, scores)[:, 0]
-        )
-        return np.asarray(best)
+    def transform(self, X: Any) -> Any:
+        tables = [to_pandas(t) if isinstance(t, TypedTable) else t for t in tables_of(X)]
+        return _encoded(with_tables(X, tables), *self.of)
+
+    def identifying(self, X: Any) -> Any:
+        table = tables_of(X)[0]
+        table = to_pandas(table) if isinstance(table, TypedTable) else table
+        return identifying(Rows.of(table.tolist() if table.ndim == 1 else table), self.of[0])
+
+
+@frozen(eq=False)
+class _InUnits(Explorer):
+    """Gives an explorer the scores and the rounds in the bandit's own terms."""
+
+    explorer: Explorer
+    experience: Experience
+
+    def probabilities(self, scores: Array, rounds: int) -> Array:
+        played = self.explorer.probabilities(scores / self.experience.spread, self.experience.age)
+        if not (played.min() >= 0 and abs(played.sum(axis=1) - 1).max() < 1e-9):
+            raise InputError(f"{self.explorer} gave {played}, which is no distribution")
+        return played
+
+
+def _tables(X: Any, method: Method) -> tuple[Rows, ...]:
+    if type(X) is np.ndarray or not isinstance(X, Candidates):
+        if type(method.like.X) is Candidates:
+            raise InputError("a bandit without actions= needs each round as an rd.Candidates")
+        return (Rows.of(X),)
+    if type(method.like.X) is not Candidates:
+        raise InputError("to choose among candidates, make the bandit without actions=")
+    return Rows.of(X.contexts), Rows.of(X.trimmed().actions)
+
+
+def _encoded(X: Any, method: Method, experience: Experience) -> Features:
+    tables, columns = _tables(X, method), experience.columns
+    experience.check(tables)
+    if len(columns) == 1:
+        return columns[0].table(tables[0])
+    numbers = [np.zeros((len(each.values), 1)) for each in tables]
+    numbers = encoded(columns, tables, method.learner) if columns else numbers
+    return numbers[0] if len(numbers) == 1 else X.trimmed().with_tables(numbers)
+
+
+def _listed(actions: Any) -> list[Any]:
+    if isinstance(actions, str | set | frozenset) or not np.iterable(actions):
+        raise InputError(f"actions must be a list, such as list(range(3)), not {actions!r}")
+    return actions.tolist() if hasattr(actions, "tolist") else [*actions]  # type: ignore[no-any-return]
 
 
 def _as_actions(actions: Any) -> tuple[Any, ...]:
-    if isinstance(actions, str | set | frozenset) or not np.iterable(actions):
-        raise InputError(f"actions must be a list, such as list(range(3)), not {actions!r}")
-    listed = actions.tolist() if hasattr(actions, "tolist") else [*actions]
-    require_choice(as_labels(listed, "an action"), "action")
+    require_choice(as_labels(listed := _listed(actions), "an action"), "action")
     return tuple(listed)
 
 
-def _in_slot_order(x: Any) -> Any:
-    """A round's candidates, with a table that lists just them."""
-    if not isinstance(x, Candidates):
-        return x
-    return Candidates(x.contexts, gather(x.actions, x.listed(np.arange(len(x))[:1])[2]))
-
-
-def _place(action: Any, actions: Any) -> int:
-    try:
-        return int(actions.index(action))
-    except (ValueError, TypeError):
-        pass
-    try:  # A log may spell it otherwise.
-        known = as_labels(actions, "an action")
-        return int(positions(as_labels([action], "the action"), known, "the action")[0])
-    except RowError as error:
-        raise InputError(error.cause) from None
+def _as_range(actions: Any) -> tuple[float, float] | None:
+    if not (isinstance(actions, tuple) and len(actions) == 2 and all(map(is_finite, actions))):
+        return None
+    low, high = actions
+    if all(isinstance(end, int | np.integer) for end in actions) and high == low + 1:
+        raise InputError(
+            f"({low}, {high}) could be two actions or a range; write [{low}, {high}] for the "
+            f"actions, or ({low}.0, {high}.0) for all the numbers between"
+        )
+    return as_range(actions)

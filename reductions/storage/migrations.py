@@ -37,6 +37,8 @@ def _from_format_1(tag: str, fields: Fields) -> tuple[str, Fields]:
 def _from_format_2(tag: str, fields: Fields) -> tuple[str, Fields]:
     if tag == "estimators/Numeric" and fields.get("type") == "number":
         fields["is_blank"] = False  # It passed on any number that came.
+    if tag == "bandit/Bandit":
+        fields["_actions"] = fields.pop("actions")
     if tag == "estimators/Encoder":
         return tag, asdict(_encoder(**fields), recurse=False)
     if {"chain_", "encoder_", "predictor_"} <= fields.keys() and "estimator" in fields:

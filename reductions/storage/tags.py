@@ -111,6 +111,7 @@ TAGS = {
     **_tags("policy", "evaluation", "Diagnosis Estimate Evaluation Leaderboard"),
     **_tags("policy", "plugins.outcomes.shared_model", "OnMainEffects"),
     **_tags("bandit", "policy.bandit", "Bandit"),
+    **_tags("bandit", "policy.drift", "Trend"),
     **_tags("bandit", "policy.experience", "Experience Round"),
     **_tags("bandit", "policy.rows", "Columns Rows Scale"),
     **_tags("policy", "evaluation.leaderboard", "Entry"),

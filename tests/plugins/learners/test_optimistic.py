@@ -16,7 +16,7 @@ def test_updates_give_the_ridge_solution_of_all_the_rows(keep):
     fitted = oracle.faded(oracle.update(None, PROBLEM.take(early), 0), keep)
     for rows in np.split(np.flatnonzero(~early), [1, 3, 120]):
         fitted = oracle.update(fitted, PROBLEM.take(rows), 1)
-    values = fitted.basis(X, np.arange(300))
+    values = fitted.basis(X)
     weighted = values.T * MASS / MASS[early].mean() * np.where(early, keep, 1)
     for found, prior in zip(fitted.posteriors[0].weights, fitted.basis.variances, strict=True):
         expected = np.linalg.solve(

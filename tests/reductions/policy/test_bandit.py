@@ -217,7 +217,7 @@ def test_a_copy_resumes_exactly(rounds, tmp_path):
     def shape(x):
         return {"u": x[0], "v": x[1], "w": x[2] if x[2] > -1 else None, "t": f"t{round(x[0])}"}
 
-    bandit = rd.Bandit(ACTIONS, explorer="softmax")
+    bandit = rd.Bandit(ACTIONS, explorer="softmax", random_state=0)
     run(bandit, contexts(rounds), shape)
     assert bool(bandit._learned[1]) == bool(rounds), "some rounds should be waiting"
     rd.save(bandit, tmp_path / "bandit.model")
@@ -236,7 +236,7 @@ def test_a_run_among_candidates_resumes_exactly(tmp_path):
             bandit.learn(x, log[-1][0], liked[log[-1][0]], log[-1][1])
         return log
 
-    play(bandit := rd.Bandit(), 0, 15)
+    play(bandit := rd.Bandit(random_state=0), 0, 15)
     rd.save(bandit, tmp_path / "bandit.model")
     assert play(rd.load(tmp_path / "bandit.model"), 1, 8) == play(bandit, 1, 8)
 
@@ -282,7 +282,7 @@ GOOD = {"x": [1, 2, 3], "action": "a", "reward": 1, "propensity": 0.5}
         ({"reward": np.nan}, "the reward is nan"),
         ({"reward": "1"}, "the reward is '1'"),
         ({"propensity": 0}, "the propensity is 0"),
-        ({"allowed": ["b"]}, "not among those allowed"),
+        ({"allowed": ["b"]}, "allowed says that the row could not take it"),
         ({"allowed": []}, "no action is allowed"),
     ],
 )
