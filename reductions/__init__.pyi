@@ -4,6 +4,7 @@ from .check.audit import (
     audit as audit,
     lower_bound as lower_bound,
 )
+from .check.design import Design as Design, design as design
 from .check.proof import Proof as Proof, prove as prove, verify as verify
 from .core import (
     Bound as Bound,
@@ -54,6 +55,7 @@ from .plugins.costs import (
     FilterTree as FilterTree,
     WeightedAllPairs as WeightedAllPairs,
 )
+from .plugins.design import DesignedCode as DesignedCode, DesignedTournament as DesignedTournament
 from .plugins.explorers import (
     EpsilonGreedy as EpsilonGreedy,
     InverseGapWeighting as InverseGapWeighting,
@@ -61,6 +63,11 @@ from .plugins.explorers import (
     SquareCB as SquareCB,
 )
 from .plugins.learners import Rules as Rules, as_oracle as as_oracle
+from .plugins.losses import (
+    ExpectedF as ExpectedF,
+    OrdinalThresholds as OrdinalThresholds,
+    TableCosts as TableCosts,
+)
 from .plugins.multiclass import (
     ECOC as ECOC,
     AllPairs as AllPairs,

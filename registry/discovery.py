@@ -42,6 +42,7 @@ class Registry:
         outcomes: Functions that make what reads a kind's data and names its answers.
         codes: Coding matrices.
         decoders: Sparse decoders.
+        designers: Functions that propose chains to ``rd.design``.
         explorers: What turns scores into probabilities.
         learners: Functions that make a base learner.
         formats: File formats.
@@ -53,6 +54,7 @@ class Registry:
         self.outcomes: Catalogue[Callable[[], object]] = Catalogue("outcomes")
         self.codes: Catalogue[CodingMatrix] = Catalogue("code")
         self.decoders: Catalogue[Decoder] = Catalogue("decoder")
+        self.designers: Catalogue[Callable[..., Any]] = Catalogue("designer")
         self.explorers: Catalogue[Explorer] = Catalogue("explorer")
         self.learners: Catalogue[Callable[[], object]] = Catalogue("learner")
         self.portfolio: Catalogue[Callable[[], object]] = Catalogue("portfolio member")
@@ -108,6 +110,7 @@ class Registry:
             (self.outcomes, manager.hook.register_outcomes(), Callable),
             (self.codes, manager.hook.register_codes(), CodingMatrix),
             (self.decoders, manager.hook.register_decoders(), Decoder),
+            (self.designers, manager.hook.register_designers(), Callable),
             (self.explorers, manager.hook.register_explorers(), Explorer),
             (self.learners, manager.hook.register_learners(), Callable),
             (self.portfolio, manager.hook.register_portfolio(), Callable),

@@ -13,6 +13,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from reductions.core import CodingMatrix, Decoder, Explorer, FileFormat, Reduction
+    from reductions.registry.proposals import DesignRequest, Proposal
 
 PROJECT = "reductions"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -44,6 +45,15 @@ def register_codes() -> Mapping[str, CodingMatrix]:
 @_hookspec
 def register_decoders() -> Mapping[str, Decoder]:
     """Sparse decoders, by the name that ``decoder=`` takes."""
+    return {}
+
+
+@_hookspec
+def register_designers() -> Mapping[str, Callable[[DesignRequest], Iterable[Proposal]]]:
+    """Functions that propose chains to ``rd.design``, which certifies them and keeps the best.
+
+    Each gets every request, and proposes nothing for one that it does not serve.
+    """
     return {}
 
 

@@ -23,6 +23,7 @@ _COMPOSE_OUTSIDE_QUOTES = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|�
 _IN_A_FILE = re.compile(
     r"""((?:^|[@∘])\s*+(?:[A-Z]\w*\(\s*(?:match\s*=\s*)?)?+)([^@∘'"]+?\.py):(\w+)"""
 )
+_SAVED = re.compile(r"""((?:^|[@∘])\s*+)([^@∘'"]+?\.chain)(?=\s*(?:[@∘]|$))""")
 
 
 def chain(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
@@ -48,7 +49,8 @@ def chain(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
 def chain_with_files(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
     """Like `chain`, but a link may be ``file.py:Class``. That runs the file.
 
-    So it is only for text that the user has typed, and never for text from a saved file.
+    So it is only for text that the user has typed, and never for text from a saved file. A link may
+    also be ``file.chain``, which holds a chain's text.
     """
     classes: dict[str, Any] = {}
 
@@ -56,7 +58,12 @@ def chain_with_files(text: str | Reduction[Any, Any]) -> Reduction[Any, Any]:
         classes[name := f"_{len(classes)}"] = _class_in(Path(match[2]).expanduser(), match[3])
         return match[1] + name
 
-    return _read(_IN_A_FILE.sub(load, text) if isinstance(text, str) else text, classes)
+    def read(match: re.Match[str]) -> str:
+        return match[1] + str(chain(Path(match[2]).expanduser().read_text("utf-8", "replace")))
+
+    if isinstance(text, str):
+        text = _SAVED.sub(read, _IN_A_FILE.sub(load, text))
+    return _read(text, classes)
 
 
 def module_at(path: Path) -> ModuleType:

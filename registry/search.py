@@ -49,7 +49,7 @@ def find_chains(
             # A link that takes one size only may stand behind one that changes the size.
             with suppress(InputError) if chain.only_k else nullcontext():
                 found.append(explain(chain, k, source=start))
-    return sorted(found, key=_rank)
+    return sorted(found, key=rank)
 
 
 def default_reductions() -> list[Reduction[Any, Any]]:
@@ -77,7 +77,7 @@ def _paths(
                 )
 
 
-def _rank(found: Explanation) -> tuple[Any, ...]:
+def rank(found: Explanation) -> tuple[Any, ...]:
     bound = found.bound
     return (
         ["regret", "error", "none"].index(bound.type),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -76,6 +76,7 @@ class LabelSets(_Vectors):
     estimator, label_kind = "estimators/MultilabelClassifier", "label_sets"
     options = "indicators", "weight"
     is_table = True
+    losses: ClassVar[tuple[str, ...]] = ("hamming",)
 
     is_sparse: bool = False
 
@@ -121,13 +122,16 @@ class LabelSets(_Vectors):
 
         return y.values @ sparse.identity(len(labels), format="csr")[places]
 
-    def _estimates(self, predictor: Predictor, query: Query) -> Iterator[Array]:
+    def _answers(self, predictor: Predictor, query: Query) -> Iterator[Array]:
         return (
             predictor.predict(query.take(at)) for at in block_slices(len(query), len(self.classes))
         )
 
+    _estimates = _answers
+    """Of the labels' probabilities, in blocks of rows."""
+
     def predict(self, predictor: Predictor, query: Query) -> Any:
-        blocks = ((estimates > 0.5).astype(int) for estimates in self._estimates(predictor, query))
+        blocks = ((answers > 0.5).astype(int) for answers in self._answers(predictor, query))
         if not self.is_sparse:
             return np.concatenate(list(blocks))
         from scipy import sparse
@@ -159,17 +163,22 @@ class LabelSets(_Vectors):
         true: Any = sparse.csr_matrix(self._widened(y, labels), dtype=float)
         predicted = sparse.csr_matrix(self.predict(predictor, query))
         right = np.ravel(true[:, : len(self.classes)].multiply(predicted).sum(axis=1))
-        both = np.ravel(true.sum(axis=1) + predicted.sum(axis=1))
+        sizes = [np.ravel(each.sum(axis=1)) for each in (true, predicted)]
+        both = sizes[0] + sizes[1]
         top = np.concatenate(
             [best_first(e, max(_RANKS)).copy() for e in self._estimates(predictor, query)]
         )
         hits, wrong = true[query.rows[:, None], top].toarray(), both - 2 * right
         ranks = [n for n in _RANKS if n <= top.shape[1]]
-        return {
+        return self._losses(right, *sizes) | {
             "wrong_labels": bounded(wrong, 0, wrong.clip(min=len(y.columns))),
             "f1": bounded(np.where(both > 0, 2 * right / both.clip(min=1), 1.0)),
             **{f"precision_at_{n}": bounded(hits[:, :n].mean(axis=1)) for n in ranks},
         }
+
+    def _losses(self, right: Array, true: Array, predicted: Array) -> dict[str, Array]:
+        """Measures that go first, from each row's numbers of right, true and predicted labels."""
+        return {}
 
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
         if data.schema.layout != "table":

@@ -18,6 +18,7 @@ from reductions.cli.train import checked_chains
 @click.option("--learner", "learners", metavar="NAME", multiple=True, help="A learner, likewise.")
 @options.source
 @options.settings
+@options.loss
 @click.option("--plot", metavar="FILE", help="Draw the values of policies, and their intervals.")
 @options.features
 @options.file_layout
@@ -30,6 +31,7 @@ def compare(
     learners: tuple[str, ...],
     source: str | None,
     settings: dict[str, Any],
+    loss: str | None,
     plot: str | None,
     seed: int,
     jobs: int | None,
@@ -50,7 +52,7 @@ def compare(
 
     links = checked_chains(chains, learners)
     reader, asked = Reader.for_training(reading, rd.chain(links[0]) if links else None, source)
-    how = {"source": source, "random_state": seed, **settings}
+    how = {"source": source, "random_state": seed, "loss": loss, **settings}
     with (
         cluster(scheduler),
         Holding().rows(file, layout_in(reading), asked, reader.batch, "Comparing") as rows,

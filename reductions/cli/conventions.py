@@ -16,7 +16,9 @@ BAD_INPUT = 2
 CRASH = 3
 INTERRUPTED, CLOSED_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
-_COMMANDS = "audit chains compare demo describe evaluate explain gain list predict prove train"
+_COMMANDS = (
+    "audit chains compare demo describe design evaluate explain gain list predict prove train"
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 

@@ -126,6 +126,12 @@ settings = click.option(
     help="What the data do not show: k=5, classes=low,mid,high, or a parameter of the kind.",
 )
 
+loss = click.option(
+    "--loss",
+    metavar="NAME",
+    help="For label sets: hamming, f1, or another F such as f2. For ordered classes: absolute.",
+)
+
 budget = _together(
     _columns("--action-costs", "What each action takes from a budget.", "ACTION=NUMBER,..."),
     click.option("--budget", type=float, metavar="NUMBER", help="The mean cost a row to keep to."),

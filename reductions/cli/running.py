@@ -1,11 +1,11 @@
 """Where long work runs, and how a person at a terminal sees that it does."""
 
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from reductions._console import progress
 from reductions.cli.conventions import BadInput
 
 __all__ = ["cluster", "progress"]
@@ -37,27 +37,3 @@ def cluster(address: str | None) -> Iterator[Any]:
         raise BadInput(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client, parallel_config(backend="dask", n_jobs=-1):
         yield client
-
-
-@contextmanager
-def progress(activity: str, *, shown: bool = True) -> Iterator[Callable[[str], object]]:
-    """A line with a running clock, on a terminal only. Gives a function that changes its text."""
-    if not (shown and sys.stderr.isatty()):
-        yield lambda _: None
-        return
-    from tqdm import tqdm
-
-    done = threading.Event()
-    with tqdm(desc=activity, bar_format="{desc} [{elapsed}] ", leave=False) as line:
-
-        def tick() -> None:
-            while not done.wait(0.5):
-                line.refresh()
-
-        clock = threading.Thread(target=tick, daemon=True)
-        clock.start()
-        try:
-            yield line.set_description_str
-        finally:
-            done.set()
-            clock.join()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 _MOST_SPARSE_NAMES = 10
 _NOT_FOR_UPDATES = (
-    "chain source settings learner depth features text labels action_features action_text sample "
-    "scheduler"
+    "chain source settings loss learner depth features text labels action_features action_text "
+    "sample scheduler"
 )
 
 
@@ -45,6 +46,7 @@ class _Trained(NamedTuple):
 @click.option("--chain", help="The reductions, such as 'OffsetTree @ Costing' or 'mine.py:Link'.")
 @options.source
 @options.settings
+@options.loss
 @click.option("--learner", metavar="NAME", help="The base learner; see `reductions list`.")
 @click.option("--depth", type=int, help="With --learner rules: the most conditions in a rule [2].")
 @options.features
@@ -62,6 +64,7 @@ def train(
     chain: str | None,
     source: str | None,
     settings: dict[str, Any],
+    loss: str | None,
     learner: str | None,
     depth: int | None,
     seed: int,
@@ -108,6 +111,7 @@ def train(
         if update is None:
             estimator = learner if depth is None else Rules(depth)
             how: dict[str, Any] = {"source": source, "n_jobs": jobs, "random_state": seed}
+            settings = {"loss": loss} | settings
             done = _trained(Model(links, estimator, **how, **settings), file, reading, holding)
         else:
             done = _updated(update, trust, half_life, file, reading, holding)
@@ -133,7 +137,8 @@ def checked_chains(chains: Any, learners: Any) -> list[Any]:
         if name is not None:
             as_oracle(name)
     return [
-        own if ".py:" in (text or "") else text for text, own in zip(chains, parsed, strict=True)
+        own if re.search(r"\.py:|\.chain", text or "") else text
+        for text, own in zip(chains, parsed, strict=True)
     ]
 
 
@@ -157,6 +162,7 @@ def _trained(model: Any, file: Any, reading: dict[str, Any], holding: Any) -> _T
     if outcomes.estimator:
         names = "chain", "estimator", "n_jobs", "random_state"
         fields = {name: getattr(model, name) for name in names} | {"model_": model}
+        fields |= {"loss": outcomes.settings["loss"]} if "loss" in outcomes.settings else {}
         stored = StoredEstimator(outcomes.estimator, fields)
     return _Trained(stored, schema, _notes(reading, reader), outcomes.rows)
 

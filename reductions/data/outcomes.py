@@ -103,11 +103,22 @@ class Outcomes:
     """Whether ``y`` is a class a row, which another library's classifier can predict by itself."""
     needs_history: ClassVar[bool] = True
     """Whether the subproblems that a new class brings should have had the earlier rows."""
+    losses: ClassVar[tuple[str, ...]] = ()
+    """The values of the setting ``loss`` that ask for it."""
+    is_usual: ClassVar[bool] = True
+    """Otherwise another kind has the same data, and is taken unless this one is asked for."""
 
     kind: type[Problem]
     settings: Mapping[str, Any] = field(factory=dict)
     classes: Array = field(factory=lambda: np.zeros(0))
     rows: int = 0
+
+    def given(self, settings: Mapping[str, Any], chain: Reduction[Any, Any] | None) -> Self | None:
+        """These for a model with such ``settings`` and ``chain``, unless it has another loss."""
+        if "loss" not in settings or "loss" in self.parameters():
+            return evolve(self, settings=settings)
+        others = {name: value for name, value in settings.items() if name != "loss"}
+        return evolve(self, settings=others) if settings["loss"] in self.losses else None
 
     # Reading y.
 

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from reductions.core import Array, InputError, Reduction
-from reductions.model.kinds import outcomes_of
+from reductions.model.kinds import candidates_for, with_settings
 from reductions.model.model import Model
 from reductions.plugins.learners import as_oracle
 from reductions.registry import chain as parse
@@ -135,7 +135,8 @@ class ReductionEstimator(BaseEstimator):  # type: ignore[misc]
         return y
 
     def _chain(self) -> Reduction[Any, Any]:
-        return parse(outcomes_of(self._kinds[0]).chains[0] if self.chain is None else self.chain)
+        usual = with_settings(candidates_for(None, self._kinds), self._unfitted().settings, None)
+        return parse(usual[0].chains[0] if self.chain is None else self.chain)
 
     @property
     def _model(self) -> Model:

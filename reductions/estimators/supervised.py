@@ -26,8 +26,8 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
     probabilities, as ``OneHot ∘ OutputCode`` and ``ProbabilityTree`` do.
 
     Args:
-        chain: Reductions, or their text, that take multiclass, weighted multiclass or
-            cost-sensitive problems. By default, ``AllPairs``.
+        chain: Reductions, or their text, that take multiclass, weighted multiclass, ordinal
+            or cost-sensitive problems. By default, ``AllPairs``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. By
             default, ``"linear"``.
         n_jobs: The number of processes or threads to fit with. It never changes the model.
@@ -44,7 +44,7 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
         ['bee']
     """
 
-    _kinds = "multiclass", "weighted-multiclass"
+    _kinds = "multiclass", "weighted-multiclass", "ordinal"
 
     def _outcomes(self, y: Any) -> Any:
         is_column = not is_dask(y) and getattr(y, "shape", ())[1:] == (1,)
@@ -95,7 +95,7 @@ class CostSensitiveClassifier(Chooser):
 
     Args:
         chain: Reductions, or their text, that take cost-sensitive problems. By default,
-            ``CostGapAllPairs ∘ Costing``.
+            ``CostGapAllPairs ∘ Costing``. ``"DesignedCode"`` designs one for the ``cost_table``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. By
             default, ``"linear"``.
         cost_table: If given, ``y`` holds classes instead, and ``cost_table[true, predicted]`` is
@@ -118,7 +118,7 @@ class CostSensitiveClassifier(Chooser):
         ['post', 'van']
     """
 
-    _kinds, _settings = ("cost-sensitive",), ("cost_table",)
+    _kinds, _settings = ("cost-sensitive", "loss-table"), ("cost_table",)
 
     def __init__(
         self,
@@ -147,12 +147,15 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
     """A scikit-learn classifier that predicts any number of labels for a row.
 
     ``y`` has a column of 0 and 1 for each label. It is an array, a data frame, or a sparse matrix,
-    which stays sparse. ``score`` is the share of rows whose labels are all right.
+    which stays sparse.
 
     Args:
-        chain: Reductions, or their text, that take vector regression. By default, ``OutputCode``.
+        chain: Reductions, or their text. By default, ``OutputCode``, or for an F-measure
+            ``ExpectedF``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. By
             default, ``"linear"``.
+        loss: What ``predict`` aims at: ``"hamming"``, the fewest wrong labels, or a row's greatest
+            F-measure, as ``"f1"`` or with any other ``β``, such as ``"f2"`` or ``"f0.5"``.
         n_jobs: The number of processes or threads to fit with. It never changes the model.
         random_state: An integer or a ``RandomState`` that makes the fit repeatable.
 
@@ -167,9 +170,21 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         [[0, 1, 1]]
     """
 
-    _kinds = ("label-set",)
+    _kinds, _settings = ("label-set", "f-beta"), ("loss",)
 
     classes_ = fitted("The labels.", lambda model: model.outcomes_.classes)
+
+    def __init__(
+        self,
+        chain: Any = None,
+        estimator: Any = None,
+        *,
+        loss: str = "hamming",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(chain, estimator, n_jobs=n_jobs, random_state=random_state)
+        self.loss = loss
 
     def decision_function(self, X: Any) -> Array:
         """An estimate of each label's probability for each row of ``X``. It may leave [0, 1]."""
@@ -180,9 +195,10 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         return cast(Array, self._model.predict_proba(X))
 
     def predict(self, X: Any) -> Any:
-        """For each row of ``X``, 1 where a label's estimate is above ½ and 0 elsewhere.
+        """For each row of ``X``, 1 for the labels of least estimated loss, and 0 elsewhere.
 
-        The result is sparse if the training labels were.
+        Under the Hamming loss, those are the labels whose estimate is above ½. The result is sparse
+        if the training labels were.
         """
         return self._model.predict(X)
 
@@ -191,13 +207,15 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
         return self._model.predict_top(X, n)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose labels are all right.
+        """The share of rows whose labels are all right or, under that loss, the mean F-measure.
 
         Args:
             X: Features, with the columns that ``fit`` had.
             y: The true labels. A frame's columns are matched by name.
             sample_weight: How much each row counts. By default all count alike.
         """
+        if "hamming" not in self._model.outcomes_.losses:
+            return 1 + self._model.score(X, y, sample_weight)
         return float(mean_over(as_partitions(X, y, sample_weight), partial(_right, self._model)))
 
     def __sklearn_tags__(self) -> Any:

@@ -1,6 +1,6 @@
 """Finds the outcomes of a kind, and the kind of some data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from reductions.core import ChainError, Features, InputError, Problem, Reduction
@@ -23,7 +23,8 @@ def outcomes_of(kind: str | type[Problem]) -> Outcomes:
 
 
 def registered_outcomes() -> list[Outcomes]:
-    return [cast(Outcomes, make()) for make in installed().outcomes.values()]
+    found = [cast(Outcomes, make()) for make in installed().outcomes.values()]
+    return sorted(found, key=lambda each: not each.is_usual)
 
 
 def candidates_for(chain: Reduction[Any, Any] | None, source: Any) -> list[Outcomes]:
@@ -31,6 +32,16 @@ def candidates_for(chain: Reduction[Any, Any] | None, source: Any) -> list[Outco
     if source is None:
         return [*map(outcomes_of, chain.sources if chain else ()), *registered_outcomes()]
     return [*map(outcomes_of, source if isinstance(source, list | tuple) else [source])]
+
+
+def with_settings(
+    candidates: Sequence[Outcomes], settings: Mapping[str, Any], chain: Reduction[Any, Any] | None
+) -> list[Outcomes]:
+    """The candidates as a model has them, without any that its ``loss`` rules out."""
+    if found := [each for one in candidates if (each := one.given(settings, chain))]:
+        return found
+    known = listed([*dict.fromkeys(name for each in candidates for name in each.losses)])
+    raise InputError(f"the loss can be {known or 'left out'}, not {settings['loss']!r}")
 
 
 def outcomes_for(
@@ -57,7 +68,9 @@ def outcomes_for(
             return _with_known_settings(each)
     assert chain is not None
     wanted = (recognised or candidates)[0]
-    message = f"{chain} takes {kind_names(chain.sources)} problems, but y holds {wanted.about}"
+    message = (
+        f"{chain!s:.200} takes {kind_names(chain.sources)} problems, but y holds {wanted.about}"
+    )
     if bridges := find_chains(wanted.kind, chain.sources[0], max_links=1):
         raise ChainError(f"{message} ({wanted.kind.kind}); put {bridges[0].chain} first")
     raise ChainError(

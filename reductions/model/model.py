@@ -43,7 +43,7 @@ from reductions.data.outcomes import Chosen, Outcomes
 from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.summaries import First, Seen, Sums, stacked, taken
 from reductions.model.growth import History
-from reductions.model.kinds import candidates_for, outcomes_for
+from reductions.model.kinds import candidates_for, outcomes_for, with_settings
 from reductions.model.updating import Progress, Updater, counted, name_of, updatable
 from reductions.plugins.learners import as_oracle
 from reductions.registry import chain as parse
@@ -67,6 +67,7 @@ class Model:
         n_jobs: The number of processes or threads to fit with. It never changes the model.
         random_state: An integer or a ``RandomState`` that makes the fit repeatable.
         **settings: ``k`` or ``classes``, if the data do not show them, and the kind's parameters.
+            A ``loss``, such as ``"f1"`` or ``"absolute"``, picks among kinds with the same data.
 
     Attributes:
         chain_: The chain that was trained.
@@ -286,8 +287,9 @@ class Model:
         if self.is_fitted:
             return self.outcomes_
         chain = None if self.chain is None else parse(self.chain)
-        pool = [evolve(each, settings=self.settings) for each in candidates_for(chain, self.source)]
-        return outcomes_for(chain, pool, X, y, is_stated=self.source is not None)
+        pool = with_settings(candidates_for(chain, self.source), self.settings, chain)
+        is_stated = self.source is not None or "loss" in self.settings
+        return outcomes_for(chain, pool, X, y, is_stated)
 
     def obstacle(self, X: Features, y: Any) -> str | None:
         """What keeps it from learning rows like ``X`` and ``y`` in partitions, if anything does."""
@@ -304,6 +306,10 @@ class Model:
                 "the automatic choice needs all its rows at once, so it cannot be updated; name a "
                 'learner, such as estimator="ridge" (--learner ridge)'
             )
+        if (loss := self.settings.get("loss")) is not None:
+            asked = outcomes.given({"loss": loss}, None)
+            if not asked or asked.settings.get("loss") != outcomes.settings.get("loss"):
+                raise ChainError(f"the model learned under another loss than {loss!r}; fit it anew")
         learner = updatable(self._learner(outcomes), self.estimator)
         if self.is_fitted and self.progress_ is None:
             statistics_of(self.predictor_)  # Says why there is nothing to go on from.
