@@ -90,6 +90,10 @@ from .plugins.partial_label import (
     PartialRegression as PartialRegression,
 )
 from .plugins.real_values import Probing as Probing, Quanting as Quanting
+from .plugins.slates import (
+    AdditiveRegression as AdditiveRegression,
+    SlotRegression as SlotRegression,
+)
 from .plugins.surrogates import HingeLoss as HingeLoss, LogisticLoss as LogisticLoss
 from .plugins.vectors import CompressedSensing as CompressedSensing, OutputCode as OutputCode
 from .plugins.weighting import Costing as Costing

@@ -2,9 +2,10 @@
 
 from reductions.plugins.candidates.pairs import CandidatePairs
 from reductions.plugins.candidates.regression import CandidateRegression
+from reductions.plugins.candidates.scoring import Layout
 from reductions.registry import hookimpl
 
-__all__ = ["CandidatePairs", "CandidateRegression"]
+__all__ = ["CandidatePairs", "CandidateRegression", "Layout"]
 
 
 @hookimpl

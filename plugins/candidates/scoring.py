@@ -21,28 +21,34 @@ _MOST_MEASURED = 1 << 22
 
 @frozen
 class Layout:
-    """How a context ``x`` and an action ``z`` become one row: ``[x, z]``, or ``[x, z, x⊗z]``."""
+    """How a context ``x`` and an action ``z`` become one row: ``[x, z]``, or ``[x, z, x⊗z]``.
+
+    Args:
+        crossed: Whether it has the products.
+        widths: Those of ``x`` and ``z`` at first, and after each growth. New columns go last.
+    """
 
     crossed: bool
     widths: tuple[tuple[int, int], ...]
-    """The widths of ``x`` and ``z`` at first, and after each growth. New columns go last."""
 
     @classmethod
     def of(cls, X: Candidates, crossed: bool) -> "Layout":
+        """The layout for the tables of ``X``, which may be ``crossed``."""
         return cls(crossed, (_widths(X),))
 
     def widened(self, X: Candidates) -> "Layout":
+        """The layout with room for any columns that ``X`` has gained."""
         if _widths(X) == self.widths[-1]:
             return self
         return evolve(self, widths=(*self.widths, _widths(X)))
 
     def cells(self, X: Candidates) -> int:
-        """About how many numbers it holds for each row."""
+        """About how many numbers it holds for each row of ``X``."""
         x, z = (t.nnz // t.shape[0] + 1 if core.is_sparse(t) else t.shape[1] for t in X.tables)
         return int(x + z + x * z * (self.crossed and not self._is_lazy(X)))
 
     def features(self, X: Candidates, rows: Array, item: Array, rival: Array | None = None) -> Any:
-        """A row for each of ``rows`` with its ``item``, or with that set against a ``rival``."""
+        """A row for each of the ``rows`` of ``X`` with its ``item``, perhaps against a ``rival``."""
         if (found := _widths(X)) != (known := self.widths[-1]):
             raise core.InputError(
                 f"contexts and actions have {found} columns, not training's {known}"
