@@ -74,7 +74,8 @@ class Examples:
         lines: Where each row is in the file, counting from 1.
         names: The feature in each column of ``values``. Every block has its own.
         values: One row an example. Repeated entries add up.
-        labels: Each row's label in Vowpal Wabbit's syntax, or empty.
+        labels: Each row's label in Vowpal Wabbit's syntax, or empty. An event has one only if it
+            has slots: those of all its lines, joined by semicolons.
         tags: Each row's identifier, or empty.
         offers: The candidates, if the rows are events. Then ``values`` is what those share.
         weights: How much each row counts. One that counts 0 is only to be predicted.

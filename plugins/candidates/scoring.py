@@ -48,7 +48,7 @@ class Layout:
         return int(x + z + x * z * (self.crossed and not self._is_lazy(X)))
 
     def features(self, X: Candidates, rows: Array, item: Array, rival: Array | None = None) -> Any:
-        """A row for each of the ``rows`` of ``X`` with its ``item``, perhaps against a ``rival``."""
+        """One for each of ``rows`` of ``X`` with its ``item``, perhaps against a ``rival``."""
         if (found := _widths(X)) != (known := self.widths[-1]):
             raise core.InputError(
                 f"contexts and actions have {found} columns, not training's {known}"

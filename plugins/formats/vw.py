@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
 import attrs
@@ -28,7 +28,8 @@ _Block: TypeAlias = tuple[Any, Origin]
 
 _LINES_TO_JUDGE = 2000
 _BLOCKS_AT_ONCE = 4  # A candidate that repeats within these is parsed only once.
-_SLATES = r"^\s*(slates|ccb)\s+(shared|action|slot)"
+_SLATES = r"^\s*(slates|ccb)\s+(shared|action|slot)\b"
+_ROLES = {"shared": 0, "action": 1, "slot": 2}
 _ONLY_A_LABEL = r"^([-+.,:\w]+ )*$"
 # The end of a label that touches the bar. A time such as 12:30:45 is a real tag.
 _LOST_LABEL = re.compile(r"\s[^\s':]+:[-+.\deE]+:(?!\d\d$)[-+.\deE]+$")
@@ -53,7 +54,7 @@ def _shows_events(lines: Any, origin: Origin) -> bool:
     """Whether the first lines are in blocks. Single examples may have blank lines between them."""
     heads = (line.partition("|")[0] for line in lines[:_LINES_TO_JUDGE].to_pylist())
     labels = [_label_and_tag(head)[0] for head in heads]
-    if "shared" in labels:
+    if "shared" in labels or any(re.match(_SLATES, label) for label in labels):
         return True
     events = int(_opens_event(origin)[: len(labels)].sum())
     colons = [label.count(":") for label in labels if label]
@@ -87,8 +88,8 @@ def _whole_events(blocks: Iterable[_Block]) -> Iterator[_Block]:
 
 def _examples(lines: Any, origin: Origin) -> Examples:
     labels, tags, sections = _parts(lines, origin)
-    for row in np.flatnonzero(labels == "shared")[:1]:
-        problem = "'shared' opens a block of candidates, but the examples so far had one line each."
+    for row in np.flatnonzero((labels == "shared") | _in_slates(lines))[:1]:
+        problem = "this line belongs to a block, but the examples so far had one line each."
         raise origin.error(row, problem)
     features = _features(_tokens(sections, origin), origin)
     return Examples(origin.lines, features.names, features.matrix(), labels.tolist(), tags.tolist())
@@ -96,6 +97,8 @@ def _examples(lines: Any, origin: Origin) -> Examples:
 
 def _events(lines: Any, origin: Origin) -> Examples:
     """Most lines repeat, so only the first of each spelling is parsed."""
+    if _in_slates(lines).any():
+        return _slates(lines, origin)
     spelling, first = _distinct(lines)
     labels, tags, sections = _parts(_take(lines, first), origin.take(first))
     for each in np.flatnonzero((tags == "shared") & (labels == ""))[:1]:
@@ -132,6 +135,42 @@ def _events(lines: Any, origin: Origin) -> Examples:
     return attrs.evolve(examples(starts, shared[starts]), offers=offers)
 
 
+def _in_slates(lines: Any) -> Array:
+    return to_numpy(pc.match_substring_regex(lines, _SLATES))
+
+
+def _slates(lines: Any, origin: Origin) -> Examples:
+    """Events with slots, as plain ones in which each slot's features are shared, under its name."""
+    for row in np.flatnonzero(~_in_slates(lines))[:1]:
+        raise origin.error(row, "the line is not of CCB or slates, unlike others.")
+    labels, tags, sections = _parts(lines, origin)
+    parts, plain, numbers, joined = sections.to_pylist(), list[str](), list[int](), list[str]()
+    for start, stop in pairwise([*np.flatnonzero(_opens_event(origin)).tolist(), len(lines)]):
+        roles, shared, actions = list[int](), ["shared '|"], list[str]()
+        for row in range(start, stop):
+            role = _ROLES.get("".join(labels[row].split()[1:2]), -1)
+            if role < 0 or ";" in labels[row] or ":" in tags[row]:
+                problem = "the label is malformed, or touches the | and so is read as a tag."
+                raise origin.error(row, problem)
+            if roles and (role == 0 or role < roles[-1]):
+                problem = "an event has a shared line, actions and then slots."
+                raise origin.error(row, f"{problem} Is a blank line missing?")
+            if role == 0:
+                shared = [f"shared '{tags[row]}{parts[row].rstrip()}"]
+            elif role == 1:
+                actions.append(f"'{tags[row]}{parts[row]}")
+            else:
+                shared.append(parts[row].rstrip().replace("|", f"|slot{roles.count(2)}."))
+            roles.append(role)
+        if roles[-1] != 2:
+            raise origin.error(start, "the event has no slots.")
+        plain += [" ".join(shared) + "\n", *actions]
+        numbers += range(first := int(origin.lines[start]), first + 1 + len(actions))
+        joined.append(";".join(each for each in labels[start:stop] if each != "ccb action"))
+    events = _events(strings(plain), Origin(origin.file, np.array(numbers)))
+    return attrs.evolve(events, labels=joined)
+
+
 def _take(values: Any, rows: Array) -> Any:
     return values.take(from_numpy(rows))
 
@@ -165,9 +204,6 @@ def _parts(lines: Any, origin: Origin) -> tuple[Array, Array, Any]:
     halves = pa.StringArray.from_buffers(2 * len(lines), pa.py_buffer(cuts), text)
     head, first = _distinct(_take(halves, 2 * np.arange(len(lines))))
     heads = _take(halves, 2 * first)
-    for row in first[to_numpy(pc.match_substring_regex(heads, _SLATES))][:1]:
-        problem = "slates and conditional contextual bandits (CCB) are not supported."
-        raise origin.error(row, problem)
     split = np.full((len(heads), 2), "", dtype=object)
     split[:, 0] = pc.ascii_trim_whitespace(heads).to_pylist()
     others = np.flatnonzero(~to_numpy(pc.match_substring_regex(heads, _ONLY_A_LABEL)))

@@ -4,7 +4,7 @@ import json
 import marshal
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
@@ -31,6 +31,9 @@ class _Event(NamedTuple):
     """By candidate. An event without candidates has its own at 0."""
     weight: float
     tag: str
+    slots: Sequence[Any] = ()
+    slate: str = ""
+    """The label of an event with slots."""
 
 
 def read(source: Source) -> Iterator[Examples]:
@@ -74,20 +77,59 @@ def _event(text: str) -> _Event | None:
     inner = dict(fields["c"]) if is_wrapped else {}
     is_skipped, dropped = fields.get("_skipLearn") is True, 0.0
     if is_wrapped and ({*fields} & _OF_DSJSON or "_multi" in inner):
-        is_skipped |= "_multi" in inner and not fields.get("a")
+        is_skipped |= "_multi" in inner and not (fields.get("a") or "_slots" in inner)
         context, dropped = fields["c"], fields.get("pdrop") or 0.0
         fields = {"_tag": fields.get("EventId", "")} | inner | fields
-    if "_slots" in fields or "_outcomes" in fields:
-        raise ValueError("slates and conditional contextual bandits (CCB) are not supported")
     if type(dropped) is not float or not 0 <= dropped <= 1:
         raise ValueError(f"pdrop is {quoted(_spelled(dropped))}, but must be from 0 to 1")
-    candidates = fields.get("_multi")
-    are_objects = isinstance(candidates, list) and {*map(type, candidates)} == {tuple}
-    if candidates is not None and not are_objects:
-        raise ValueError("_multi must be a list of one or more objects")
-    labels = {} if is_skipped or dropped == 1 else _labels(fields, candidates)
-    weight = 1 / (1 - dropped) if labels else 0.0
-    return _Event(context, candidates, labels, weight, _spelled(fields.get("_tag", "")))
+    weight = 0.0 if is_skipped or dropped == 1 else 1 / (1 - dropped)
+    tag = _spelled(fields.get("_tag", ""))
+    if "_slots" in fields or fields.get("_outcomes"):
+        candidates, slots = _objects(fields, "_multi"), _objects(fields, "_slots")
+        return _Event(context, candidates, {}, weight, tag, slots, _slate(fields))
+    offered = None if fields.get("_multi") is None else _objects(fields, "_multi")
+    labels = _labels(fields, offered) if weight else {}
+    return _Event(context, offered, labels, weight * bool(labels), tag)
+
+
+def _objects(fields: dict[str, Any], key: str) -> list[Any]:
+    if not (isinstance(found := fields.get(key), list) and {*map(type, found)} == {tuple}):
+        raise ValueError(f"{key} must be a list of one or more objects")
+    return found
+
+
+def _slate(fields: dict[str, Any]) -> str:
+    """The label of an event with slots, as the text format spells it."""
+    slots, owners = [*map(dict, fields["_slots"])], [dict(each) for each in fields["_multi"]]
+    outcomes = [*map(dict, _objects(fields, "_outcomes") if fields.get("_outcomes") else ())]
+    if len(outcomes) > len(slots):
+        raise ValueError(f"there are {len(outcomes)} _outcomes for {len(slots)} _slots")
+    for slot, outcome in zip(slots, outcomes, strict=False):
+        ids = [each.get("_id") for each in slots]
+        if outcome.get("_id") != slot.get("_id") and outcome.get("_id") in filter(None, ids):
+            raise ValueError("by their _id, the _outcomes are not in the order of the _slots")
+    is_ccb = not any("_slot_id" in each for each in owners)
+    keys = ("_a", "_label_cost", "_p") if is_ccb else ("_a", "_p")
+    taken = [":".join(_first(outcome, key) for key in keys) for outcome in outcomes]
+    taken += [""] * (len(slots) - len(taken))
+    if is_ccb:
+        among = (",".join(_numbers(slot.get("_inc") or [], "_inc")) for slot in slots)
+        return ";".join(f"ccb slot {a} {b}" for a, b in zip(taken, among, strict=True))
+    shared = f"slates shared {_first(fields, '_label_cost') if outcomes else ''}"
+    actions = (f"slates action {_first(each, '_slot_id')}" for each in owners)
+    return ";".join([shared, *actions, *(f"slates slot {each}" for each in taken)])
+
+
+def _first(fields: dict[str, Any], key: str) -> str:
+    if fields.get(key) in (None, []):
+        raise ValueError(f"{key} is missing")
+    return _numbers(fields[key], key)[0]
+
+
+def _numbers(given: Any, key: str) -> list[str]:
+    if not {*map(type, values := given if isinstance(given, list) else [given])} <= {float}:
+        raise ValueError(f"{key} must hold only numbers")
+    return [*map(_spelled, values)]
 
 
 def _labels(fields: dict[str, Any], candidates: list[Any] | None) -> dict[int, str]:
@@ -181,11 +223,17 @@ class _Block:
         self._keys: dict[bytes, int] = {}
         self._rows_by_spelling: dict[bytes, int] = {}
         self._sizes: list[int] = []
+        self._slates: list[str] = []
         self._items: list[int] = []
         self._labels: list[tuple[Any, ...]] = []  # The place, the label and the line.
 
     def add(self, event: _Event, line: int) -> None:
-        self._contexts.append(([*_features(event.context)], line, event.tag))
+        features = [*_features(event.context)]
+        for number, slot in enumerate(event.slots):  # A slot's features are shared, under its name.
+            own = _features(slot, "|")
+            features += [(f"slot{number}.{name}", value) for name, value in own]
+        self._contexts.append((features, line, event.tag))
+        self._slates.append(event.slate)
         before = len(self._items if event.candidates else self.weights)
         self._labels += [(before + slot, label, line) for slot, label in event.labels.items()]
         self.weights.append(event.weight)
@@ -218,4 +266,4 @@ class _Block:
             labels,
             np.array(lines, dtype=np.int64),
         )
-        return attrs.evolve(found, offers=offers)
+        return attrs.evolve(found, labels=self._slates, offers=offers)

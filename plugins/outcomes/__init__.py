@@ -46,5 +46,11 @@ def register_outcomes() -> dict[str, Callable[[], Any]]:
             f"{plugins}continuous:ContinuousAction",
             "A log whose actions are numbers.",
         ),
+        "slot-rewards": ("slates:Slates", f"{plugins}slates:SlotRewards", "A log of slates."),
+        "slate-reward": (
+            "slates:WholeSlates",
+            f"{plugins}slates:SlateReward",
+            "The same, with one reward for each.",
+        ),
     }
     return {name: _deferred(*entry) for name, entry in table.items()}

@@ -32,7 +32,6 @@ from reductions.data.labels import (
     column_labels,
     factorized,
     has_unnamed_columns,
-    places_of,
     positions,
 )
 from reductions.data.masks import is_all
@@ -105,7 +104,9 @@ class OfferedActions(SharedActions):
             few = np.random.default_rng(0).choice(len(y), min(len(y), _ROWS_SAMPLED), replace=False)
             slots = self.places(y["action"], X, "the action")[few]
             _refuse_leaks(X[few].trimmed(), slots, y["propensity"][few])
-        return super().summary(X, y) + Sums(labels=First(X.labels), longest=Span.of(X.longest))
+        return super().summary(X, y) + Sums(
+            labels=First(X.distinct_labels), longest=Span.of(X.longest)
+        )
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
         labels = self.classes if self.rows else summary["labels"].value
@@ -119,9 +120,9 @@ class OfferedActions(SharedActions):
             yield "every action has the same features, so none can be told from another"
 
     def places(self, labels: Array, X: Candidates, name: str) -> Array:
-        items = places_of(labels, X.labels)
-        slots = np.where(items < 0, -1, X.slots(items))
-        require(slots >= 0, labels, name, "it is not among the row's candidates")
+        require(
+            (slots := X.places(labels)) >= 0, labels, name, "it is not among the row's candidates"
+        )
         return slots
 
     def problem(self, X: Candidates, y: Array, seed: int = 0) -> Problem:

@@ -95,9 +95,14 @@ class Logs(LoggedOutcomes):
         return Portfolio(self)
 
     def columns(self, y: Array) -> dict[str, Any]:
-        """Those of a problem, but for the action. Groups and times are alike in every batch."""
+        """Those of a problem, but for the action."""
         chance = np.ones(len(y)) if is_estimated(y) else np.ascontiguousarray(y[self.chance])
-        columns = {"reward": np.ascontiguousarray(y["reward"]), "propensity": chance}
+        reward = np.ascontiguousarray(y["reward"])
+        return {"reward": reward, "propensity": chance, **self._context(y)}
+
+    def _context(self, y: Array) -> dict[str, Any]:
+        """Any group and time. They are alike in every batch."""
+        columns = {}
         if "group" in keys_of(y):
             columns["group"] = _hashed(y["group"])
         if "time" in keys_of(y):
@@ -114,14 +119,11 @@ class Logs(LoggedOutcomes):
         return {"loss": bounded(loss, loss.min(), loss.max())}
 
     def explore(self, predictor: Predictor, query: Query, **how: Any) -> dict[str, Array]:
-        if not is_share(epsilon := how["epsilon"]):
-            raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-        seed, tags = how.pop("random_state"), how.pop("tags", None)
-        rng = _unseeded() if seed is None else np.random.default_rng(seed)
+        rng, tags = generator(how["epsilon"], how.pop("random_state")), how.pop("tags", None)
         if (names := self._names(query, tags)) is None:
             action, chance = self._draw(predictor, query, rng, **how)
         else:
-            explorer = as_explorer(how["explorer"] or EpsilonGreedy(epsilon))
+            explorer = as_explorer(how["explorer"] or EpsilonGreedy(how["epsilon"]))
             action, chance = self._draw_by_scores(predictor, query, rng, explorer, names)
         return {"prediction": self.labels(query, action), self.chance: chance}
 
@@ -187,7 +189,7 @@ class Logs(LoggedOutcomes):
             )
         amounts(options.get("charge", ()), "--charge")
         roles = ["action", "reward", "cost"] + ["propensity", "density"] * (
-            _stated(options) is None
+            stated_chance(options) is None
         )
         named = [options[role] for role in roles if role in options]
         named += [item.rpartition("=")[2].strip() for item in options.get("allowed", ())]
@@ -208,20 +210,20 @@ class Logs(LoggedOutcomes):
         known = [*dict.fromkeys([*map(str, self.choices), *data.schema.label_names])]
         if not data.schema.actions and (mask := data.mask(options.get("allowed", ()), known)):
             y["allowed"] = mask
-        if "group" in options:
-            y["group"] = data.tags if _groups_by_tag(options) else data.text(options["group"])
-            if (empty := y["group"] == "").any():
-                raise RowError(
-                    f"the group {quoted(options['group'])} is empty.", int(empty.argmax())
-                )
-        if "time" in options:
-            y["time"] = as_labels(data.times(options["time"]), "the time")
+        y |= context_in(data, options)
         for name, amount in amounts(options.get("charge", ()), "--charge").items():
             if name not in known:
                 raise InputError(f"--charge names {quoted(name)}, not one of {listed(known)}.")
             is_charged = places_of(y["action"], np.array([name], dtype=object)) == 0
             y["reward"] = y["reward"] - amount * is_charged
         return y
+
+
+def generator(epsilon: Any, seed: Any) -> np.random.Generator:
+    """For exploring, once ``epsilon`` is checked."""
+    if not is_share(epsilon):
+        raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
+    return _unseeded() if seed is None else np.random.default_rng(seed)
 
 
 def is_estimated(log: Array) -> bool:
@@ -244,13 +246,25 @@ def _groups_by_tag(options: Mapping[str, Any]) -> bool:
     return options.get("group") == "tag" and "action" not in options
 
 
+def context_in(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Any group and time of the rows."""
+    y: dict[str, Any] = {}
+    if "group" in options:
+        y["group"] = data.tags if _groups_by_tag(options) else data.text(options["group"])
+        if (empty := y["group"] == "").any():
+            raise RowError(f"the group {quoted(options['group'])} is empty.", int(empty.argmax()))
+    if "time" in options:
+        y["time"] = as_labels(data.times(options["time"]), "the time")
+    return y
+
+
 def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
     chance = "density" if "density" in options else "propensity"
     read: Any = (
         data.numbers if chance == "density" else data.text if data.schema.actions else data.classes
     )
     reward = data.numbers(options.get("reward") or options["cost"])
-    if isinstance(stated := _stated(options), float):
+    if isinstance(stated := stated_chance(options), float):
         _require_as_stated(data, chance, stated)
     return {
         "action": read(options["action"]),
@@ -275,7 +289,7 @@ def _require_as_stated(data: Dataset, chance: str, stated: float) -> None:
         )
 
 
-def _stated(options: Mapping[str, Any]) -> float | str | None:
+def stated_chance(options: Mapping[str, Any]) -> float | str | None:
     """The propensity or the density, unless it names a column."""
     text: str | None = options.get("propensity", options.get("density"))
     if text is None or text == ESTIMATE:

@@ -99,7 +99,7 @@ class SlateScoring(core.Reduction[S, T]):
         return evolve(self, layout=self.layout.widened(self._tables(problem, self.layout.crossed)))
 
     def scores(self, answers: Answers) -> Array:
-        """Estimates from ``answers``, indexed ``[row, slot, action]``, with −∞ for what is barred."""
+        """Estimates from ``answers``, indexed ``[row, slot, action]``, or −∞ if barred."""
         checks.size(len(answers) * self.slots * answers.k, "a score for every row, slot and action")
         estimates = [self._estimates(block) for block in self._blocks(answers)]
         is_open = open_to(answers.query, self.slots, answers.k)

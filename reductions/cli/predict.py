@@ -90,7 +90,7 @@ def predict(
     )
     outcomes = saved.model.outcomes_
     if allowed and not saved.reader.table:
-        outcomes.require_choices("--allowed")
+        _ = outcomes.maskable  # It refuses if there is nothing to mask.
     if bandwidth is not None and epsilon is None:
         raise BadInput("--bandwidth is for exploring a continuous action with --epsilon.")
     if explorer is not None and epsilon is not None:
@@ -143,25 +143,27 @@ class _Question(NamedTuple):
         query = outcomes.query(
             self.model.encoder_.transform(X), self.allowed if allowed is None else allowed
         )
-        if not (self.exploring or self.top):
-            ranked = outcomes.printed(X, outcomes.predict(predictor, query), tags)
-        else:
-            if self.top:
-                rows = outcomes.top(predictor, query, self.top).tolist()
-                ranked = [column for _, *column in zip_longest(range(self.top), *rows)]
-            else:
-                drawn = outcomes.explore(
-                    predictor, query, random_state=seed, tags=tags, **self.exploring
-                )
-                others = {name: column.tolist() for name, column in drawn.items()}
-                ranked = [others.pop("prediction")]
+        if self.top:
+            rows = outcomes.top(predictor, query, self.top).tolist()
+            ranked = [column for _, *column in zip_longest(range(self.top), *rows)]
             if tags is not None:
                 ranked = [outcomes.printed(X, np.array(each, object), tags)[0] for each in ranked]
+        elif self.exploring:
+            drawn = outcomes.explore(
+                predictor, query, random_state=seed, tags=tags, **self.exploring
+            )
+            ranked = outcomes.printed(X, drawn.pop("prediction"), tags)
+            for name, chances in drawn.items():
+                others |= _numbered(name, chances.reshape(len(query), -1).T.tolist())
+        else:
+            ranked = outcomes.printed(X, outcomes.predict(predictor, query), tags)
         if self.scores:
             others |= outcomes.printed_scores(X, outcomes.scores(predictor, query), tags)
-        return {
-            f"prediction_{i + 1}" if i else "prediction": c for i, c in enumerate(ranked)
-        } | others
+        return _numbered("prediction", ranked) | others
+
+
+def _numbered(name: str, columns: list[Any]) -> _Columns:
+    return {f"{name}_{i + 1}" if i else name: column for i, column in enumerate(columns)}
 
 
 def _within_budget(

@@ -14,7 +14,7 @@ import numpy as np
 
 from reductions.cli.conventions import BadInput
 from reductions.cli.running import progress
-from reductions.core import Features, is_sparse, tables_of
+from reductions.core import Features, is_sparse, tables_of, take_rows
 from reductions.data import Dataset, Encoder, FileOptions, Outcomes, Schema, listed
 from reductions.data.action_table import ActionTable
 from reductions.data.file_partitions import Files, Prepare, held
@@ -23,6 +23,7 @@ from reductions.data.messages import folded, warn
 from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.reading import blocks_by_file
 from reductions.data.schema import Request
+from reductions.data.summaries import taken
 from reductions.model.kinds import candidates_for
 from reductions.model.nested import transformed
 
@@ -76,10 +77,11 @@ class Reader:
         options, features = outcome_options(given), given["action_features"] or None
         reader = cls(partial(candidates_for, chain, source), options)
         if given["actions"] is not None:
-            if "action" not in options or "density" in options:
-                raise BadInput("--actions goes with a table's --action and --propensity.")
+            if not (key := options.get("action_id", options.get("action"))) or "density" in options:
+                raise BadInput(
+                    "--actions goes with a table's --action, or --action-id, and --propensity."
+                )
             asked = Request(features=features, text=given["action_text"])
-            key = options.get("action_id", options["action"])
             reader = attrs.evolve(
                 reader, table=ActionTable.read(given["actions"], key, given, asked)
             )
@@ -107,7 +109,8 @@ class Reader:
                 )
             raise BadInput(f"--{strange[0].replace('_', '-')} is not for {found.about}.")
         is_table = schema and schema.layout == "table"
-        if is_table and found.options[0] not in given and "outcome" not in found.options:
+        is_named = given & {*found.options[: found.main_options]} or "outcome" in found.options
+        if is_table and not is_named:
             raise BadInput(f"Name the table's outcome columns: {_FLAGS}.")
         return found
 
@@ -142,12 +145,15 @@ class Reader:
         if not len(data := self.joined(read(schema).labelled())):
             return None
         with data.located():
-            y = outcomes.from_file(data, self.options)
+            y, rows = outcomes.from_file(data, self.options), outcomes.file_rows(data, self.options)
         if "weight" in self.options:
             weight: Any = data.numbers(self.options["weight"])
         else:
             weight = None if schema.layout == "table" else data.labels.weight
-        return Batch(self.features(data), y, weight, where=data.origin.where)
+        X, origin = self.features(data), data.origin
+        if rows is not None:
+            X, weight, origin = take_rows(X, rows), taken(weight, rows), origin.take(rows)
+        return Batch(X, y, weight, where=origin.where)
 
     def schema(self, rows: Partitions) -> Schema:
         """That of the files, with the table of actions."""

@@ -17,6 +17,7 @@ from reductions.core import Features, InputError, RowError, tables_of
 from reductions.data import Dataset, Encoder, Outcomes, Schema, listed
 from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
+from reductions.data.labels import Matrix
 from reductions.data.messages import warn
 from reductions.data.partitions import Batch
 from reductions.data.pseudonyms import pseudonym
@@ -85,9 +86,9 @@ class Saved:
     def allowed_in(self, data: Dataset) -> tuple[Any, list[str]]:
         """The mask for ``predict``, if one is needed, and the allowed actions that it lacks."""
         outcomes = self.model.outcomes_
-        if (mask := outcomes.allowed_in(data, self.reader.options)) is None:
-            return None, []
-        k = len(outcomes.require_choices("--allowed"))
+        if not isinstance(mask := outcomes.allowed_in(data, self.reader.options), Matrix):
+            return mask, []
+        k = len(outcomes.maskable)
         return mask.values[:, :k], mask.columns[k:].tolist()
 
     def unseen_in(self, data: Dataset) -> Counter[str]:

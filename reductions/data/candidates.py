@@ -12,7 +12,8 @@ import numpy as np
 
 from reductions.core.arrays import Array, Composite, Features, gather, is_frame, is_sparse
 from reductions.core.errors import InputError, RowError
-from reductions.data.labels import is_missing
+from reductions.data.features import as_pandas, beside
+from reductions.data.labels import factorized, is_missing, places_of
 
 _CANDIDATES_PER_BLOCK = 1 << 20
 
@@ -29,9 +30,13 @@ class Candidates(Composite):
             number or, in a pandas frame, by its index label.
         offered: A list of actions for each row, or ``None`` if every row has them all. Lists may
             be padded with −1 or gaps, or be a table of flags with a column for each action.
+        offer_features: Features of a candidate that depend on the row, such as a user's affinity:
+            a table with a row for each candidate of each list, end to end, or an array indexed
+            ``[row, candidate, feature]``. ``actions`` then gets a row for each offer, with these
+            as further columns. If there are no others, give such an array as ``actions``.
 
     Attributes:
-        labels: What each row of ``actions`` is known by.
+        labels: What each row of ``actions`` is known by. Offers of one action share a label.
         sizes: How many candidates each row has. A candidate's place in its list is its *slot*.
 
     Examples:
@@ -44,7 +49,11 @@ class Candidates(Composite):
 
     ndim = 2
 
-    def __init__(self, contexts: Any, actions: Any, offered: Any = None) -> None:
+    def __init__(
+        self, contexts: Any, actions: Any, offered: Any = None, *, offer_features: Any = None
+    ) -> None:
+        if getattr(actions, "ndim", 2) == 3 and offered is offer_features is None:
+            actions, offer_features = np.zeros((actions.shape[1], 0)), actions
         self.contexts, self.actions = _table(contexts, "contexts"), _table(actions, "actions")
         count, index = self.actions.shape[0], getattr(self.actions, "index", None)
         index = index if hasattr(index, "get_indexer") else None
@@ -58,6 +67,23 @@ class Candidates(Composite):
         self._items: Any = None
         if offered is not None:
             self._offer(*flattened(offered, index, count))
+        if offer_features is not None:
+            self._describe_offers(offer_features)
+
+    def _describe_offers(self, features: Any) -> None:
+        row, slot, item = self.listed(np.arange(len(self)))
+        if getattr(features, "ndim", 2) == 3:
+            if features.shape[0] != len(self) or features.shape[1] < self.longest:
+                wanted = f"{len(self):,} rows of {self.longest:,} candidates"
+                raise InputError(f"offer_features has shape {features.shape}, for {wanted}")
+            features = np.asarray(features)[row, slot]
+        if (features := _table(as_pandas(features), "offer_features")).shape[0] != len(row):
+            counts = f"{features.shape[0]:,} rows, but there are {len(row):,} offers"
+            raise InputError(f"offer_features has {counts}")
+        order, sizes = np.lexsort((item, row)), self.sizes  # Ties still go by the table's order.
+        parts = {"action": gather(self.actions, item[order]), "offer": gather(features, order)}
+        self.actions, self.labels = beside(parts), self.labels[item[order]]
+        self._offer(sizes, order.argsort())
 
     @classmethod
     def from_flat(cls, contexts: Any, actions: Any, sizes: Array, items: Array) -> Candidates:
@@ -162,14 +188,26 @@ class Candidates(Composite):
         items[place, slot] = item
         return np.lexsort((items, -scores))
 
-    def slots(self, items: Array) -> Array:
-        """Where each row's list has its one of ``items``, or −1 if it does not."""
+    @property
+    def distinct_labels(self) -> Array:
+        """The ``labels``, each once."""
+        return self.labels[np.sort(np.unique(factorized(self.labels)[0], return_index=True)[1])]
+
+    def places(self, labels: Array) -> Array:
+        """Where each row's list has its one of ``labels``, or −1 if it does not."""
+        if self._starts is None:
+            return places_of(labels, self.labels)
+        codes, names = factorized(self.labels)
+        return self.slots(places_of(labels, names), codes)
+
+    def slots(self, items: Array, codes: Array | None = None) -> Array:
+        """The same for ``items``: rows of ``actions``, or else the ``codes`` that those have."""
         if self._starts is None:
             return items
         found = np.full(len(self), -1)
         for rows in self.blocks():
             place, slot, item = self.listed(rows)
-            match = item == items[rows][place]
+            match = (item if codes is None else codes[item]) == items[rows][place]
             found[rows[place[match]]] = slot[match]
         return found
 

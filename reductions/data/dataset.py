@@ -186,7 +186,12 @@ class Dataset:
 
     @property
     def allowed(self) -> Any:
-        """If lines of VW text list actions, a data frame of which ones each row allows."""
+        """If lines of VW text list actions, a data frame of which ones each row allows.
+
+        For events with slots, it is an array of flags indexed ``[row, slot, candidate]``.
+        """
+        if (masks := getattr(self._outcomes, "slot_masks", None)) is not None:
+            return masks if self._rows is None else masks[self._rows]
         import pandas as pd
 
         mask = self.mask((), self.schema.label_names)

@@ -101,6 +101,10 @@ class Outcomes:
     """Whether `compare` may take a bare table of numbers for it."""
     is_one_class: ClassVar[bool] = False
     """Whether ``y`` is a class a row, which another library's classifier can predict by itself."""
+    main_options: ClassVar[int] = 1
+    """How many of the first `options` can name its main column."""
+    splits_by_class: ClassVar[bool] = True
+    """Whether a new class changes the subproblems. If not, it must come last in ``classes``."""
     needs_history: ClassVar[bool] = True
     """Whether the subproblems that a new class brings should have had the earlier rows."""
     losses: ClassVar[tuple[str, ...]] = ()
@@ -273,12 +277,17 @@ class Outcomes:
         """Refuse ``what`` is only for logged feedback, unless these are that."""
         raise InputError(f"{what} is for logged feedback, not for {self.about}")
 
+    @property
+    def maskable(self) -> Array:
+        """What a mask has columns for."""
+        return self.require_choices("allowed= (--allowed)")
+
     def query(self, X: Features, allowed: Any = None) -> Query:
         """The question about each row of the encoded ``X``, among those ``allowed`` or "all"."""
         query = Query.of(X)
         if allowed is None or is_all(allowed):
             return query
-        return evolve(query, allowed=as_mask(allowed, len(query), self.require_choices("allowed")))
+        return evolve(query, allowed=as_mask(allowed, len(query), self.maskable))
 
     def answers(self, predictor: Predictor, query: Query) -> Array:
         """What the ``predictor`` answers to the ``query``, as the kind's loss takes it."""
@@ -296,6 +305,10 @@ class Outcomes:
     def no_predictions(self) -> Array:
         """An array without rows, of the type and shape that `predict` gives."""
         return self.choices[:0]
+
+    def no_scores(self) -> Array:
+        """The same for `scores`."""
+        return np.zeros((0, len(self.choices) or len(self.classes)))
 
     def scores(self, predictor: Predictor, query: Query) -> Array:
         """The ``predictor``'s score for each choice, with −∞ where the ``query`` bars it."""
@@ -367,6 +380,10 @@ class Outcomes:
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
         """``y`` for the rows of ``data``, from their own labels or by the shell's ``options``."""
         raise NotImplementedError
+
+    def file_rows(self, data: Dataset, options: Mapping[str, Any]) -> Array | None:
+        """The rows of ``data`` that ``y`` is for, if the ``options`` join several in one."""
+        return None
 
     def allowed_in(self, data: Dataset, options: Mapping[str, Any]) -> Matrix | None:
         """What each row of ``data`` allows, if its labels or the shell's ``options`` say."""

@@ -14,7 +14,7 @@ from reductions.data.messages import folded, listed
 from reductions.data.numerals import Mark
 from reductions.data.pseudonyms import disguised
 
-LabelKind: TypeAlias = Literal["feedback", "costs", "classes", "label_sets"]
+LabelKind: TypeAlias = Literal["feedback", "costs", "classes", "label_sets", "slates"]
 """The sorts of label that VW and svmlight files have."""
 
 _NAMES = deep_iterable(instance_of(str))

@@ -23,6 +23,7 @@ from reductions.data.pseudonyms import common_in, pseudonym
 from reductions.data.schema import LabelKind, Request, Schema
 from reductions.data.summaries import First, Seen, Sums
 from reductions.data.vw_labels import LabelColumn
+from reductions.data.vw_slates import SlateLabels
 
 # Above this share of filled cells, an array is about as small as a sparse matrix, and faster.
 _DENSE_SHARE = 0.5
@@ -53,7 +54,7 @@ class SparseRows:
         found += Sums(features=self._occurrences)
         column, stated = self._labels, asked.schema.labels if asked.schema else asked.labels
         if isinstance(column, EventLabels) or (column.is_empty and not stated):
-            return found + Sums(kinds=None if column.is_empty else Seen(("feedback",)))
+            return found + Sums(kinds=None if column.is_empty else Seen((column.kind(),)))
         kind = stated or column.kind()
         return found + Sums(kinds=Seen((kind,)), names=Seen(column.names(kind)))
 
@@ -176,7 +177,8 @@ def _label_column(
     if len(files) > 1:
         raise InputError(f"{files[True]} has candidates, but {files[False]} has none.")
     offers = [block.offers for block in blocks if block.offers]
-    return EventLabels(column, offers, [at.file for at in origins]) if offers else column
+    of_events = EventLabels if column.is_empty else SlateLabels
+    return of_events(column, offers, [at.file for at in origins]) if offers else column
 
 
 def _occurrences(block: Examples) -> Counter[str]:

@@ -46,7 +46,7 @@ class LabelColumn:
         self._codes, texts = factorized(np.array(labels, dtype=object))
         self._texts: list[str] = texts.tolist()
         self._parsed: dict[Any, Any] = {}
-        self._origin = origin
+        self.origin = origin
         self.tags, self.weights = tags, weights
 
     @property
@@ -63,7 +63,7 @@ class LabelColumn:
         if " " in text:
             return "costs"
         row = self._first_row(next(i for i, label in enumerate(self._texts) if ":" in label))
-        raise self._origin.error(
+        raise self.origin.error(
             row,
             f"{quoted(self._texts[self._codes[row]])} could be one cost, or logged feedback that "
             "lacks its probability. Add the probabilities, or state that the labels are costs "
@@ -83,7 +83,7 @@ class LabelColumn:
             [self._texts[c] for c in self._codes[rows]],
             [self.tags[r] for r in rows.tolist()],
         )
-        _, found = LabelColumn(texts, tags, self._origin.take(rows)).labelled(kind, known)
+        _, found = LabelColumn(texts, tags, self.origin.take(rows)).labelled(kind, known)
         if found is None or (self.weights[rows] == 1).all():
             return rows, found
         own = 1 if found.weight is None else found.weight
@@ -98,6 +98,10 @@ class LabelColumn:
         unproved = {name for name in listed if not name.isdecimal()}
         unproved -= set(labels.action) if unproved and labels else set()
         return tuple(name for name in (labels.names if labels else ()) if name not in unproved)
+
+    def parsed(self, parse: Callable[[str], _Parsed]) -> list[_Parsed]:
+        """What ``parse`` makes of each row's label. Its ``ValueError`` is given the row's line."""
+        return [*map(self._each(parse).__getitem__, self._codes.tolist())]
 
     def of_candidates(self) -> tuple[Array, Array]:
         """The cost and the probability in each candidate's label, or NaN."""
@@ -150,7 +154,7 @@ class LabelColumn:
         names, allowed = self._names(action), None
         if any(" " in text for text in self._texts) and (lists := self.allowed("feedback", known)):
             names = self._names([*known, *action, *(a for each in lists for a in each or ())])
-            allowed = of_lists(lists, names, self._origin.file).values
+            allowed = of_lists(lists, names, self.origin.file).values
         columns = (np.array(each)[self._codes] for each in (costs, propensity))
         return logged(names, np.array(action, dtype=object)[self._codes], *columns, allowed=allowed)
 
@@ -158,7 +162,7 @@ class LabelColumn:
         self._refuse_costs_in_tags()
         rows = self._each(_costs_by_class)
         names = self._names(name for row in rows for name in row)
-        limits.check(len(self._codes) * len(names), limits.CELLS, "costs", self._origin.file)
+        limits.check(len(self._codes) * len(names), limits.CELLS, "costs", self.origin.file)
         column = _places((name for row in rows for name in row), names)
         costs = np.full((len(rows), len(names)), np.nan)
         for known, row in zip(costs, rows, strict=True):
@@ -169,7 +173,7 @@ class LabelColumn:
         label, weight = zip(*self._each(_weighted_class), strict=True)
         spaces = max(text.count(" ") for text in self._texts)
         if spaces == 2:
-            message = f"{self._origin.file}: the initial predictions after the weights are unused."
+            message = f"{self.origin.file}: the initial predictions after the weights are unused."
             warnings.warn(message, ReductionsWarning, stacklevel=2)
         weights = np.array(weight)[self._codes] if spaces else None
         labels = np.array(label, dtype=object)[self._codes]
@@ -194,20 +198,20 @@ class LabelColumn:
                 parsed.append(parse(text))
             except ValueError as error:
                 row = self._first_row(len(parsed))
-                raise self._origin.error(row, f"in the label {quoted(text)}, {error}") from None
+                raise self.origin.error(row, f"in the label {quoted(text)}, {error}") from None
         if "<locals>" not in parse.__qualname__:  # A survey and a reading both ask.
             self._parsed[parse] = parsed
         return parsed
 
     def _names(self, mentions: Iterable[str]) -> tuple[str, ...]:
         names = numbers_first(distinct(np.array([*{*mentions}], dtype=object)))
-        limits.check(len(names), limits.ACTIONS, "actions or classes", self._origin.file)
+        limits.check(len(names), limits.ACTIONS, "actions or classes", self.origin.file)
         spellings: dict[float, str] = {}
         for name in filter(_NUMBER.fullmatch, names):
             # Longer numbers are identifiers, which a float cannot tell apart.
             if len(name) < 16 and (other := spellings.setdefault(float(name), name)) != name:
                 raise InputError(
-                    f"{self._origin.file}: the labels {listed([other, name])} are one number "
+                    f"{self.origin.file}: the labels {listed([other, name])} are one number "
                     "spelled in two ways. Use one spelling."
                 )
         return names
@@ -222,18 +226,18 @@ class LabelColumn:
                 return
         if self.tags[row]:
             problem = f"no label, only the tag {quoted(self.tags[row])}. {_TAG_RULE}"
-            raise self._origin.error(row, problem)
+            raise self.origin.error(row, problem)
         hint = f" {_BLOCKS}" if self._has_blank_lines() else ""
-        raise self._origin.error(row, f"the example has no label.{hint}")
+        raise self.origin.error(row, f"the example has no label.{hint}")
 
     def _refuse_costs_in_tags(self) -> None:
         for row, tag in enumerate(self.tags):
             if tag and _COST.fullmatch(tag):
                 problem = f"the cost {quoted(tag)} is read as a tag. {_TAG_RULE}"
-                raise self._origin.error(row, problem)
+                raise self.origin.error(row, problem)
 
     def _has_blank_lines(self) -> bool:
-        return bool((np.diff(self._origin.lines) > 1).any())
+        return bool((np.diff(self.origin.lines) > 1).any())
 
     def _first_row(self, code: int) -> int:
         return int(np.argmax(self._codes == code))
@@ -267,14 +271,14 @@ def _continuous(label: str) -> tuple[float, ...]:
     numbers = label.removeprefix("ca ").split(":")
     if not _is_continuous(label) or len(numbers) != 3:
         raise ValueError("there must be 'ca' and one action:cost:density, as on the first line.")
-    return tuple(map(_finite, numbers, ("action", "cost", "density")))
+    return tuple(map(finite, numbers, ("action", "cost", "density")))
 
 
 def _of_candidate(label: str) -> tuple[float, float]:
     name, *numbers = label.split(":")
     if " " in label or len(numbers) > 2 or not (numbers or name.isdecimal()):
         raise ValueError(f"there must be one action:cost:probability, or action:cost. {_TAG_RULE}")
-    cost, probability, *_ = *map(_finite, numbers, ("cost", "probability")), math.nan, math.nan
+    cost, probability, *_ = *map(finite, numbers, ("cost", "probability")), math.nan, math.nan
     if probability <= 0 or probability > 1 + _ROUNDING:
         raise ValueError("the probability must be above 0 and at most 1.")
     return cost, probability
@@ -287,7 +291,7 @@ def _logged(label: str) -> tuple[str, float, float]:
     if len(taken) != 1 or len(taken[0]) != 3 or not taken[0][0]:
         raise ValueError("there must be exactly one action:cost:probability.")
     action, cost, probability = taken[0]
-    return action, _finite(cost, "cost"), _finite(probability, "probability")
+    return action, finite(cost, "cost"), finite(probability, "probability")
 
 
 def _costs_by_class(label: str) -> dict[str, float]:
@@ -298,7 +302,7 @@ def _costs_by_class(label: str) -> dict[str, float]:
             raise ValueError(f"{quoted(token)} is not class:cost. {_TAG_RULE}")
         if not name or name in costs:
             raise ValueError(f"{quoted(token)} has no class, or repeats one.")
-        costs[name] = _finite(cost, "cost") if cost else math.nan
+        costs[name] = finite(cost, "cost") if cost else math.nan
     return costs
 
 
@@ -306,7 +310,7 @@ def _weighted_class(label: str) -> tuple[str, float]:
     name, *numbers = label.split()
     if ":" in name or "," in name or len(numbers) > 2 or not all(map(_NUMBER.fullmatch, numbers)):
         raise ValueError(f"there must be one class, and then perhaps a weight. {_TAG_RULE}")
-    weight = _finite(numbers[0], "weight") if numbers else 1.0
+    weight = finite(numbers[0], "weight") if numbers else 1.0
     if weight < 0:
         raise ValueError("the weight is negative.")
     return name, weight
@@ -319,7 +323,7 @@ def _label_set(label: str) -> list[str]:
     return members
 
 
-def _finite(token: str, role: str) -> float:
+def finite(token: str, role: str) -> float:
     if _NUMBER.fullmatch(token) and math.isfinite(value := float(token)):
         return value
     raise ValueError(f"the {role} {quoted(token)} is not a finite number.")

@@ -18,7 +18,7 @@ class PolicyLearner(Chooser):
     of learners and their blend on centred rewards, and trains the winner on all rows.
 
     ``X`` may be a `Candidates`, and predictions are then labels of its actions. If the log has
-    densities, they are numbers.
+    densities, they are numbers. If it has slates, they are a table with a column for each slot.
 
     Args:
         chain: Reductions, or their text, that take the log's kind of problem. With only an
@@ -49,7 +49,8 @@ class PolicyLearner(Chooser):
         ['mail', 'call']
     """
 
-    _kinds, _settings = ("partial-label", "candidate-label", "continuous-action"), ("actions",)
+    _kinds = "partial-label", "candidate-label", "continuous-action", "slot-rewards", "slate-reward"
+    _settings = ("actions",)
 
     leaderboard_ = fitted("The comparison of the candidates.", lambda model: model.leaderboard_)
     untried_ = fitted("The actions that no row took.", lambda model: model.outcomes_.untried)
@@ -79,7 +80,7 @@ class PolicyLearner(Chooser):
         random_state: Any = None,
         explorer: Any = None,
         bandwidth: float | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Array, ...]:
         """Choose actions with some exploration, so that the new log can be learned from in turn.
 
         Args:
@@ -94,7 +95,8 @@ class PolicyLearner(Chooser):
                 By default, ``bandwidth_``.
 
         Returns:
-            An action for each row, and the probability, or density, of that choice. Log both.
+            An action for each row, and the probability, or density, of that choice. Log both. For
+            slates, three tables of rows × slots: actions, propensities and marginals.
         """
         how = {"random_state": random_state, "explorer": explorer, "bandwidth": bandwidth}
         return self._model.decide(X, epsilon, allowed=allowed, **how)

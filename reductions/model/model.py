@@ -226,7 +226,7 @@ class Model:
             self.progress_ = Progress(
                 random_seed(self.random_state), found["mass"], setup=self._setup()
             )
-        if 0 < len(known) < len(outcomes.classes):
+        if outcomes.splits_by_class and 0 < len(known) < len(outcomes.classes):
             places = positions(known, outcomes.classes, "a class")
 
         def learn(batch: Batch) -> None:
@@ -388,7 +388,7 @@ class Model:
         The first highest is predicted. They are votes, ranks or estimates, by the chain.
         """
         if is_dask(X):
-            return self._lazily(Model.decision_function, X, self._no_scores(), allowed)
+            return self._lazily(Model.decision_function, X, self._fitted.no_scores(), allowed)
         return self._fitted.scores(
             self.predictor_, self._query(X, ALL if allowed is None else allowed)
         )
@@ -396,7 +396,7 @@ class Model:
     def predict_proba(self, X: Any) -> Any:
         """Each class's probability for each row of ``X``, if the chain estimates those."""
         if is_dask(X):
-            return self._lazily(Model.predict_proba, X, self._no_scores(), None)
+            return self._lazily(Model.predict_proba, X, self._fitted.no_scores(), None)
         return self._fitted.probabilities(self.predictor_, self._query(X, None))
 
     def decide(
@@ -408,7 +408,7 @@ class Model:
         random_state: Any = None,
         explorer: Any = None,
         bandwidth: float | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Array, ...]:
         """Choose actions with some exploration, so that the new log can be learned from in turn.
 
         Args:
@@ -423,14 +423,14 @@ class Model:
                 By default, the policy's own bandwidth.
 
         Returns:
-            An action for each row, and the probability, or density, of that choice. Log both.
+            An action for each row, and the probability, or density, of that choice. Log both. For
+            slates, three tables of rows × slots: actions, propensities and marginals.
         """
         how = {"explorer": explorer, "bandwidth": bandwidth, "random_state": random_state}
         drawn = self._fitted.explore(
             self.predictor_, self._query(X, allowed), epsilon=epsilon, **how
         )
-        action, chance = drawn.values()
-        return action, chance
+        return tuple(drawn.values())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss of the kind, so that higher is better.
@@ -462,9 +462,6 @@ class Model:
 
     def _query(self, X: Any, allowed: Any) -> Query:
         return self.outcomes_.query(self.encoder_.transform(X), allowed)
-
-    def _no_scores(self) -> Array:
-        return np.zeros((0, len(self._fitted.choices) or len(self._fitted.classes)))
 
     def _lazily(self, method: Callable[..., Any], X: Any, like: Array, allowed: Any) -> Any:
         if allowed is None or is_all(allowed):
