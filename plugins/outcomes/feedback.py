@@ -87,7 +87,7 @@ def feedback(
         columns = _continuous(amounts, numbers(given, name), density, action_range)
     actions, chance = columns["action"], [*columns][2]
     columns["reward"] = columns["reward"] if cost is None else 0.0 - columns["reward"]
-    if columns[chance].ndim == 0:
+    if actions.ndim == 1 and np.ndim(propensity) == np.ndim(density) == 0:
         columns[chance] = np.broadcast_to(columns[chance], len(actions))
     for name, given in {"group": group, "time": time}.items():
         if given is not None:

@@ -23,7 +23,7 @@ from reductions.plugins.slates.additive import in_slates
 from reductions.plugins.slates.assignment import EMPTY
 from reductions.registry import chain
 
-_PENALTIES = 1.0, 30.0, 1e3, 3e4, 1e6
+_PENALTIES, _CLEARLY_WORSE = (1e6, 3e4, 1e3, 30.0, 1.0), 1.002
 _CELLS_A_ROW = 1000
 _HELD_OUT, _FEWEST_UNITS = 0.2, 50
 
@@ -52,7 +52,7 @@ class BoostedRidge(Oracle):
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         link, unit = chain(self.link), units(problem)  # type: ignore[arg-type]
-        penalty, trust = _PENALTIES[0], 0.0
+        penalty, trust = _PENALTIES[-1], 0.0
         if unit.max() >= _FEWEST_UNITS:
             order = np.random.default_rng(derive_seed(seed, 5)).permutation(unit.max() + 1)
             is_held = order[unit] < _HELD_OUT * len(order)
@@ -62,14 +62,21 @@ class BoostedRidge(Oracle):
         return Chosen(link, SumOfScores(((1.0, ridge), *trees)) if trees else ridge, None)
 
     def _tuned(self, rows: Any, held: Any, seed: int) -> tuple[float, float]:
-        fits = [chain(self.link)(Ridge(penalty)).train(rows, seed) for penalty in _PENALTIES]
-        errors = [held.earned - expected(held, fit) for fit in fits]
-        best = int(np.argmin([(held.mass @ each**2).sum() for each in errors]))
-        correction = expected(held, _trees(rows, fits[best], seed))
-        covariance, variance = (
-            (held.mass @ (correction * e)).sum() for e in (errors[best], correction)
+        tried: list[tuple[float, float, Predictor]] = []
+        for penalty in _PENALTIES:
+            fit = chain(self.link)(Ridge(penalty)).train(rows, seed)
+            tried.append(
+                ((held.mass @ (held.earned - expected(held, fit)) ** 2).sum(), penalty, fit)
+            )
+            if tried[-1][0] > _CLEARLY_WORSE * min(tried)[0]:
+                break  # Lighter penalties would be worse still, and slower.
+        _, penalty, fit = min(tried)
+        left, correction = (
+            held.earned - expected(held, fit),
+            expected(held, _trees(rows, fit, seed)),
         )
-        return _PENALTIES[best], float(np.clip(divide(covariance, variance), 0, 1))
+        trust = divide((held.mass @ (correction * left)).sum(), (held.mass @ correction**2).sum())
+        return penalty, float(np.clip(trust, 0, 1))
 
 
 def _trees(log: Any, ridge: Predictor, seed: int) -> Predictor:

@@ -11,7 +11,7 @@ import numpy as np
 from reductions.core import Array, Explorer, InputError, block_slices, divide
 from reductions.plugins.slates.assignment import EMPTY
 
-_MOST_SCORED, _MOST_LISTED = 4096, 1_000_000
+_MOST_SCORED, _MOST_LISTED = 1024, 1_000_000
 """Slates a row: those that an explorer chooses among, and those that a uniform draw may list."""
 
 

@@ -87,6 +87,8 @@ class SlateLog(core.Pointwise):
         rewards = [core.CostSensitive.draw(context, k, rng)["costs"] for _ in range(slots)]
         odds = rng.choice([1.0, 1.0, 3.0, 8.0]) ** rng.integers(2, size=shape)
         columns = {"rewards": np.stack(rewards, axis=1), "logging": odds[context]}
+        if rng.random() < 0.4:  # Each slot pays for an action of its own.
+            columns["rewards"] = np.eye(k)[rng.random(shape).argsort(axis=1)[context, :slots]]
         if rng.random() < 0.5:
             return columns
         rank = rng.random(shape).argsort(axis=1)
@@ -95,8 +97,7 @@ class SlateLog(core.Pointwise):
 
     @classmethod
     def typical(cls, k: int) -> Distribution:
-        first = np.arange(k) == 0
-        return Distribution("aa", rewards=[[first, ~first], [~first, first]])
+        return Distribution("a", rewards=[np.eye(2, k)])
 
     @classmethod
     def from_distribution(cls, distribution: Distribution) -> Self:

@@ -78,7 +78,7 @@ class RuleSet:
 
 def rules_of(model: Model, names: Sequence[str] | None = None) -> RuleSet:
     """Those of a fitted model whose learner is one tree. By default, columns keep their names."""
-    encoder, actions = model.encoder_, model.outcomes_.choices
+    encoder, actions = model.encoder_, model.outcomes_.require_choices("a set of rules")
     width, names = encoder.width or 0, encoder.names if names is None else names
     return read_rules(
         model.predictor_, encoder.meanings(width), column_names(width, names), actions

@@ -158,5 +158,5 @@ def _without_noise(given: Distribution) -> Distribution:
     """Each context's outcomes replaced by their mean."""
     share = (np.arange(len(given.contexts))[:, None] == given.context) * given.mass
     mass = share.sum(axis=1)
-    means = {name: share / mass[:, None] @ column for name, column in given.columns.items()}
+    means = {name: np.tensordot(share / mass[:, None], c, 1) for name, c in given.columns.items()}
     return given.replace(x=given.contexts, mass=mass, **means)
