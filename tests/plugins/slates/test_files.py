@@ -66,7 +66,7 @@ def as_json(event):
     if top:
         multi = [{"_slot_id": event["owner"][a]} | each for a, each in enumerate(multi)]
     context = {"u": {"age": event["size"]}, "_multi": multi, "_slots": slots}
-    return json.dumps(top | {"_outcomes": outcomes, "c": context}) + "\n"
+    return json.dumps(top | {"c": context, "_outcomes": outcomes}) + "\n"
 
 
 def read(text, name="log.vw"):
