@@ -141,8 +141,8 @@ def _in_slates(lines: Any) -> Array:
 
 def _slates(lines: Any, origin: Origin) -> Examples:
     """Events with slots, as plain ones in which each slot's features are shared, under its name."""
-    for row in np.flatnonzero(~_in_slates(lines))[:1]:
-        raise origin.error(row, "the line is not of CCB or slates, unlike others.")
+    for row in np.flatnonzero((in_slates := _in_slates(lines)) != in_slates[0])[:1]:
+        raise origin.error(row, "some lines are of CCB or slates, and others are not.")
     labels, tags, sections = _parts(lines, origin)
     parts, plain, numbers, joined = sections.to_pylist(), list[str](), list[int](), list[str]()
     for start, stop in pairwise([*np.flatnonzero(_opens_event(origin)).tolist(), len(lines)]):

@@ -84,7 +84,9 @@ def _event(text: str) -> _Event | None:
         raise ValueError(f"pdrop is {quoted(_spelled(dropped))}, but must be from 0 to 1")
     weight = 0.0 if is_skipped or dropped == 1 else 1 / (1 - dropped)
     tag = _spelled(fields.get("_tag", ""))
-    if "_slots" in fields or fields.get("_outcomes"):
+    if "_slots" in fields or "_outcomes" in fields:
+        if "_slots" not in fields:
+            raise ValueError("_outcomes belong to slates and CCB, which need _slots")
         candidates, slots = _objects(fields, "_multi"), _objects(fields, "_slots")
         return _Event(context, candidates, {}, weight, tag, slots, _slate(fields))
     offered = None if fields.get("_multi") is None else _objects(fields, "_multi")
@@ -228,6 +230,8 @@ class _Block:
         self._labels: list[tuple[Any, ...]] = []  # The place, the label and the line.
 
     def add(self, event: _Event, line: int) -> None:
+        if self._slates and bool(event.slate) != bool(self._slates[0]):
+            raise ValueError("some events are slates, with _slots, and others are not")
         features = [*_features(event.context)]
         for number, slot in enumerate(event.slots):  # A slot's features are shared, under its name.
             own = _features(slot, "|")

@@ -148,7 +148,7 @@ def is_filled(slates: Array) -> Array:
     """Whether each slot has an action."""
     if slates.dtype != object:
         return np.asarray(slates == slates)
-    return ~np.frompyfunc(is_missing, 1, 1)(slates).astype(bool)
+    return ~np.asarray(np.frompyfunc(is_missing, 1, 1)(slates), dtype=bool)
 
 
 def _is_table(given: Any) -> bool:

@@ -51,8 +51,9 @@ if hasattr(os, "register_at_fork"):
 class Logs(LoggedOutcomes):
     """``y`` is what `feedback` returns. ``rewards`` is the span of those so far."""
 
-    estimator, label_kind, noun = "policy/PolicyLearner", "feedback", "actions"
-    options = (
+    estimator, noun = "policy/PolicyLearner", "actions"
+    label_kind: ClassVar[Any] = "feedback"
+    options: ClassVar[tuple[str, ...]] = (
         *("action", "reward", "cost", "propensity", "density", "action_range"),
         *("group", "time", "charge", "allowed", "action_id"),
     )

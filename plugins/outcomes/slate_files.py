@@ -176,4 +176,4 @@ def _spread(y: dict[str, Any], data: Dataset, options: Mapping[str, Any]) -> dic
         raise RowError(f"the slate {name} lacks an earlier slot. {cause}", int(row))
     spread = {role: y.pop(role)[rows, 0] for role in _by_slot(options)}
     spread["action"][rows < 0] = None
-    return spread | taken(y, first)
+    return {**spread, **taken(y, first)}

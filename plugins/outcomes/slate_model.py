@@ -51,7 +51,7 @@ class BoostedRidge(Oracle):
     needs_numbers = needs_scaling = takes_sparse = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
-        link, unit = chain(self.link), units(problem)  # type: ignore[arg-type]
+        link, unit = chain(self.link), units(problem)
         penalty, trust = _PENALTIES[-1], 0.0
         if unit.max() >= _FEWEST_UNITS:
             order = np.random.default_rng(derive_seed(seed, 5)).permutation(unit.max() + 1)

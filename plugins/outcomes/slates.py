@@ -62,7 +62,7 @@ class Slates(SlateFiles):
     """
 
     about = "slates with a reward for each slot"
-    chains: Any = ("SlotRegression",)
+    chains = ("SlotRegression",)
     reward_dimensions = 2
 
     slots: int = 0
@@ -183,7 +183,7 @@ class Slates(SlateFiles):
         for name in {"reward", "propensity", "marginal"}.intersection(keys_of(y)):
             is_flat, blank = y[name].ndim == 1, float(name != "reward")
             columns[name] = y[name] if is_flat else np.pad(y[name], missing, constant_values=blank)
-        is_open = np.ones(action.shape, dtype=bool)
+        is_open: Any = True
         if "allowed" in keys_of(y):
             columns["allowed"] = mask = self._mask(y["allowed"], X, k)
             is_allowed = np.take_along_axis(mask, action[..., None], 2)[..., 0] | ~filled
@@ -296,7 +296,7 @@ class WholeSlates(Slates):
     """Slates with one reward each. All actions share a model, so new ones come last."""
 
     about = "slates with one reward each"
-    chains: Any = ("AdditiveRegression",)
+    chains = ("AdditiveRegression",)
     reward_dimensions, splits_by_class = 1, False
 
 

@@ -41,7 +41,7 @@ def _assigned(costs: Array, names: Array) -> Array:
     """The Hungarian method: each slot in turn joins by the cheapest path of reassignments."""
     n, slots, k = costs.shape
     slate, holder, price = np.full((n, slots), EMPTY), np.full((n, k), EMPTY), np.zeros((n, k))
-    is_open = (costs < np.inf).any(axis=2)
+    is_open = costs.min(axis=2, initial=np.inf) < np.inf
     for new in range(slots):
         distance, via = costs[:, new] + price, np.full((n, k), new)
         is_reached, end = np.zeros((n, k), dtype=bool), np.zeros(n, dtype=np.intp)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import permutations
-from math import perm
+from math import perm, prod
 from typing import Any, Self
 
 import numpy as np
@@ -118,7 +118,7 @@ class SlateLog(core.Pointwise):
         checks.require(enough, offered, "offered", f"it must be 0 or 1, with {slots} or more of 1")
         checks.size(20.0 * n * perm(k, slots) * slots, f"every slate of {k:,} actions")
         slates = np.array([*permutations(range(k), slots)])
-        outcome, slate = offered[:, slates].all(axis=2).nonzero()
+        outcome, slate = np.nonzero(offered[:, slates].all(axis=2))
         action, at = slates[slate], outcome[:, None]
         own = odds[at, action]
         propensity = own / ((odds * offered).sum(axis=1)[at] - own.cumsum(axis=1) + own)
@@ -164,9 +164,9 @@ class SlotRewards(SlateLog):
     def best(self, cell: Array, cells: int) -> Array:
         """Slot by slot, which is exact given marginals."""
         shape, gain = (cells, self.slots, self.k), self.mass[:, None] * self.reward / self.chance
-        checks.size(np.prod(shape, dtype=float), "a gain for every context, slot and action")
+        checks.size(prod(shape), "a gain for every context, slot and action")
         place = (cell[:, None] * self.slots + np.arange(self.slots)) * self.k + self.action.clip(0)
-        gains = sum_by(place.ravel(), gain.ravel(), np.prod(shape)).reshape(shape)
+        gains = sum_by(place.ravel(), gain.ravel(), prod(shape)).reshape(shape)
         gains[cell] = np.where(open_to(self.query, self.slots, self.k), gains[cell], -np.inf)
         return best_slates(gains)
 

@@ -139,7 +139,7 @@ class _Question(NamedTuple):
         """The answers. ``tags`` are those of the candidates, if they are from a VW file."""
         import numpy as np
 
-        outcomes, predictor, others = self.model.outcomes_, self.model.predictor_, {}
+        outcomes, predictor, others = self.model.outcomes_, self.model.predictor_, _Columns()
         query = outcomes.query(
             self.model.encoder_.transform(X), self.allowed if allowed is None else allowed
         )
