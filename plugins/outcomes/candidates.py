@@ -103,7 +103,7 @@ class OfferedActions(SharedActions):
         if len(y) >= ENOUGH_ROWS:
             few = np.random.default_rng(0).choice(len(y), min(len(y), _ROWS_SAMPLED), replace=False)
             slots = self.places(y["action"], X, "the action")[few]
-            _refuse_leaks(X[few].trimmed(), slots, y["propensity"][few])
+            refuse_leaks(X[few].trimmed(), slots, y["propensity"][few])
         return super().summary(X, y) + Sums(
             labels=First(X.distinct_labels), longest=Span.of(X.longest)
         )
@@ -236,7 +236,7 @@ def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:
         yield [tag or (f"#{slot}" if str(slot) in own else slot) for slot, tag in enumerate(own)]
 
 
-def _refuse_leaks(X: Candidates, slots: Array, propensity: Array) -> None:
+def refuse_leaks(X: Candidates, slots: Array, propensity: Array) -> None:
     """A join often leaves the taken action's features in the log, under any name or in any unit."""
     place, slot, item = X.listed(np.arange(len(X)))
     is_taken, contexts = slot == slots[place], dict(_named_columns(X.contexts))

@@ -266,7 +266,7 @@ def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
     )
     reward = data.numbers(options.get("reward") or options["cost"])
     if isinstance(stated := stated_chance(options), float):
-        _require_as_stated(data, chance, stated)
+        require_as_stated(data, chance, stated)
     return {
         "action": read(options["action"]),
         "reward": reward if "reward" in options else 0.0 - reward,
@@ -274,7 +274,7 @@ def _in_columns(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _require_as_stated(data: Dataset, chance: str, stated: float) -> None:
+def require_as_stated(data: Dataset, chance: str, stated: float) -> None:
     """``predict --epsilon`` writes a column of that name, which a number must not override."""
     try:
         own = data.numbers(chance, allow_missing=True)

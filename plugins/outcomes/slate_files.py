@@ -14,7 +14,7 @@ from reductions.data.labels import factorized, unescaped
 from reductions.data.messages import quoted
 from reductions.data.summaries import taken
 from reductions.plugins.outcomes.feedback import ESTIMATE
-from reductions.plugins.outcomes.logs import Logs, context_in, stated_chance
+from reductions.plugins.outcomes.logs import Logs, context_in, require_as_stated, stated_chance
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
@@ -66,7 +66,9 @@ class SlateFiles(Logs):
                 cells = np.column_stack([*map(data.text, columns)])
                 y[role] = np.frompyfunc(lambda cell: unescaped(cell) or None, 1, 1)(cells)
             else:
-                y[role] = np.column_stack([_numbers(data, role, each) for each in columns])
+                y[role] = np.column_stack(
+                    [_numbers(data, role, *each) for each in enumerate(columns)]
+                )
         if "allowed" in options and not data.schema.actions:
             shown = filter(None, factorized(y["action"].ravel())[1])
             known = [*map(str, self.classes), *data.schema.label_names, *shown]
@@ -143,10 +145,12 @@ def _is_column(role: str, text: str) -> bool:
     return stated is None
 
 
-def _numbers(data: Dataset, role: str, text: str) -> Array:
+def _numbers(data: Dataset, role: str, slot: int, text: str) -> Array:
     if role not in _CHANCES or _is_column(role, text):
         return data.numbers(text, allow_missing=True)  # An empty slot has none.
-    return np.full(len(data), stated_chance({"propensity": text}))
+    stated: Any = stated_chance({"propensity": text})
+    require_as_stated(data, f"{role}_{slot + 1}" if slot else role, stated)
+    return np.full(len(data), stated)
 
 
 def _slates_in(data: Dataset, options: Mapping[str, Any]) -> tuple[Array, Array]:

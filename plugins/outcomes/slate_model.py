@@ -17,7 +17,9 @@ from reductions.core import (
 )
 from reductions.data import Candidates
 from reductions.data.outcomes import Chosen
-from reductions.plugins.learners import BaselineBoosting, Ridge, SharedBoosting, units
+from reductions.evaluation.leaderboard import Leaderboard
+from reductions.evaluation.selection import Selection
+from reductions.plugins.learners import BaselineBoosting, Ridge, SharedBoosting, cross_fit, units
 from reductions.plugins.slates import SlotRegression, SlotRewards, best_slates
 from reductions.plugins.slates.additive import in_slates
 from reductions.plugins.slates.assignment import EMPTY
@@ -60,6 +62,14 @@ class BoostedRidge(Oracle):
         ridge = link(Ridge(penalty)).train(problem, seed)
         trees = ((trust, _trees(problem, ridge, seed)),) if trust else ()
         return Chosen(link, SumOfScores(((1.0, ridge), *trees)) if trees else ridge, None)
+
+    def choose(self, selection: Selection) -> tuple[Oracle, Leaderboard]:
+        """For `compare`: itself against plain ridge."""
+        candidates = {"automatic": self, f"{self.link}, ridge": chain(self.link)(Ridge())}
+        fits = cross_fit([*candidates.values()], log := selection.choosing, selection.seed)
+        slates = {name: fit.predict(log.query) for name, fit in zip(candidates, fits, strict=True)}
+        board = selection.leaderboard(candidates, slates, "automatic")
+        return candidates[board.winner], board
 
     def _tuned(self, rows: Any, held: Any, seed: int) -> tuple[float, float]:
         tried: list[tuple[float, float, Predictor]] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from reductions.core import (
     RowError,
 )
 from reductions.core.arrays import choices_in
-from reductions.core.checks import is_count, require
+from reductions.core.checks import is_count, numbers, require
 from reductions.data import Candidates, limits
 from reductions.data.labels import (
     Occurring,
@@ -34,20 +34,26 @@ from reductions.data.labels import (
 )
 from reductions.data.masks import as_mask, is_all, named_in
 from reductions.data.messages import warn
-from reductions.data.outcomes import keys_of
+from reductions.data.outcomes import Outcomes, keys_of
 from reductions.data.summaries import First, Span, Sums
+from reductions.evaluation.spaces import Space
 from reductions.plugins.explorers import as_explorer
+from reductions.plugins.outcomes.candidates import refuse_leaks
 from reductions.plugins.outcomes.feedback import (
     as_feedback,
+    as_slates,
     has_slot_rewards,
     is_feedback,
     is_filled,
 )
-from reductions.plugins.outcomes.logs import Logs, generator
+from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, generator
 from reductions.plugins.outcomes.slate_files import MOST_SLOTS, SlateFiles
+from reductions.plugins.outcomes.slate_space import SlateSpace, additive_rewards, scaled_rewards
 from reductions.plugins.slates.assignment import EMPTY, best_slates
 from reductions.plugins.slates.exploring import explored, explored_by_scores
 from reductions.plugins.slates.kinds import open_to
+
+_ROWS_SAMPLED = 500
 
 
 @frozen(eq=False, kw_only=True)
@@ -93,14 +99,22 @@ class Slates(SlateFiles):
         if isinstance(X, Candidates):
             if "actions" in self.settings:
                 raise InputError("Candidates say what each row is offered, so give no actions=")
+            self._refuse_leaks(X, y)
             return found + Sums(labels=First(X.distinct_labels), longest=Span.of(X.longest))
-        shown = factorized(y["action"][filled])[1]
-        found["shown"] = Occurring(distinct(as_labels(shown.tolist(), "an action")))
+        found["shown"] = _occurring(y["action"])
         if allowed is None:
             return found
         if allowed.ndim > 1:
             return found + Sums(flags=Span.of(allowed.shape[-1]))
         return found + Sums(listed=Occurring(distinct(named_in(allowed))))
+
+    def _refuse_leaks(self, X: Candidates, y: Array) -> None:
+        chance = y["marginal" if "marginal" in keys_of(y) else "propensity"]
+        for slot, filled in enumerate(is_filled(y["action"]).T):
+            if len(rows := np.flatnonzero(filled)[:_ROWS_SAMPLED]) >= ENOUGH_ROWS:
+                places = (few := X[rows].trimmed()).places(y["action"][rows, slot])
+                if (places != EMPTY).all():  # Or `problem` refuses the row.
+                    refuse_leaks(few, places, chance[rows, slot])
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
         slots, learned = int(summary["slots"].high), Logs.learned(self, summary)
@@ -186,8 +200,7 @@ class Slates(SlateFiles):
         is_open: Any = True
         if "allowed" in keys_of(y):
             columns["allowed"] = mask = self._mask(y["allowed"], X, k)
-            is_allowed = np.take_along_axis(mask, action[..., None], 2)[..., 0] | ~filled
-            require(is_allowed, y["action"], "the action", "allowed bars it from that slot")
+            _require_allowed(mask, action, y["action"], "the action")
             is_open = mask.any(axis=2)
         is_skipped = np.maximum.accumulate(is_open & ~filled, axis=1) & filled
         for row in np.flatnonzero(is_skipped.any(axis=1) & ("marginal" not in columns))[:1]:
@@ -284,6 +297,76 @@ class Slates(SlateFiles):
         chances = {"propensity": drawn.propensity, "marginal": drawn.marginal}
         return {"prediction": self.labels(query, drawn.slate), **chances}
 
+    # Evaluating.
+
+    def unfitted(self, y: Array, actions: Any = None, known: Iterable[Outcomes] = ()) -> Self:
+        policies = [each for each in known if isinstance(each, Slates)]
+        if actions is None and "allowed" in keys_of(y) and y["allowed"].ndim > 1:
+            fixed = (each.classes for each in policies if not each.longest)
+            actions = next((own for own in fixed if len(own) == y["allowed"].shape[-1]), None)
+        settings = {"actions": actions, "slots": max((e.slots for e in policies), default=None)}
+        return type(self)(
+            kind=self.kind, settings={n: v for n, v in settings.items() if v is not None}
+        )
+
+    def columns(self, y: Array) -> dict[str, Any]:
+        action = np.where(is_filled(y["action"]), 0, EMPTY)
+        return {"action": action, "reward": y["reward"], **self._context(y)}
+
+    def earned(self, columns: Mapping[str, Any]) -> Array:
+        return scaled_rewards(columns["action"], columns["reward"])
+
+    def earned_range(self, low: float, high: float) -> tuple[float, float]:
+        times = self.slots if self.reward_dimensions == 2 else 1
+        return min(low, low * times), max(high, high * times)
+
+    def mask(self, y: Array) -> Array | None:
+        if "allowed" not in keys_of(y):
+            return None
+        is_by_slot = self.longest or y["allowed"].ndim == 3
+        return y["allowed"] > 0 if is_by_slot else as_mask(y["allowed"], len(y), self.classes)
+
+    def aligned(self, mask: Array, labels: Array) -> Array:
+        return mask if self.longest else super().aligned(mask, labels)
+
+    def taken_by(self, given: Any, name: str) -> Sums:
+        slates = as_slates(given, f"the {name}, for a log of slates,")
+        return Sums(shown=_occurring(slates), slots=Span.of(slates.shape[1]))
+
+    def including(self, taken: Sums) -> Self:
+        if not taken:
+            return self
+        more = None if self.longest or "actions" in self.settings else taken["shown"].labels
+        slots = max(self.slots, int(taken["slots"].high))
+        return evolve(self, classes=with_more(self.classes, more), slots=slots)
+
+    def decisions(self, given: Any, name: str, X: Features, y: Array) -> Array:
+        labels = as_slates(given, f"the {name}, for a log of slates,")
+        slates, logged = self.places(labels, X, f"the {name}'s action"), is_filled(y["action"])
+        for row, slot in np.argwhere(logged & (slates[:, : logged.shape[1]] == EMPTY))[:1]:
+            raise RowError(f"the {name} leaves slot {slot + 1} empty, but the log does not", row)
+        if "allowed" in keys_of(y):
+            mask = self._mask(y["allowed"], X, max(choices_in(X, len(self.classes)), self.longest))
+            _require_allowed(mask, slates, labels, f"the {name}'s action")
+        return slates
+
+    def space(self, log: Any, bandwidth: float | None = None) -> Space:
+        return SlateSpace.of(super().space(log, bandwidth).log)
+
+    def reward_table(self, given: Any, log: Any) -> Array:
+        if (table := np.asarray(given)).shape[1:] != (log.slots, log.k):
+            shape = f"{len(log):,} rows × {log.slots} slots × {log.k} actions"
+            raise InputError(f"reward_model has shape {table.shape}, not {shape}")
+        table = numbers(table.reshape(len(table), -1), "the predicted reward")
+        filled = (log.action != EMPTY).sum(axis=1, keepdims=True)
+        return table * filled if len(table) == len(log) else table
+
+    def action_named(self, text: str) -> None:
+        return None
+
+    def actions_in(self, data: Any, column: str) -> Array:
+        raise InputError("For slates, --baseline is a saved model.")
+
     def describe(self) -> dict[str, str]:
         among = f"up to {self.longest:,} a row, of {len(self.classes):,} actions"
         return {"slots": str(self.slots)} | (
@@ -298,6 +381,19 @@ class WholeSlates(Slates):
     about = "slates with one reward each"
     chains = ("AdditiveRegression",)
     reward_dimensions, splits_by_class = 1, False
+
+    def reward_model(self, log: Any, learner: Oracle, seed: int) -> Any:
+        return additive_rewards(log, learner, seed)
+
+
+def _occurring(slates: Array) -> Occurring:
+    shown = factorized(slates[is_filled(slates)])[1]  # Gaps make objects even of numbers.
+    return Occurring(distinct(as_labels(shown.tolist(), "an action")))
+
+
+def _require_allowed(mask: Array, slates: Array, labels: Array, name: str) -> None:
+    is_allowed = np.take_along_axis(mask, slates[..., None], 2)[..., 0] | (slates == EMPTY)
+    require(is_allowed, labels, name, "allowed bars it from that slot")
 
 
 def _require_distinct(slates: Array, labels: Array) -> None:

@@ -72,8 +72,12 @@ def uniform_chances(is_open: Array) -> tuple[Array, Array]:
 
 def explored(best: Array, is_open: Array, epsilon: float, rng: np.random.Generator) -> Drawn:
     """Each row's ``best`` slate or, with probability ``epsilon``, any that ``is_open`` alike."""
-    only = _Listed(best[:, None], np.ones((len(best), 1)))
-    return _mixed(only, is_open, np.full(len(best), float(epsilon)), rng)
+    parts = []
+    for rows in block_slices(len(best), is_open[0].size):
+        ones = np.ones((len(best[rows]), 1))
+        only = _Listed(best[rows, None], ones)
+        parts.append(_mixed(only, is_open[rows], epsilon * ones[:, 0], rng))
+    return Drawn(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def explored_by_scores(

@@ -85,12 +85,14 @@ class SlateScoring(core.Reduction[S, T]):
     def _tables(self, problem: S, crossed: bool) -> Candidates:
         """Contexts and actions that are as wide as those which the layout joins."""
 
+    def laid_out(self, problem: S, crossed: bool) -> Self:
+        """The link with features for the ``problem``, ``crossed`` unless it says otherwise."""
+        crossed = crossed if self.interactions is None else self.interactions
+        layout = Layout.of(self._tables(problem, crossed), crossed)
+        return evolve(self, slots=problem.slots, layout=layout)
+
     def train(self, problem: S, oracle: core.Oracle, seed: int) -> core.InverseReduction:
-        link = self
-        if self.layout is None:
-            crossed = oracle.needs_interactions if self.interactions is None else self.interactions
-            layout = Layout.of(self._tables(problem, crossed), crossed)
-            link = evolve(self, slots=problem.slots, layout=layout)
+        link = self if self.layout else self.laid_out(problem, oracle.needs_interactions)
         induced = link.encode(problem, core.derive_seed(seed, 0))
         solution = core.solve(problem, induced, oracle, core.derive_seed(seed, 1))
         return Assigned(link, problem.k, (solution,))

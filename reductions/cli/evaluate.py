@@ -133,6 +133,7 @@ class _Judge:
 
     def batch(self, schema: Schema, read: Callable[[Schema], Dataset]) -> Batch | None:
         """The rows, with the baseline's action for each unless that is always the same."""
+        from reductions.data.summaries import taken
         from reductions.evaluation.decisions import hashed_for
 
         data = read(schema).labelled()
@@ -147,7 +148,9 @@ class _Judge:
         data = rival.reader.joined(read(rival.schema).labelled())  # It reads the rows its own way.
         with data.located(), rival.refusals(is_located=True):
             X, log = rival.reader.features(data), self.outcomes.read(batch.y)
-            hashed = hashed_for(rival.model, attrs.evolve(batch, X=X, y=log))
             mask = rival.allowed_in(data)[0]
+            if (rows := self.outcomes.file_rows(data, self.saved.reader.options)) is not None:
+                X, mask = taken(X, rows), taken(mask, rows)
+            hashed = hashed_for(rival.model, attrs.evolve(batch, X=X, y=log))
             chosen = rival.model.predict(X, allowed="all" if mask is None else mask)
         return attrs.evolve(batch, others={"baseline": chosen, "hashed": {"baseline": hashed}})

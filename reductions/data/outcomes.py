@@ -282,6 +282,11 @@ class Outcomes:
         """What a mask has columns for."""
         return self.require_choices("allowed= (--allowed)")
 
+    def aligned(self, mask: Array, labels: Array) -> Array:
+        """A ``mask`` with columns for these ``labels``, as one for its own. Each may lack some."""
+        column = places_of(self.maskable, labels)
+        return np.asarray(mask[..., column] & (column >= 0))
+
     def query(self, X: Features, allowed: Any = None) -> Query:
         """The question about each row of the encoded ``X``, among those ``allowed`` or "all"."""
         query = Query.of(X)

@@ -11,7 +11,7 @@ from reductions.core import Array, InputError, sum_by
 from reductions.core.checks import numbers, require
 from reductions.data.features import as_features, as_pandas
 from reductions.data.fingerprint import Hashed
-from reductions.data.labels import in_column_order, places_of
+from reductions.data.labels import in_column_order
 from reductions.data.masks import ALL
 from reductions.data.partitions import Batch
 from reductions.model.model import Model
@@ -83,10 +83,8 @@ class Decisions:
 def answers_of(policy: Any, name: str, batch: Batch, mask: Any = None, labels: Any = ()) -> Any:
     """An action or a line of probabilities for each row. A ``mask`` has a column for each label."""
     (steps, model), X, rows = unwrap(policy), batch.X, len(batch)
-    if isinstance(model, Model) and model.is_fitted and len(model.outcomes_.choices):
-        # The policy may know actions that these rows never allow, and the other way round.
-        column = None if mask is None else places_of(model.outcomes_.choices, labels)
-        allowed = ALL if column is None else mask[:, column] & (column >= 0)
+    if isinstance(model, Model) and model.is_fitted:
+        allowed = ALL if mask is None else model.outcomes_.aligned(mask, labels)
         return model.predict(transformed(steps, X), allowed=allowed)
     given = policy.predict(X) if hasattr(policy, "predict") else as_pandas(policy)
     if np.isscalar(given):

@@ -210,13 +210,13 @@ class _Weighed:
         return Sums(
             surprise=log.mass @ (own.weight * part.surprise),
             uneven=not np.allclose(unclipped, 1),
-            matched=int(np.count_nonzero(unclipped)),
+            matched=int(np.count_nonzero(part.pooled(unclipped))),
             clipped=int(np.count_nonzero(unclipped > own.weight)),
             unclipped=Sums(moments=part.summed(unclipped), span=Span.of(unclipped)),
             counted=Span.of(log.mass * unclipped),
             unlogged=log.mass @ own.decisions.by_row(own.unlogged),
             unlogged_actions=Seen(tuple((action, log.name(action)) for action in unlogged)),
-            unusual=int(np.count_nonzero(telling)),
+            unusual=int(np.count_nonzero(part.pooled(telling))),
             telling=part.summed(telling),
         )
 
@@ -286,13 +286,14 @@ def _by_action(predicted: Rewards, clip: float, cells: float, part: Part) -> Sum
         offered=log.mass.sum() if log.allowed is None else log.mass @ log.allowed,
         barred=np.zeros(k, int) if log.allowed is None else (~log.allowed).sum(axis=0),
         rewards=part.summed(log.reward),
-        masses=Span.of(log.mass),
+        masses=Span.of(part.space.decided_mass),
         propensities=Span.of(log.propensity),
         rounding=Span.of(rounding_of(log.propensity)),
         possible=Span.of(possible),
         sample=Drawn.of(_ROWS_FOR_MEDIANS, part.keys, log.action, log.reward, log.mass, possible),
         covered=First(type(part.space).covered),
         bandwidth=First(part.space.bandwidth),
+        assumptions=Seen(tuple(filter(None, [part.space.assumption]))),
         estimated=log.estimated,
     )
     if log.group is not None and part.groups:

@@ -42,10 +42,17 @@ class Part:
     def log(self) -> PartialLabel:
         return self.space.log
 
+    def pooled(self, values: Array) -> Array:
+        """Their sum for each of the caller's rows."""
+        return values if self.space.owner is None else np.bincount(self.space.owner, values)
+
     def summed(self, values: Array) -> Moments | _ByGroup:
         """What `Log.total` makes into the `Moments` of these values, with a group as one draw."""
         if (group := self.log.group) is None or self.groups is None:
-            return Moments.of(values, self.log.mass)
+            if self.space.owner is None:
+                return Moments.of(values, self.log.mass)
+            mass = self.pooled(self.log.mass)
+            return Moments.of(self.pooled(self.log.mass * values) / mass, mass)
         masses = self.log.mass, self.log.mass * values
         return _ByGroup(*(sum_by(group, each, self.groups) for each in masses))
 
@@ -59,14 +66,16 @@ class _ByGroup:
         return _ByGroup(self.mass + other.mass, self.total + other.total)
 
 
-def survey(columns: Mapping[str, Any], weight: Array, number: int = 0) -> Sums:
+def survey(
+    outcomes: LoggedOutcomes, columns: Mapping[str, Any], weight: Array, number: int = 0
+) -> Sums:
     """What `Log.of` needs of the batch with this number. These add up."""
-    counts, reward = weight > 0, columns["reward"]
+    counts, reward = weight > 0, outcomes.earned(columns)
     return Sums(
         {name: [columns[name][counts]] for name in ("group", "time") if name in columns},
         sizes=[(number, int(counts.sum()))],
         mass=weight.sum(),
-        earned=weight @ reward,
+        earned=np.mean(weight @ reward),
         rewards=Span.of(reward[counts]),
     )
 
@@ -123,7 +132,9 @@ class Log:
             dealt = (draw + (FOLDS * _keys(draw // FOLDS, seed)).astype(int)) % FOLDS
             fold = dealt if period is None else period[at]
             table = table if table is None or counts.all() else table[counts]
-            return Part(space, groups, _keys(at, seed + 1), fold, policies, table)
+            each = slice(None) if space.owner is None else space.owner
+            table = table if table is None else table[each]
+            return Part(space, groups, _keys(at, seed + 1)[each], fold[each], policies, table)
 
         mean = float(found["earned"] / found["mass"])
         log = cls(batches, prepare, rows, groups, found["rewards"], mean, period is not None)

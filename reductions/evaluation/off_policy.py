@@ -19,7 +19,7 @@ from reductions.evaluation.decisions import answers_of, hashed_for, require_held
 from reductions.evaluation.estimator import Estimator, range_of
 from reductions.evaluation.log import Log, survey
 from reductions.evaluation.report import METHODS, assess
-from reductions.evaluation.reward_model import RewardModel, given_rewards
+from reductions.evaluation.reward_model import given_rewards, modelled_rewards
 from reductions.evaluation.spaces import LoggedOutcomes, fitted_outcomes, logged_outcomes
 from reductions.evaluation.supervised import measure
 from reductions.plugins.learners import as_oracle
@@ -45,7 +45,8 @@ def evaluate(
     Args:
         policy: A fitted estimator, an action for each row, one action for all rows, or a table of
             probabilities with a column for each of ``actions`` or, among candidates, each slot. A
-            fitted estimator chooses among what each row of the log allowed.
+            fitted estimator chooses among what each row of the log allowed. For slates, a table
+            has an action for each slot.
         X: The features or `Candidates`, or ``None`` if nothing needs them. Dask frames and
             arrays are read partition by partition.
         y: The log, from `feedback`. Or classes, costs or label sets, for a model of those.
@@ -140,9 +141,12 @@ class Options:
         rows = rows.map(partial(_posed, outcomes, encoder, seed), keep=True)
         log = Log.of(rows, found["log"], outcomes, seed, self.bandwidth)
         is_stated = self.reward_range is not None
-        bounds: Any = tuple(map(float, self.reward_range)) if is_stated else range_of(log.rewards)
+        bounds = range_of(log.rewards)
+        bounds = outcomes.earned_range(*map(float, self.reward_range)) if is_stated else bounds
         number = None if has_rows(model) else model
-        predicted = RewardModel.of(log, model, seed) if encoder else given_rewards(number)
+        predicted = (
+            modelled_rewards(outcomes, log, model, seed) if encoder else given_rewards(number)
+        )
         clip, is_bounded = self.clip or np.inf, is_stated or bool(encoder)
         return Estimator.of(log, predicted, bounds, self.method, clip, is_bounded)
 
@@ -189,7 +193,7 @@ class _Steps:
             raise NeedsAllRows(obstacle)
         if self.options.reward_range is not None:
             (low, high), reward = self.options.reward_range, batch.y["reward"]
-            inside = ((low <= reward) & (reward <= high)) | (batch.weights == 0)
+            inside = (((low <= reward) & (reward <= high)).T | (batch.weights == 0)).T
             require(inside, reward, "the reward", f"reward_range is {low:g} to {high:g}")
         answers = {} if "allowed" in keys_of(batch.y) else self._answers(batch)
         return evolve(batch, others={**batch.others, **answers, "outcomes": outcomes})
@@ -205,7 +209,7 @@ class _Steps:
             outcomes=First(outcomes),
             summary=outcomes.summary(X, batch.y) + Sums(rows=len(batch)),
             taken=taken,
-            log=survey(outcomes.columns(batch.y), batch.weights, batch.number),
+            log=survey(outcomes, outcomes.columns(batch.y), batch.weights, batch.number),
             features=self.encoder and self.encoder.survey(encodable(X)),
             hashed=hashed,
         )

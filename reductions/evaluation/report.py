@@ -50,6 +50,7 @@ class Evaluation:
         groups: How many groups the rows fall in, if the feedback has any.
         bandwidth: For a continuous action, the values are those of drawing it uniformly from
             within this distance of the policy's own.
+        assumptions: What the estimates take for granted, beyond the propensities.
     """
 
     method: str
@@ -71,6 +72,7 @@ class Evaluation:
     lift_over_baseline: Estimate | None = None
     groups: int | None = None
     bandwidth: float | None = None
+    assumptions: tuple[str, ...] = ()
 
     @property
     def value(self) -> float:
@@ -115,7 +117,7 @@ class Evaluation:
             weights += (
                 f" Actions are smoothed: drawn from within a bandwidth of {self.bandwidth:.4g}."
             )
-        notes = paragraphs([self.verdict, weights, *as_warnings(self.warnings)])
+        notes = paragraphs([self.verdict, weights, *self.assumptions, *as_warnings(self.warnings)])
         return f"{title}\n\n{table(header, rows)}\n\n{notes}"
 
     __repr__ = __str__
@@ -157,6 +159,7 @@ def assess(estimator: Estimator, names: Iterable[str] = ("policy",)) -> Evaluati
         lift_over_baseline=found.lift("policy", "baseline") if has_baseline else None,
         groups=estimator.log.groups,
         bandwidth=estimator.actions["bandwidth"].value,
+        assumptions=estimator.actions["assumptions"].values,
     )
 
 

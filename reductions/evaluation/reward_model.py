@@ -117,6 +117,10 @@ class RewardModel:
         return evolve(table, mass=log.mass, target=self._scaled(log.reward))
 
 
+def modelled_rewards(outcomes: Any, log: Log, learner: Oracle, seed: int) -> Rewards:
+    return outcomes.reward_model(log, learner, seed) or RewardModel.of(log, learner, seed)
+
+
 def given_rewards(number: float | None = None) -> Rewards:
     """Those that are one ``number``, or else are in the log's table."""
     if number is None:

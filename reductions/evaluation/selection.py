@@ -17,7 +17,7 @@ from reductions.evaluation.intervals import TAIL, Estimate
 from reductions.evaluation.leaderboard import Entry, Leaderboard
 from reductions.evaluation.log import FOLDS, Log, survey
 from reductions.evaluation.report import assess, own_policy
-from reductions.evaluation.reward_model import RewardModel, given_rewards
+from reductions.evaluation.reward_model import given_rewards, modelled_rewards
 from reductions.evaluation.spaces import LoggedOutcomes
 from reductions.plugins.learners import as_oracle, count_units, periods, units
 
@@ -94,10 +94,13 @@ class Selection:
         self, problem: Any, answers: Mapping[str, Array], table: Any = None
     ) -> Estimator:
         batch = Batch(problem.X, problem, others={"policies": answers, "table": table})
-        found, seed = survey(problem.columns, problem.mass), derive_seed(self.seed, 2)
-        log = Log.of(Partitions([batch]), found, self.outcomes, seed)
-        model = RewardModel.of(log, as_oracle("ridge"), seed) if table is None else given_rewards()
-        return Estimator.of(log, model, range_of(log.rewards + Span.of(self.choosing.reward)))
+        outcomes, seed = self.outcomes, derive_seed(self.seed, 2)
+        found = survey(outcomes, problem.columns, problem.mass)
+        log, model = Log.of(Partitions([batch]), found, outcomes, seed), given_rewards()
+        if table is None:
+            model = modelled_rewards(outcomes, log, as_oracle("ridge"), seed)
+        rewards = log.rewards + Span.of(outcomes.earned(self.choosing.columns))
+        return Estimator.of(log, model, range_of(rewards))
 
 
 def _cautious_tail(candidates: int) -> float:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, Features, InputError, PartialLabel, Regression
+from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Regression
 from reductions.core.checks import numbers
 from reductions.data.labels import in_column_order, places_of, positions
 from reductions.data.outcomes import Outcomes, keys_of
@@ -36,6 +36,27 @@ class Space:
     @property
     def bandwidth(self) -> float | None:
         return None
+
+    @property
+    def owner(self) -> Array | None:
+        """Where a row of the caller's holds several decisions, the one that each of `log` is in."""
+        return None
+
+    @property
+    def decided_mass(self) -> Array:
+        """The mass that each importance weight applies to."""
+        return self.log.mass
+
+    @property
+    def assumption(self) -> str | None:
+        """What its estimates take for granted, beyond the propensities."""
+        return None
+
+    def options(self, taken: Array) -> Array:
+        """How many of the actions that the whole log has ``taken`` each row allowed."""
+        if self.log.allowed is None:
+            return np.minimum(self.log.options, taken.sum())
+        return np.asarray(self.log.allowed[:, taken].sum(axis=1))
 
     def regression(self, log: Any, is_crossed: bool) -> Regression:
         """The problem by which the rewards of rows like its own are modelled."""
@@ -92,6 +113,18 @@ class LoggedOutcomes(Outcomes):
     def columns(self, y: Array) -> dict[str, Any]:
         """The ``reward``, ``propensity`` and any ``group`` and ``time`` of ``y``'s problem."""
         raise NotImplementedError
+
+    def earned(self, columns: Mapping[str, Any]) -> Array:
+        """The rewards in its `space`, given `columns`: by row, or by row and decision."""
+        return np.asarray(columns["reward"])
+
+    def earned_range(self, low: float, high: float) -> tuple[float, float]:
+        """That of `earned`, if rewards lie between these."""
+        return low, high
+
+    def reward_model(self, log: Any, learner: Oracle, seed: int) -> Any:
+        """Its own `Rewards` of a `Log`, if a regression on each decision's will not do."""
+        return None
 
     def require_log(self, what: str) -> None:
         pass

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, PartialLabel, divide, sum_by
+from reductions.core import Array, divide, sum_by
 from reductions.data.summaries import Span, Sums
 from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.intervals import TAIL, Moments
@@ -57,15 +57,9 @@ class Logging:
     rounding: float
     clip: float
 
-    def options(self, log: PartialLabel) -> Array:
-        """How many of the actions that were ``taken`` each row allowed."""
-        if log.allowed is None:
-            return np.asarray(np.minimum(log.options, self.taken.sum()))
-        return np.asarray(log.allowed[:, self.taken].sum(axis=1))
-
     def missed(self, part: Part) -> Sums:
         """Figures whose mean is above 0 if the log gave some actions next to no chance."""
-        k, p = self.options(part.log), part.log.propensity
+        k, p = part.space.options(self.taken), part.log.propensity
         # Where one action had most of the chance, 1 − p already says what the others lacked.
         missed = np.where(p > 0.5, 0, k - 1 / np.maximum(p - self.rounding, p / 2))
         return Sums(missed=part.summed(missed), span=Span(missed.min(), k.max() - 1))
@@ -126,7 +120,7 @@ class Weighing:
     @classmethod
     def of(cls, part: Part, decisions: Decisions, logging: Logging) -> Weighing:
         log, rows, is_taken = part.log, decisions.rows, logging.taken[decisions.actions]
-        p, k = log.propensity[rows], logging.options(log)[rows]
+        p, k = log.propensity[rows], part.space.options(logging.taken)[rows]
         chance = np.maximum(1 - p, 1e-100) / np.maximum(k - 1, 1)
         passed_over = is_taken & (decisions.actions != log.action[rows])
         weight = (decisions.of_logged / log.propensity).clip(max=logging.clip)

@@ -59,8 +59,9 @@ def allocate(policy: Any, X: Any, costs: Any, budget: float, *, allowed: Any = N
 def actions_of(policy: Any) -> Array:
     """The labels of the columns of `scores_of`."""
     if isinstance(model := unwrap(policy)[1], Model):
+        actions = model.outcomes_.require_choices("a budget")
         require_estimates(model)
-        return model.outcomes_.require_choices("a budget")
+        return actions
     if hasattr(type(model), "decision_function"):
         return np.asarray(model.classes_)
     if np.ndim(model) == 2 and len(model):

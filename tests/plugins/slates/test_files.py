@@ -162,7 +162,7 @@ ACTIONS = "ccb action | a\nccb action | b\n"
         (ACTIONS + "ccb slot 0:1:0.5 |\n" + ACTIONS, "line 4.*blank line missing"),
         (ACTIONS, "line 1: the event has no slots"),
         ("ccb slot 0:1:0.5 | a", "no candidates"),
-        (ACTIONS + "ccb slot |\n\nshared | a\n0:1:1 | b", "line 5.*not of CCB"),
+        (ACTIONS + "ccb slot |\n\nshared | a\n0:1:1 | b", "line 5.*others are not"),
         ("slates shared 1 |\nslates action 1 | a\nslates slot 0:1 |", "slots 0 to 0 needs actions"),
         ("slates shared |\nslates action 0 | a\nslates slot 0:1 |", "both a cost and an action"),
         ("slates shared 1 |\nslates action 0 | a\nslates slot 1:1 |", "has only 0 to 0"),
@@ -189,13 +189,16 @@ def test_a_ccb_log_trains_and_serves_each_event_its_own_slots():
     for flags in ("", "--epsilon 0"):
         slates = [[*row.values()][:2] for row in answer(f"predict model new.vw {flags}")]
         assert slates == [["map", "hat"], ["hat", None]]
+    Path("later.vw").write_text(Path("log.vw").read_text().replace(":-", ":-1"))
+    assert answer("evaluate model later.vw --method snips")["value"] == pytest.approx(16 + 12)
+    assert "SlotRegression" in run("compare log.vw --learner ridge").output
     Path("bad.vw").write_text(f"{actions}ccb slot 0:1:1 |\nccb slot 0:1:1 |\n")
     assert "line 1: the slate has the action 0 twice" in run("train bad.vw -o m", 2).output
 
 
-def tables(n=300):
+def tables(n=300, seed=0):
     """One log in two layouts. Young users like c first, old ones b, and all like a second."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     young, slate = rng.integers(2, size=n), np.array([*"abc"])[rng.random((n, 3)).argsort()[:, :2]]
     click = 1 * (slate == np.column_stack([np.where(young, "c", "b"), ["a"] * n]))
     wide = pd.DataFrame({"young": young, "a1": slate[:, 0], "a2": slate[:, 1]})
@@ -229,6 +232,14 @@ def test_a_table_trains_and_serves(options):
     )
     Path("new.csv").write_text("young,stock\n1,a b\n")
     assert answer("predict model new.csv --allowed stock")[0]["prediction"] == "b"
+    tables(seed=1)
+    run(f"train {options} --features young --learner ridge -o rival")
+    tables(seed=2)
+    found = answer(f"evaluate model {options.split()[0]} --baseline rival")
+    is_alone = "--slot" in options and "--slate-id" not in options
+    assert found["interval"][0] < 2 - is_alone < found["interval"][1] + 1e-9
+    assert found["lift"]["interval"][0] > 0
+    assert found["lift_over_baseline"]["value"] == 0
 
 
 @pytest.mark.parametrize(
