@@ -36,10 +36,12 @@ from reductions.data.labels import (
 from reductions.data.messages import listed, quoted, warn
 from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_label_a_row
 from reductions.data.summaries import Sums
+from reductions.plugins.outcomes.tags import require_no_lists
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
+_MANY_CLASSES, _TREE = 256, "LabelTree(width=256, beam=50, damping='auto')"
 _KNOWN_AND_FINITE = (
     "every cost must be known and finite; to forbid a choice, give it a large cost "
     "and predict with allowed="
@@ -56,10 +58,15 @@ class Classes(Outcomes):
     """``y`` holds a class of any type for each row."""
 
     about = "classes"
-    chains = "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
     estimator, label_kind = "estimators/ReductionClassifier", "classes"
-    options = "label", "weight"
+    options = "label", "whole_labels", "weight"
     is_one_class = True
+
+    @property
+    def chains(self) -> tuple[str, ...]:  # type: ignore[override]
+        if len(self.classes) > _MANY_CLASSES:
+            return (f"Costing @ {_TREE}" if issubclass(self.kind, Weighted) else _TREE,)
+        return "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
 
     def recognises(self, X: Features, y: Any) -> bool:
         if keys := keys_of(y):
@@ -123,8 +130,11 @@ class Classes(Outcomes):
         return (y,)
 
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
-        is_table = data.schema.layout == "table"
-        return {"label": data.classes(options["label"])} if is_table else data.labels.y
+        if data.schema.layout != "table":
+            return data.labels.y
+        if not (self.rows or options.get("whole_labels")):
+            require_no_lists(data, options["label"])
+        return {"label": data.classes(options["label"])}
 
 
 def _are_amounts(values: Array) -> bool:

@@ -12,9 +12,11 @@ from reductions.core import (
     Array,
     Features,
     InputError,
+    Oracle,
     Predictor,
     Problem,
     Query,
+    Reduction,
     RowError,
     VectorRegression,
     block_slices,
@@ -34,24 +36,19 @@ from reductions.data.labels import (
 )
 from reductions.data.outcomes import Outcomes, bounded, check_top, column_of, keys_of
 from reductions.data.summaries import First, Sums
+from reductions.plugins.labels import LabelSearch, LabelSet
 from reductions.plugins.outcomes.choices import require_one_table
+from reductions.plugins.outcomes.tags import label_sets
+from reductions.registry import chain as parse
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _ZERO_OR_ONE = "it must be 0 or 1; MultiLabelBinarizer turns label sets into that form"
 _RANKS = 1, 3, 5
-
-
-@frozen(eq=False, kw_only=True, repr=False)
-class LabelSet(VectorRegression):
-    """Vector regression on 0 and 1, whose best answer is each label's probability."""
-
-    kind = "label-set"
-    views = (VectorRegression,)
-
-    def viewed_as(self, kind: type[Problem]) -> Problem:
-        return self.recast(kind, vector=self.vector)
+_TREE = "LabelTree(beam=10)"
+_FEW_LABELS, _MANY_LABELS, _MANY_CELLS = 256, 1000, 50_000_000
+"""Between the first two, it is the default if a full table of rows × labels would be too large."""
 
 
 @frozen(eq=False, kw_only=True)
@@ -72,13 +69,20 @@ class LabelSets(_Vectors):
     """
 
     about, noun = "multilabel data", "labels"
-    chains = "OutputCode", "CompressedSensing"
     estimator, label_kind = "estimators/MultilabelClassifier", "label_sets"
-    options = "indicators", "weight"
-    is_table = True
+    options = "indicators", "tags", "weight"
+    main_options, is_table = 2, True
     losses: ClassVar[tuple[str, ...]] = ("hamming",)
 
     is_sparse: bool = False
+
+    @property
+    def chains(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (_TREE,) if len(self.classes) > _MANY_LABELS else ("OutputCode", "CompressedSensing")
+
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        is_large = len(self.classes) > _FEW_LABELS and self.rows * len(self.classes) > _MANY_CELLS
+        return parse(_TREE) if is_default and is_large and chain.target_for(LabelSet) else chain
 
     def recognises(self, X: Features, y: Any) -> bool:
         if isinstance(y, Mapping) and not is_sparse(y):
@@ -131,6 +135,9 @@ class LabelSets(_Vectors):
     """Of the labels' probabilities, in blocks of rows."""
 
     def predict(self, predictor: Predictor, query: Query) -> Any:
+        if isinstance(predictor, LabelSearch):
+            likely = predictor.above(query, 0.5)
+            return likely if self.is_sparse else likely.toarray()
         blocks = ((answers > 0.5).astype(int) for answers in self._answers(predictor, query))
         if not self.is_sparse:
             return np.concatenate(list(blocks))
@@ -149,8 +156,12 @@ class LabelSets(_Vectors):
 
     def top(self, predictor: Predictor, query: Query, n: int) -> Array:
         check_top(n, len(self.classes))
-        tops = [self.classes[best_first(each, n)] for each in self._estimates(predictor, query)]
-        return np.concatenate(tops)
+        return np.asarray(self.classes[self._best(predictor, query, n)])
+
+    def _best(self, predictor: Predictor, query: Query, n: int) -> Array:
+        if isinstance(predictor, LabelSearch):
+            return predictor.top(query, n)
+        return np.concatenate([best_first(e, n).copy() for e in self._estimates(predictor, query)])
 
     def named_in(self, y: Matrix) -> Array:
         return y.columns
@@ -164,10 +175,7 @@ class LabelSets(_Vectors):
         predicted = sparse.csr_matrix(self.predict(predictor, query))
         right = np.ravel(true[:, : len(self.classes)].multiply(predicted).sum(axis=1))
         sizes = [np.ravel(each.sum(axis=1)) for each in (true, predicted)]
-        both = sizes[0] + sizes[1]
-        top = np.concatenate(
-            [best_first(e, max(_RANKS)).copy() for e in self._estimates(predictor, query)]
-        )
+        both, top = sizes[0] + sizes[1], self._best(predictor, query, max(_RANKS))
         hits, wrong = true[query.rows[:, None], top].toarray(), both - 2 * right
         ranks = [n for n in _RANKS if n <= top.shape[1]]
         return self._losses(right, *sizes) | {
@@ -180,7 +188,14 @@ class LabelSets(_Vectors):
         """Measures that go first, from each row's numbers of right, true and predicted labels."""
         return {}
 
+    def file_columns(self, options: Mapping[str, Any]) -> list[str]:
+        if "tags" in options and "indicators" in options:
+            raise InputError("Give either --tags or --indicators.")
+        return [options["tags"]] if "tags" in options else super().file_columns(options)
+
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
+        if "tags" in options:
+            return {"indicator": label_sets(data, options["tags"], self.classes)}
         if data.schema.layout != "table":
             found, known = data.labels.y["indicator"], np.array(data.schema.label_names, object)
             labels = with_more(known, found.columns, ordered=False)

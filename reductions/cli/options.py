@@ -101,6 +101,13 @@ outcomes = _together(
     _columns("--charge", "Take these amounts off the actions' rewards.", "ACTION=NUMBER,..."),
     _columns("--costs", "Costs: a column for each choice."),
     _column("--label", "Classes: the true class."),
+    click.option(
+        "--whole-labels",
+        is_flag=True,
+        default=None,
+        help="With --label: a cell is one class, even if it looks like a list.",
+    ),
+    _column("--tags", "Multilabel data: a column that lists each row's labels."),
     _columns("--indicators", "Multilabel data: a column of 0 and 1 for each label."),
     _columns("--target", "Regression: a column for each number to predict."),
     _columns("--outcome", "Any other kind: the columns for each of its fields.", "FIELD=COL,..."),

@@ -35,10 +35,10 @@ _NOT_OUTCOMES = {
     *("features", "ignore", "text", "labels", "actions", "action_features", "action_text"),
     *FileOptions.__annotations__,
 }
-_EITHER = {"reward", "cost"}, {"propensity", "density"}
+_EITHER = {"reward", "cost"}, {"propensity", "density"}, {"indicators", "tags"}
 _FLAGS = (
-    "--action with --reward and --propensity, or --costs, --label, --indicators, --target or "
-    "--outcome"
+    "--action with --reward and --propensity, or --costs, --label, --tags, --indicators, "
+    "--target or --outcome"
 )
 _ADVICE = "--sample N draws N rows at random, seeded by --seed"
 

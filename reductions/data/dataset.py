@@ -130,10 +130,22 @@ class Dataset:
             return self.numbers(column, allow_missing=True)
         return np.concatenate([part.times(column, kind) for part in parts])
 
-    def lists(self, column: str, known: Collection[str] = ()) -> list[list[str]]:
-        """A ``column`` of lists, stored as such or spelled out. ``known`` names stay whole."""
+    def holds_lists(self, column: str) -> bool:
+        """Whether a ``column`` is stored as lists, as JSON and Parquet can."""
+        return any(f"{column}.0" in part.names for part in self._parts(column))
+
+    def lists(
+        self, column: str, known: Collection[str] = (), *, are_tags: bool = False
+    ) -> list[list[str]]:
+        """A ``column`` of lists, stored as such or spelled out. ``known`` names stay whole.
+
+        If they ``are_tags``, a list may be empty, and blanks separate only where nothing else does.
+        """
         known = set(known)
         by_blanks = not any(" " in name for name in known)
+        if are_tags:
+            cells = (c for p in self._parts(column) if column in p.names for c in p.text(column))
+            by_blanks = by_blanks and not any(map(masks.SEPARATOR.search, cells))
         names_in = cache(partial(masks.split, known=known, by_blanks=by_blanks))
         found: list[list[str]] = []
         for part in self._parts(column):
@@ -142,7 +154,7 @@ class Dataset:
             spelled = part.text(column) if is_spelled else [""] * len(part.origin.lines)
             for cell, *items in zip(spelled, *stored, strict=True):
                 found.append(names_in(cell) if cell else [*dict.fromkeys(filter(None, items))])
-        if [] in found:
+        if [] in found and not are_tags:
             raise self.origin.error(found.index([]), f"column {quoted(column)} lists nothing.")
         return found
 

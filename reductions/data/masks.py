@@ -31,7 +31,9 @@ Lists = Sequence[Sequence[str] | None]
 """For each row, its actions, or ``None`` if it has them all."""
 
 ALL = "all"
+SEPARATOR = re.compile(r"[,;|]|><")
 _BRACKETS = re.compile(r"(?s)(?:array\(|c(?=\())?[\[({](.*?)[\])}]\)?")
+_ANGLED = re.compile(r"(?:<[^<>]+>)+")
 _NUMPY = re.compile(r"np\.\w+\(([^()]*)\)")
 _ITEMS = {
     mark: re.compile(rf"""\s*+(?:"([^"]*)"|'([^']*)'|([^{mark}]+))""")
@@ -151,9 +153,11 @@ def _tuples(lists: Any) -> Array:
 
 
 def split(cell: str, known: Collection[str], *, by_blanks: bool) -> list[str]:
-    """The names in ``a,b``, ``a; b``, ``a|b``, ``a b``, ``["a", "b"]``, ``{a,b}`` and the like."""
+    """The names in ``a,b``, ``a; b``, ``a|b``, ``a b``, ``["a", "b"]``, ``<a><b>`` and the like."""
     if cell in known:
         return [cell]
+    if _ANGLED.fullmatch(cell):
+        return [*dict.fromkeys(cell[1:-1].split("><"))]
     if inside := _BRACKETS.fullmatch(cell):
         cell = _NUMPY.sub(r"\1", inside[1])
     bare = _QUOTED.sub("", cell)

@@ -20,6 +20,7 @@ from reductions.core import (
     BestOracle,
     ChainError,
     IncrementalOracle,
+    InverseReduction,
     Predictor,
     Problem,
     dense,
@@ -188,6 +189,15 @@ def grown(
 
     ``history`` is in the new numbers, and ``seed`` is the one that the chain was first settled by.
     """
+    inner = fitted
+    while isinstance(inner, InverseReduction):
+        if inner.reduction.only_k == len(places):
+            raise ChainError(
+                f"{inner.reduction} was built for {len(places):,} {outcomes.noun}, and cannot take "
+                f"{problem.k - len(places):,} more; fit it anew, or name them all in the first "
+                "partial_fit's classes="
+            )
+        inner = inner.solutions[0].predictor
     sources = iter(
         _sources(outcomes, chain, fitted, places, problem, seed, has_history=history is not None)
     )

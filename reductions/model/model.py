@@ -315,6 +315,8 @@ class Model:
             statistics_of(self.predictor_)  # Says why there is nothing to go on from.
         if self.is_fitted and self.progress_ and self.progress_.setup not in ("", self._setup()):
             change = f"learned as {self.progress_.setup}, so it cannot go on as {self._setup()}"
+            if self.chain is None:
+                change += f", the default for {len(outcomes.classes):,} {outcomes.noun}"
             raise ChainError(f"the model {change}; fit it anew")
         return learner
 
@@ -327,7 +329,8 @@ class Model:
         return outcomes.automatic() if self.chain is None and self.estimator is None else None
 
     def _learner(self, outcomes: Outcomes) -> Oracle:
-        named = "linear" if self.estimator is None else self.estimator
+        last = self.chain_.links[-1] if hasattr(self, "chain_") else None
+        named = getattr(last, "learner", "linear") if self.estimator is None else self.estimator
         return self._automatic(outcomes) or as_oracle(named)
 
     def _encoder(self, outcomes: Outcomes) -> Encoder:
