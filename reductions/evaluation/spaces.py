@@ -55,7 +55,7 @@ class Space:
     def options(self, taken: Array) -> Array:
         """How many of the actions that the whole log has ``taken`` each row allowed."""
         if self.log.allowed is None:
-            return np.minimum(self.log.options, taken.sum())
+            return np.asarray(np.minimum(self.log.options, taken.sum()))
         return np.asarray(self.log.allowed[:, taken].sum(axis=1))
 
     def regression(self, log: Any, is_crossed: bool) -> Regression:
@@ -119,11 +119,17 @@ class LoggedOutcomes(Outcomes):
         return np.asarray(columns["reward"])
 
     def earned_range(self, low: float, high: float) -> tuple[float, float]:
-        """That of `earned`, if rewards lie between these."""
+        """That of `earned`, if rewards lie between ``low`` and ``high``."""
         return low, high
 
     def reward_model(self, log: Any, learner: Oracle, seed: int) -> Any:
-        """Its own `Rewards` of a `Log`, if a regression on each decision's will not do."""
+        """The kind's own predictor of rewards, if a regression on each decision's will not do.
+
+        Args:
+            log: The `Log` to cross-fit it on.
+            learner: The base learner.
+            seed: Seeds the fits.
+        """
         return None
 
     def require_log(self, what: str) -> None:

@@ -36,7 +36,8 @@ def test_candidates_are_ranked_by_their_true_values(shop):
 def test_a_list_names_itself_and_large_logs_are_subsampled(shop):
     candidates = ["OffsetTree @ Costing", rd.PolicyLearner(estimator="ridge"), Always(), Always()]
     board = rd.compare(candidates, shop.X, shop.y, max_rows=100, random_state=0)
-    names = {"OffsetTree ∘ Costing", "PartialRegression, ridge", "Always", "Always #2"}
+    default = f"{rd.PolicyLearner(estimator='ridge').fit(shop.X, shop.y).chain_}, ridge"
+    names = {"OffsetTree ∘ Costing", default, "Always", "Always #2"}
     assert {entry.name for entry in board.entries} == names
     assert board.rows == board.held_out.rows == 100
 

@@ -8,7 +8,8 @@ from sklearn.preprocessing import StandardScaler
 import reductions as rd
 
 
-def test_each_regression_node_against_a_direct_calculation(plain, new_shop):
+def test_each_regression_node_against_a_direct_calculation(shop, new_shop):
+    plain = rd.PolicyLearner("PartialRegression", "ridge").fit(shop.X, shop.y)
     X, y = new_shop.X, new_shop.y
     source, learner = rd.diagnose(plain, X, y).stages
     assert source.total.loss == pytest.approx(-plain.score(X, y))
