@@ -51,7 +51,7 @@ class CandidatePairs(offsets.HasOffset, CandidateScoring[WeightedBinary]):
             WeightedBinary,
             X=layout.features(X, matches.rows, np.append(logged, other), np.append(other, logged)),
             rows=np.arange(len(matches)),
-            units=layout.units(matches, is_paired=True),
+            units=layout.units(matches.units.rebuilt(matches.rows), is_paired=True),
             label=np.append(gain < 0, gain > 0).astype(np.int8),
             weight=np.tile(abs(gain), 2),
         )

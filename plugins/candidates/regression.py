@@ -45,7 +45,7 @@ class CandidateRegression(CandidateScoring[Regression]):
             Regression,
             X=self._layout(X).features(X, rows, X.item(rows, problem.action)),
             rows=np.arange(len(problem)),
-            units=self._layout(X).units(problem),
+            units=self._layout(X).units(problem.units.rebuilt(rows)),
             mass=problem.mass / problem.propensity if self.weighted else problem.mass,
             target=problem.reward,
         )

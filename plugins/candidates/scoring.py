@@ -68,21 +68,27 @@ class Layout:
             z = z - sparse.csr_matrix(gather(X.actions, rival))
         return self._products(sparse.csr_matrix(gather(X.contexts, rows)), z)
 
-    def units(self, problem: CandidateLabel, is_paired: bool = False) -> core.Units:
-        """Those of the `features` of a problem's rows. In pairs, ``z`` is a difference."""
-        units = problem.units.rebuilt(problem.rows)
+    def units(self, units: core.Units, is_paired: bool = False) -> core.Units:
+        """Those of the `features`, for an update.
+
+        Args:
+            units: Those of the tables of contexts and of actions.
+            is_paired: Whether ``z`` is the difference of two actions.
+        """
         width, depth = self.widths[-1]
         is_plain = not self.crossed and (is_paired or len(self.widths) > 1)
         if not units.columns or is_plain or width * depth > _MOST_MEASURED:
             return evolve(units, columns=())
         from scipy import sparse
 
-        # Each matrix maps a standardised (1, x) or (1, z) to the one that the table holds.
-        x, z = (*units.columns, (np.zeros(depth), np.ones(depth)))[:2]
-        x, z = (
-            sparse.block_array([[np.ones((1, 1)), None], [centre[:, None], sparse.diags(spread)]])
-            for centre, spread in (x, (z[0] * (not is_paired), z[1]))
-        )
+        def from_standard(centre: Array, spread: Any) -> Any:
+            """Maps a standardised ``(1, x)`` or ``(1, z)`` to the one that the table holds."""
+            spread = spread if core.is_sparse(spread) else sparse.diags(spread)
+            blocks: Any = [[np.ones((1, 1)), None], [centre[:, None], spread]]
+            return sparse.block_array(blocks)
+
+        of_x, (centre, spread) = (*units.columns, (np.zeros(depth), np.ones(depth)))[:2]
+        x, z = from_standard(*of_x), from_standard(centre * (not is_paired), spread)
         i, j = np.divmod(np.arange(x.shape[0] * z.shape[0]), z.shape[0])
         order = self._column(i, j).argsort()[1:]
         order = order if self.crossed else order[(i * j == 0)[order]]

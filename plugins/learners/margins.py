@@ -65,6 +65,7 @@ def row_counts(problem: Problem) -> Array:
 
 def penalty_matrix(problem: Problem) -> Any:
     """``P`` if an update's penalty is ``wᵀPw`` and not ``wᵀw``: a sparse matrix, or a diagonal."""
+    problem = supervision_of(problem).problem  # It may have features of its own.
     [(_, spread), *_] = problem.units.columns or [(None, np.zeros(0))]
     if spread.shape[0] != problem.X.shape[1]:
         return None

@@ -134,7 +134,7 @@ def scaled_rewards(action: Array, reward: Array) -> Array:
     if reward.ndim == 1:
         return np.broadcast_to(reward[:, None], action.shape)
     filled, total = action != EMPTY, reward.sum(axis=1, keepdims=True)
-    return np.where(filled, reward * filled.sum(axis=1, keepdims=True), total)
+    return np.asarray(np.where(filled, reward * filled.sum(axis=1, keepdims=True), total))
 
 
 def additive_rewards(log: Log, learner: Oracle, seed: int) -> Any:

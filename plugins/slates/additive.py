@@ -12,7 +12,7 @@ from reductions.core import Answers, Array, Bound, M, Query, R, Regression, chec
 from reductions.data import Candidates
 from reductions.plugins.slates.assignment import EMPTY
 from reductions.plugins.slates.kinds import ADDITIVE, UNCONFOUNDED, SlateReward, distinct_rows
-from reductions.plugins.slates.scoring import SlateScoring, every_pair, pairs
+from reductions.plugins.slates.scoring import SlateScoring, every_pair, pairs, units_in_slots
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -68,7 +68,8 @@ class SumRegression(core.Pointwise):
         each = np.arange(len(self))
         summed = Candidates(X.contexts, _summed(table.actions, row, places, max(len(self), 1)))
         features = self.layout.features(summed, self.rows, each)
-        problem = self.recast(Regression, X=features, rows=each, target=self.target)
+        units = self.layout.units(units_in_slots(self.units.rebuilt(self.rows), 1, slots, True))
+        problem = self.recast(Regression, X=features, rows=each, units=units, target=self.target)
         return Supervision(problem, readout=partial(EachPair, self.layout, slots, self.k))
 
 

@@ -162,7 +162,7 @@ class SlotRewards(SlateLog):
         return by_slot
 
     def best(self, cell: Array, cells: int) -> Array:
-        """Slot by slot, which is exact given marginals."""
+        # Slot by slot, which is exact given marginals.
         shape, gain = (cells, self.slots, self.k), self.mass[:, None] * self.reward / self.chance
         checks.size(prod(shape), "a gain for every context, slot and action")
         place = (cell[:, None] * self.slots + np.arange(self.slots)) * self.k + self.action.clip(0)
@@ -192,7 +192,7 @@ class SlateReward(SlateLog):
         return np.asarray(by_slot.sum(axis=1, keepdims=True))
 
     def best(self, cell: Array, cells: int) -> Array:
-        """Among the slates that were logged there."""
+        # Among the slates that were logged there.
         first, slate = distinct_rows(cell, self.action)
         gains = sum_by(slate, self.mass * self.reward / self.chance[:, 0], len(first))
         rising, best = first[gains.argsort()], np.tile(np.arange(self.slots), (cells, 1))

@@ -10,7 +10,13 @@ from reductions.core import Answers, Array, Bound, M, R, Regression, sqrt, symbo
 from reductions.data import Candidates
 from reductions.plugins.slates.assignment import EMPTY
 from reductions.plugins.slates.kinds import ADDITIVE, UNCONFOUNDED, SlotRewards
-from reductions.plugins.slates.scoring import SlateScoring, every_pair, in_slots, pairs
+from reductions.plugins.slates.scoring import (
+    SlateScoring,
+    every_pair,
+    in_slots,
+    pairs,
+    units_in_slots,
+)
 
 
 @frozen
@@ -38,10 +44,13 @@ class SlotRegression(SlateScoring[SlotRewards, Regression]):
         row, slot = (problem.action != EMPTY).nonzero()
         X, rows, action = problem.X, problem.rows[row], problem.action[row, slot]
         is_fixed = not isinstance(X, Candidates)
+        units = problem.units.rebuilt(rows)
+        units = units_in_slots(units, 0 if is_fixed else 1, self.slots, self.layout.crossed)
         shown = problem.recast(
             Regression,
             X=self._features(X, rows, slot, None if is_fixed else X.item(rows, action)),
             rows=np.arange(len(row)),
+            units=units if is_fixed else self.layout.units(units),
             task=problem.task[row],
             mass=problem.mass[row],
             target=problem.reward[row, slot],

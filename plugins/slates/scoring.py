@@ -52,6 +52,27 @@ def in_slots(table: Features, slot: Array, slots: int, crossed: bool) -> Feature
     return sparse.hstack([sparse.csr_matrix(flags), copies], format="csr")
 
 
+def units_in_slots(units: core.Units, table: int, slots: int, crossed: bool) -> core.Units:
+    """The ``units`` of an update, once `in_slots` has been applied to one ``table`` of ``X``."""
+    if len(units.columns) <= table:
+        return units
+    centre, spread = units.columns[table]
+    if crossed:
+        from scipy import sparse
+
+        # A centre is a multiple of the flags in every copy, so this holds for sums of slots too.
+        centres = sparse.kron(
+            centre[:, None], np.vstack([np.ones(slots), _OWN_SCALE * np.eye(slots)])
+        )
+        spreads = sparse.diags(spread.repeat(slots + 1))
+        blocks: Any = [[sparse.identity(slots), None], [centres, spreads]]
+        spread = sparse.block_array(blocks).tocsr()
+        own = np.zeros(spread.shape[0]), spread
+    else:
+        own = np.append(0, centre), np.append(1, spread)
+    return evolve(units, columns=(*units.columns[:table], own))
+
+
 def pairs(
     X: Candidates, item: Array, slot: Array, slots: int, crossed: bool
 ) -> tuple[Candidates, Array]:

@@ -71,8 +71,10 @@ def test_a_code_has_the_constant_that_the_formula_gives(shape, rank, scale):
 @pytest.mark.parametrize("learner", ["table", "logistic"])
 def test_a_code_answers_in_the_tables_own_words(learner, tmp_path):
     # The third context is unsure, so a scan costs least: 1.5, against 3 on the ward.
-    X = np.eye(3).repeat(40, axis=0)
-    y = ["well"] * 40 + ["urgent"] * 60 + ["ill"] * 20
+    X = np.eye(3).repeat(
+        200, axis=0
+    )  # Enough that a penalty leaves "urgent" under 5% in the first.
+    y = ["well"] * 200 + ["urgent"] * 300 + ["ill"] * 100
     targets = [[0, 0.5, 1], [0, 1, 0]]
     names = {"classes": TRIAGE.index, "answers": TRIAGE.columns}
     link = rd.DesignedCode(table=TRIAGE, targets=targets, shares=(3, 1), **names)

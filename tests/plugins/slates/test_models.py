@@ -81,6 +81,22 @@ def test_updates_and_partitions_learn_what_one_fit_does(is_one):
 
 
 @both_rewards
+@pytest.mark.parametrize("interactions", [True, False])
+@pytest.mark.parametrize("has_candidates", [False, True])
+def test_updates_take_the_units_of_all_rows_so_far(is_one, interactions, has_candidates):
+    X, y = log(90, is_one)
+    X = X * np.linspace(1, 30, 90)[:, None] + 100
+    if has_candidates:
+        actions = np.random.default_rng(2).normal(size=(90, 5, 2)) * np.arange(90)[:, None, None]
+        X, y = rd.Candidates(X, actions + 7), y | {"action": NAMES.searchsorted(y["action"])}
+    link = (rd.AdditiveRegression if is_one else rd.SlotRegression)(interactions=interactions)
+    whole, online = rd.Model(link, "ridge").fit(X, y), rd.Model(link, "ridge")
+    for rows in slice(20), slice(20, 90):
+        online.partial_fit(X[rows], {name: each[rows] for name, each in y.items()})
+    np.testing.assert_allclose(online.decision_function(X), whole.decision_function(X), atol=1e-6)
+
+
+@both_rewards
 def test_an_update_may_bring_an_action_and_a_column(is_one):
     (X, y), (later, z) = log(200, is_one, k=4), log(200, is_one, seed=1)
     wider = pd.DataFrame(later, columns=["u", "v"]).assign(w=later[:, 0] > 0)
