@@ -71,6 +71,7 @@ class FixedActions(Logs):
 
     about = "logged feedback"
     chains = "PartialRegression(weighted=True)", "OffsetTree(offset='mean') ∘ Costing"
+    online_chain = "PartialRegression"  # A bandit's propensities are too uneven to weight by.
 
     totals: Array = field(factory=lambda: np.zeros((0, 3)))
     propensities: Span = Span()

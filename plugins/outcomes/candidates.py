@@ -86,6 +86,7 @@ class OfferedActions(SharedActions):
 
     about = "a choice among candidates"
     chains = "CandidateRegression(weighted=True)", "CandidatePairs ∘ Costing"
+    online_chain = "CandidateRegression"
 
     longest: int = 1
 

@@ -52,6 +52,7 @@ class NumericActions(SharedActions):
         "Binning ∘ CandidateRegression(weighted=True)",
         "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing",
     )
+    online_chain = "Binning ∘ CandidateRegression"
 
     action_range: tuple[float, float] = (0.0, 1.0)
     is_stated: bool = False

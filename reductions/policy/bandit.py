@@ -130,7 +130,7 @@ class Bandit:
         self._range, self._slots = _as_range(actions), slots
         self._actions = None if actions is None or self._range else _as_actions(actions)
         outcomes, _ = self._posed(self.actions, given := None if chain is None else parse(chain))
-        self.chain = parse(outcomes.chains[0]) if given is None else given
+        self.chain = parse(outcomes.online_chain or outcomes.chains[0]) if given is None else given
         is_per_action = self.chain.target_for(outcomes.kind) is Regression and len(outcomes.choices)
         usual = "optimistic" if is_per_action else "linear"
         self.estimator = as_oracle(usual if estimator is None else estimator)
@@ -352,7 +352,8 @@ class Bandit:
             )
         stated = ends or (actions and as_labels(actions, "an action"))
         action = np.arange((slots or 1) + 1) if stated is None else np.asarray(stated)
-        X = np.zeros((k := len(action), 1))
+        k = len(action)
+        X: Any = np.zeros((k, 1))
         X = Candidates(X, X) if stated is None else X
         action = action[(np.arange(k)[:, None] + np.arange(slots)) % k] if slots else action
         y = {"action": action, "density" if ends else "propensity": np.ones(action.shape)}
@@ -366,7 +367,8 @@ class Bandit:
                 return outcomes, outcomes.problem(X, log)
         raise ChainError(
             f"a bandit {'without' if stated is None else 'with these'} actions= makes "
-            f"{found[0][0].kind.kind} problems, but {chain} takes {kind_names(chain.sources)} problems"
+            f"{found[0][0].kind.kind} problems, but {chain} takes {kind_names(chain.sources)} "
+            "problems"
         )
 
     def _rounds(self, X: Any, y: Any) -> Iterator[Round]:
@@ -388,7 +390,8 @@ class Bandit:
         for row in order.tolist():
             own = [each.taken(X.listed(np.array([row]))[2]) for each in items]
             others = {name: column[row] for name, column in columns.items()}
-            yield Round((contexts.taken([row]), *own), *(each[row] for each in main), others)
+            action, reward, propensity, allowed = (each[row] for each in main)
+            yield Round((contexts.taken([row]), *own), action, reward, propensity, allowed, others)
 
     def _learn(self, rounds: Iterable[Round], may_wait: bool) -> None:
         with self._lock():
@@ -407,7 +410,7 @@ class Bandit:
             raise InputError("allowed= is for listed actions; of candidates, offer only those")
         if isinstance(allowed, str) or not np.iterable(allowed):
             raise InputError(f"allowed must be a list of actions, not {allowed!r}")
-        is_keyed = isinstance(allowed, Mapping) or getattr(allowed, "dtype", None) == bool
+        is_keyed = isinstance(allowed, Mapping) or getattr(allowed, "dtype", "") == "bool"
         if not is_keyed and len(getattr(allowed, "shape", ())) != 2:
             if not (allowed := [*allowed]):
                 raise InputError("no action is allowed")
@@ -472,7 +475,7 @@ def _encoded(X: Any, method: Method, experience: Experience) -> Features:
 def _listed(actions: Any) -> list[Any]:
     if isinstance(actions, str | set | frozenset) or not np.iterable(actions):
         raise InputError(f"actions must be a list, such as list(range(3)), not {actions!r}")
-    return actions.tolist() if hasattr(actions, "tolist") else [*actions]  # type: ignore[no-any-return]
+    return actions.tolist() if hasattr(actions, "tolist") else [*actions]
 
 
 def _as_actions(actions: Any) -> tuple[Any, ...]:

@@ -212,10 +212,12 @@ class Experience:
             fitted, trend, keep = next(earlier, Trend()).after(
                 learner, fitted, induced, seed, *state
             )
-            trends.append(trend), keeps.append(keep)
+            trends.append(trend)
+            keeps.append(keep)
             return fitted
 
-        replay = Replay(chain.links, learner, resettled, solve, iter([self.predictor]))
+        before = iter([self.predictor] if self.predictor else [])
+        replay = Replay(chain.links, learner, resettled, solve, before)
         predictor, keep = replay.train(problem, seed), min(keeps)
         return evolve(
             new,
@@ -233,7 +235,8 @@ class Experience:
         ends, few = sorted([*self.extremes, *problem.reward[is_real].tolist()]), _MOST_WILD + 1
         usual = ends = ends[:few] + ends[few:][-few:]
         if len(ends) == 2 * few and not self.is_verbatim:
-            if reach := _WILD * ((high := ends[-few]) - (low := ends[few - 1])):
+            low, high = ends[few - 1], ends[-few]
+            if reach := _WILD * (high - low):
                 usual = [each for each in ends if low - reach <= each <= high + reach]
         least, span, width = self.least, self.span, usual[-1] - usual[0]
         is_young = self.rounds < (_YOUNG if self.afresh_at is None else 1)
@@ -287,7 +290,7 @@ def _problem(tables: list[Features], rounds: Sequence[Round], like: Any) -> Prob
     k, columns = choices_in(X, like.k), {"action": action, "reward": reward}
     shared = [name for name in others[0] if all(name in each for each in others)]
     columns |= {name: [each[name] for each in others] for name in shared}
-    arrays = {name: np.array(column) for name, column in columns.items()}
+    arrays: dict[str, Any] = {name: np.array(column) for name, column in columns.items()}
     arrays["propensity"] = None if any(p is None for p in propensity) else np.array(propensity)
     if _has_masks(rounds):
         arrays["allowed"] = np.zeros((n, *np.shape(action[0]), k), dtype=bool)

@@ -85,6 +85,8 @@ def test_a_model_gives_every_answer_also_when_saved_again(name, tmp_path):
     assert changed(stored, answers) == []
     manifest, again = read_manifest(stored.path), tmp_path / "again.model"
     rd.save(stored.model, again, schema=manifest.schema, notes=manifest.notes)
+    if isinstance(stored.model, rd.Bandit):  # That commit left a bandit's chain unnamed.
+        answers["manifest"]["chain"] = str(stored.model.chain)
     assert changed(type(stored)(again, stored.about), answers) == []
     assert "scikit" in name or b"scikit-learn.skops" not in again.read_bytes()
 

@@ -119,7 +119,8 @@ def test_many_draws_are_those_of_one_after_another():
     one = days(rd.Bandit(ACTIONS, explorer="softmax", random_state=0), 1)
     many, X = copy.deepcopy(one), contexts(40, seed=1)
     allowed = [["a", "c"], ["c", "b", "a"]] * 20
-    action, chance = zip(*(one.decide(x, allowed=a) for x, a in zip(X, allowed)), strict=True)
+    decisions = [one.decide(x, allowed=own) for x, own in zip(X, allowed, strict=True)]
+    action, chance = zip(*decisions, strict=True)
     drawn = many.decide_many(X, allowed=allowed)
     assert drawn[0].tolist() == [*action]
     np.testing.assert_allclose(drawn[1], chance)
