@@ -12,6 +12,7 @@ from reductions.core.arrays import Array
 from reductions.core.errors import InputError, RowError
 
 __all__ = [
+    "FEW_ROWS",
     "argument",
     "as_tuples",
     "count",
@@ -25,6 +26,8 @@ __all__ = [
     "size",
 ]
 
+FEW_ROWS = 5
+"""A mean of fewer rows than this is too like each of them to be saved."""
 _LIMIT = "REDUCTIONS_MAX_ENTRIES"
 
 Validator = Callable[[Any, Any, Any], None]

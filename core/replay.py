@@ -7,7 +7,6 @@ and adds up what that needs.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions.core.arrays import Features, derive_seed
-from reductions.core.errors import ChainError, ReductionsWarning
+from reductions.core.errors import ChainError, LearnerError
 from reductions.core.incremental import (
     IncrementalOracle,
     Link,
@@ -193,8 +192,10 @@ def _solved(learner: IncrementalOracle, total: Total, ask: Callable[..., Any]) -
             break
         previous = statistics
     else:
-        message = f"{type(learner).__name__} had not converged after {_MOST_PASSES} passes"
-        warnings.warn(message, ReductionsWarning, stacklevel=2)
+        raise LearnerError(
+            f"{type(learner).__name__} had not converged after {_MOST_PASSES} passes over the "
+            "rows; regularise it more, or fit it in memory"
+        )
     assert current is not None
     return current if isinstance(current, Resumable) else Resumable(current, statistics)
 

@@ -1,6 +1,5 @@
 """Sensitive error-correcting output codes."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -11,11 +10,11 @@ from reductions.core import (
     Array,
     Bound,
     CostSensitive,
+    InputError,
     M,
     Names,
     R,
     Reduction,
-    ReductionsWarning,
     WeightedBinary,
     checks,
     divide,
@@ -61,7 +60,7 @@ class SECOC(Reduction[CostSensitive, WeightedBinary]):
         room, shares = (high - low) / 4 + 1e-9, _shares(problem)
         if ((shares < low - room) | (shares > high + room)).any():
             cause = f"{self} set its thresholds on the first rows, and these lie well outside them"
-            warnings.warn(f"{cause}; start with more rows", ReductionsWarning, stacklevel=2)
+            raise InputError(f"{cause}; start with more rows, or fit it anew on all of them")
         return self
 
     def encode(self, problem: CostSensitive, seed: int) -> WeightedBinary:

@@ -70,7 +70,7 @@ def penalty_matrix(problem: Problem) -> Any:
     if spread.shape[0] != problem.X.shape[1]:
         return None
     if is_sparse(spread):
-        return (spread @ spread.T).tocsr()
+        return spread.dot(spread.T).tocsr()
     return None if (spread == 1).all() else spread**2
 
 

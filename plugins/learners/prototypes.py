@@ -7,7 +7,6 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Features, Oracle, Predictor, Problem, Query, Regression, checks
-from reductions.data.scaling import FEW_ROWS
 from reductions.plugins.learners.margins import positive, regression_table
 from reductions.plugins.learners.numerics import as_matrix, blocks, fullest_columns, softmax
 
@@ -84,7 +83,7 @@ class Prototypes(Oracle):
         points = _points(
             X, np.unique(sample.rows), columns := fullest_columns(X, _MOST_SPARSE_COLUMNS)
         )
-        count = min(self.centres, len(points) // FEW_ROWS)
+        count = min(self.centres, len(points) // checks.FEW_ROWS)
         if not count or not (varies := np.ptp(points, axis=0) > 0).any():
             return PrototypePredictor(columns[:0], np.zeros((0, 0)), 1.0, means[None])
         points, columns = points[:, varies], columns[varies]
@@ -160,6 +159,6 @@ def _softmax_weights(Z: Array, table: Regression, success: Array) -> Array:
         shrinkage = _SOFTMAX_PENALTY * flat
         return total + shrinkage @ flat / 2, (Z.T @ chances).ravel() + shrinkage
 
-    start, limit = np.zeros(Z.shape[1] * len(table.tasks)), {"maxiter": _SOFTMAX_STEPS}
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options=limit).x
+    start = np.zeros(Z.shape[1] * len(table.tasks))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _SOFTMAX_STEPS}).x
     return np.asarray(best.reshape(Z.shape[1], -1))

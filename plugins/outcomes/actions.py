@@ -41,13 +41,14 @@ from reductions.data.labels import (
     with_more,
 )
 from reductions.data.masks import as_mask, named_in
-from reductions.data.messages import warn
+from reductions.data.messages import listed, warn
 from reductions.data.outcomes import bounded, check_top, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.plugins.learners import Rules
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import (
+    DUE_ROWS,
     estimated_propensities,
     require_explored,
     require_room,
@@ -67,6 +68,7 @@ class FixedActions(Logs):
         propensities: The span of those so far, unless they are estimated.
         is_masked: Whether any rows said which actions they allowed.
         offered: The span of how many those were.
+        late: Actions that the latest rows were the first to take, long after they were named.
     """
 
     about = "logged feedback"
@@ -77,6 +79,7 @@ class FixedActions(Logs):
     propensities: Span = Span()
     is_masked: bool = False
     offered: Span = Span()
+    late: tuple[Any, ...] = ()
 
     def recognises(self, X: Features, y: Any) -> bool:
         return super().recognises(X, y) and len(tables_of(X)) == 1
@@ -116,6 +119,8 @@ class FixedActions(Logs):
         totals[places_of(self.classes, known)] = self.totals
         taken = as_labels([*summary["totals"]], "an action")
         np.add.at(totals, places_of(taken, known), [*summary["totals"].values()])
+        is_overdue = self.rows * self.propensities.low > DUE_ROWS and not self.is_masked
+        waiting = self.classes[self.untried] if is_overdue else taken[:0]
         learned = evolve(
             super().learned(summary),
             classes=known,
@@ -123,6 +128,7 @@ class FixedActions(Logs):
             propensities=self.propensities + summary["propensities"],
             is_masked=self.is_masked or "flags" in summary or "listed" in summary,
             offered=self.offered + summary.get("offered", Span()),
+            late=tuple(waiting[places_of(waiting, taken) >= 0].tolist()),
         )
         if stated is None:
             learned._refuse_real_values()
@@ -168,14 +174,19 @@ class FixedActions(Logs):
 
     def require_served_by(self, chain: Reduction[Any, Any]) -> None:
         link = next((each for each in chain.links if not isinstance(each, Centering)), None)
-        if link and not (
-            isinstance(link, DoublyRobust) or link.target_for(self.kind) is Regression
-        ):
-            for doubt in self._about_absence():
-                raise InputError(
-                    f"{doubt} from the first rows on. Without it, {link} counts the other rows "
-                    "against that action, as PartialRegression and DoublyRobust do not"
-                )
+        if link is None or link.target_for(self.kind) is Regression:
+            return
+        if self.late:
+            raise InputError(
+                f"{listed(self.late)} had been named, but none of the earlier rows could have "
+                f"taken it, and {link} has counted them against it; give allowed= from the first "
+                "rows on, or name an action only once it can be taken"
+            )
+        for doubt in () if isinstance(link, DoublyRobust) else self._about_absence():
+            raise InputError(
+                f"{doubt} from the first rows on. Without it, {link} counts the other rows "
+                "against that action, as PartialRegression and DoublyRobust do not"
+            )
 
     def _about_absence(self) -> Iterator[str]:
         rows, inverse, squares = self.totals.T

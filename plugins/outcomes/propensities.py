@@ -20,7 +20,7 @@ from reductions.evaluation.decisions import rounding_of
 from reductions.plugins.learners import count_units, cross_fit
 
 _MIXING_STEPS = 100
-_DUE_ROWS = 20
+DUE_ROWS = 20
 """What was due this many times is not absent by chance."""
 _STANDARD_ERRORS = 5
 _WAY_OUT = "give the chance that each logged action really had, as propensity= (--propensity)"
@@ -33,7 +33,7 @@ def require_room(propensities: Span, options: float, rows: int) -> None:
     least = p - rounding_of(np.array([p]))
     # What the likely actions leave over may go to rare ones, but then those would show in the end.
     rest = 1 - np.floor(1 / least) * p
-    if least * options > 1.02 and rows * (rest if rest > 1e-6 else 1) > _DUE_ROWS:
+    if least * options > 1.02 and rows * (rest if rest > 1e-6 else 1) > DUE_ROWS:
         raise InputError(
             f"every propensity is {p:g}, but with {options:g} actions to choose from that should "
             f"be 1/{options:g}; {_WAY_OUT}, or say which each row could have taken, with allowed="
@@ -46,7 +46,7 @@ def require_listed(propensity: Array, sizes: Array) -> None:
     drawn_from = np.rint(1 / propensity)
     is_even = abs(propensity - 1 / drawn_from) <= rounding_of(propensity)
     if (
-        len(sizes) > _DUE_ROWS
+        len(sizes) > DUE_ROWS
         and (is_even & (propensity * sizes > 1.1)).all()
         and drawn_from.max() > 1
     ):
@@ -63,7 +63,7 @@ def require_explored(totals: Array, propensities: Span) -> None:
     ``totals`` has for each action the rows that took it, and their sums of 1/p and of 1/p².
     """
     (rows, inverse, squares), k = totals.sum(axis=0), len(totals)
-    if totals[totals[:, 0] > 0, 0].min() < _DUE_ROWS:  # There may be more that it has yet to take.
+    if totals[totals[:, 0] > 0, 0].min() < DUE_ROWS:  # There may be more that it has yet to take.
         return
     if propensities.low == 1 and np.count_nonzero(totals[:, 0]) > 1:
         raise InputError(

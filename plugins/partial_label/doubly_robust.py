@@ -78,9 +78,11 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
             middle = PredictedRewards(problem.k, sum(limits) / 2)
             rewards = learners.OutOfFold(np.zeros(1, np.intp), (middle,))
             return evolve(self, rewards=rewards, limits=limits)
-        model = _RewardModel(
-            learners.as_oracle(self.model), np.bincount(problem.action, None, problem.k) > 0
-        )
+        return self._fitted(problem, seed, scales=True)
+
+    def _fitted(self, problem: PartialLabel, seed: int, scales: bool) -> Self:
+        logged = np.bincount(problem.action, None, problem.k) > 0
+        model = _RewardModel(learners.as_oracle(self.model), logged, scales)
         [rewards] = learners.cross_fit([model], problem, seed, self.folds)
         return evolve(self, rewards=rewards, limits=reward_range(problem), first_rows=len(problem))
 
@@ -111,8 +113,8 @@ class DoublyRobust(Reduction[PartialLabel, CostSensitive]):
         old: Any = self.rewards
         if old is None:
             return self
-        if old.models[0].k != problem.k:
-            return self._widening(evolve(self, rewards=None, later=None).settle(problem, seed))
+        if old.models[0].k != problem.k:  # An update takes the features as the model scaled them.
+            return self._widening(evolve(self, later=None)._fitted(problem, seed, scales=False))
         learner = learners.as_oracle(self.model)
         if not as_incremental(learner).has_statistics or is_frame(problem.X):
             return self
@@ -150,6 +152,7 @@ class _RewardModel(Oracle):
     learner: Oracle
     logged: Array
     """Whether the whole log took each action. No row corrects the others, so they start lowest."""
+    scales: bool
 
     def train(self, problem: Any, seed: int) -> Predictor:
         from reductions.data import Encoded  # Imports pandas.
@@ -158,7 +161,7 @@ class _RewardModel(Oracle):
             return PredictedRewards(problem.k)
         mean = float(np.average(problem.reward, weights=problem.mass))
         centred = evolve(problem, reward=problem.reward - mean)
-        rest = Encoded(PartialRegression()(self.learner)).train(centred, seed)
+        rest = Encoded(PartialRegression()(self.learner), self.scales).train(centred, seed)
         lowest = problem.reward.min() - 1e-9 * (abs(problem.reward).max() or 1)
         return PredictedRewards(problem.k, np.where(self.logged, mean, lowest), rest)
 

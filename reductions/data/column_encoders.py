@@ -18,6 +18,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from reductions.core import Array, InputError, ReductionsWarning
+from reductions.core.checks import FEW_ROWS
 from reductions.data.column_types import ColumnType, is_free_text
 from reductions.data.labels import by_likeness, is_missing, likeness, spelling
 from reductions.data.messages import listed
@@ -230,7 +231,8 @@ class Categorical(Terms):
             return Words().grown(column.by_words())
         if len(every) <= FEW_VALUES and not (column.is_category or column.is_catalogue):
             counts = self._spelled_once(counts)
-        if column.is_catalogue and most and len(every) > max(most, FEW_VALUES):
+        usual = len(every) if column.is_catalogue else sum(n >= FEW_ROWS for n in counts.values())
+        if most and usual > max(most, FEW_VALUES):
             raise InputError(
                 f"column {column.name!r} has {len(every):,} values, but a learner that takes no "
                 f'sparse features can tell only {most:,} apart; leave it out, or use "ridge"'

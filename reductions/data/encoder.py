@@ -225,12 +225,17 @@ class Encoder:
     def _spreads(self, batch: Batch) -> Sums:
         X = batch.X if (weights := batch.weights).all() else taken(batch.X, weights.nonzero()[0])
         uses = X.uses() if self.catalogues else [np.ones(X.shape[0])]
-        parts = zip([self, *self.catalogues], tables_of(X), uses, strict=True)
-        return Sums(enumerate(each.spread(Batch(t, weight=n)) for each, t, n in parts))
+        first, *others = (Batch(t, weight=n) for t, n in zip(tables_of(X), uses, strict=True))
+        spreads = [self.spread(first)]
+        for encoder, table in zip(self.catalogues, others, strict=True):
+            with _in_catalogue(table.X):
+                spreads.append(encoder.spread(table))
+        return Sums(enumerate(spreads))
 
     def spread(self, batch: Batch) -> Spread:
         """What a scaler needs of the features of a ``batch`` that have a unit of their own."""
-        X, found = tables_of(batch.X)[0], {}
+        X = tables_of(batch.X)[0]
+        found: dict[int, Array] = {}
         if self.columns is None:
             X = as_numbers(evolve(self, scaler=None)._table(X))
             # A sparse matrix has one unit. A model that began with one scales no later array.
@@ -464,14 +469,17 @@ class Encoded(Oracle):
 
     Args:
         learner: The oracle to train on the encoded features.
+        scales: Whether an array of numbers is standardised too, if the learner needs that.
     """
 
     learner: Oracle
+    scales: bool = True
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         """Train on ``problem`` with that ``seed``. The predictor encodes its questions too."""
         X = _with_frames(problem.X) if self.learner.needs_numbers else None
-        if not (is_frame(X) or (self.learner.needs_scaling and isinstance(X, np.ndarray))):
+        scales = self.scales and self.learner.needs_scaling
+        if not (is_frame(X) or (scales and isinstance(X, np.ndarray))):
             return self.learner.train(problem, seed)
         encoder, X = Encoder.for_learner(self.learner).fit(X)
         return EncodedPredictor(encoder, self.learner.train(evolve(problem, X=X), seed))

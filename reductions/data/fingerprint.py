@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -229,7 +230,7 @@ def _bits(values: Any) -> Array:
         [isinstance(each, int | float) and abs(each) < 1e38 for each in known], bool
     )
     bits = np.array([zlib.crc32(str(each).encode(errors="replace")) for each in known], np.uint64)
-    bits[is_number] = _bits(np.array(known, dtype=object)[is_number].astype(float))
+    bits[is_number] = _bits(np.fromiter(compress(known, is_number), float))
     return np.asarray(bits[codes])
 
 

@@ -179,7 +179,12 @@ class Outcomes:
             return
         advice = "list them all in classes= or actions= (--set classes=A,B,C)"
         words = [n for n in self.classes.tolist() if isinstance(n, str) and not looks_numeric(n)]
-        if len(words) == 1 < len(self.classes) and is_gap(words[0]) and words[0].lower() != "none":
+        numbers = sum(looks_numeric(str(name)) for name in self.classes.tolist())
+        if (
+            len(words) == 1 == len(self.classes) - numbers < len(self.classes)
+            and is_gap(words[0])
+            and words[0].lower() != "none"
+        ):
             raise InputError(
                 f"{words[0]!r} stands among {self.noun} that are numbers; remove its rows if it "
                 f"means missing, or else {advice}"

@@ -9,9 +9,8 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, Features, InputError, dense, divide, is_sparse
+from reductions.core.checks import FEW_ROWS
 
-FEW_ROWS = 5
-"""A mean of fewer rows than this is too like each of them to be saved."""
 _CELLS_IN_CACHE = 1 << 16
 _ROUNDING = 1e-15
 """Values that differ by under this share of their size are one value."""

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 
 import numpy as np
 import pytest
@@ -56,9 +57,13 @@ def test_the_models_are_there():
     assert len(SAVED) >= 38
 
 
+# These now learn from other reward models, or from standardised features.
+IMPROVED = "Robust|PartialRegression-logistic"
+
+
 @pytest.mark.parametrize(
     ("name", "model", "y"),
-    [pytest.param(*each, id=each[0]) for each in seeded_models(ROWS) if "Robust" not in each[0]],
+    [pytest.param(*m, id=m[0]) for m in seeded_models(ROWS) if not re.search(IMPROVED, m[0])],
 )
 def test_a_seed_trains_the_model_that_it_did(name, model, y):
     assert_as_recorded(model.fit(ROWS, y).predict(ROWS).tolist(), name)

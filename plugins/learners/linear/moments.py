@@ -9,7 +9,6 @@ import numpy as np
 from attrs import evolve, frozen
 
 from reductions.core import Array, Features, checks, divide, groups, is_sparse
-from reductions.data.scaling import FEW_ROWS
 from reductions.plugins.learners import numerics
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
@@ -141,9 +140,10 @@ class DenseMoments(Moments):
 
     def blurred(self) -> Moments:
         """With the means of few rows rounded to half a deviation, for a default model's file."""
-        if not (is_few := self.sizes[:, :1] < FEW_ROWS).any():
+        if not (is_few := self.sizes[:, :1] < checks.FEW_ROWS).any():
             return self
-        whole, mean = self.unpacked(), self.mean_x
+        whole: DenseMoments = self.unpacked()
+        mean = self.mean_x
         step = np.sqrt(abs(np.einsum("gii->gi", whole.products)).max(axis=0) + mean.var(axis=0)) / 2
         rounded = np.where(is_few & (step > 0), divide(mean, step).round() * step, mean)
         return evolve(whole, mean_x=rounded).packed()

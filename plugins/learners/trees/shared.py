@@ -11,7 +11,6 @@ from attrs import evolve, field, frozen
 
 from reductions import core
 from reductions.core import Array, Oracle, Predictor, Problem, Query, Regression, checks, sum_by
-from reductions.data.scaling import FEW_ROWS
 from reductions.plugins.learners.margins import regression_table
 from reductions.plugins.learners.numerics import as_matrix, fullest_columns
 from reductions.plugins.learners.trees.arrays import LEAF, TreeArrays, TreeEnsemble, as_arrays
@@ -203,7 +202,7 @@ def _cuts(values: Array, bins: int) -> Array:
     return np.append(cuts, np.inf)
 
 
-@frozen
+@frozen(repr=False)
 class BaselineBoosting(Oracle):
     """Histogram gradient boosting with early stopping, for a regression with one task.
 
@@ -219,6 +218,10 @@ class BaselineBoosting(Oracle):
     leaves: int = field(default=12, validator=checks.several)
     rate: float = field(default=0.15, validator=_rate)
     needs_numbers = needs_scaling = takes_sparse = True
+
+    def __repr__(self) -> str:
+        changed = "" if self == BaselineBoosting() else f"leaves={self.leaves}, rate={self.rate}"
+        return f"BaselineBoosting({changed})"
 
     def train(self, problem: Problem, seed: int) -> Predictor:
         assert isinstance(problem, Regression)
@@ -239,6 +242,6 @@ class BaselineBoosting(Oracle):
         # Stopping and splitting have absolute tolerances, so the targets' units must not show.
         unit = float(table.target.std()) or 1.0
         fitted = _fit_dense(
-            model, table, table.target / unit, bins=min(len(table) // FEW_ROWS, 126)
+            model, table, table.target / unit, bins=min(len(table) // checks.FEW_ROWS, 126)
         )
         return SharedTrees(unit * fitted.baseline[0], fitted.trees, unit)

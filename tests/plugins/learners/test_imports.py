@@ -37,7 +37,8 @@ def test_predicting_on_dense_features_needs_only_numpy(rng, pose, tmp_path):
         numbers = pose(Regression, X, np.arange(300) % 10, 10, target=X[:, 0])
         classes = pose(Binary, X, label=1 * (X[:, 0] > 0))
         for oracle, problem in [
-            *((each, numbers) for each in ("ridge", "plain-ridge", "kernel", "table")),
+            *((each, numbers) for each in ("ridge", "plain-ridge", "table")),
+            (learners.Prototypes(), numbers),
             *((each, classes) for each in ("linear", "svm", "rules")),
             (learners.Optimistic(waves=4), numbers),
             (learners.SharedBoosting(2), numbers),
@@ -46,6 +47,8 @@ def test_predicting_on_dense_features_needs_only_numpy(rng, pose, tmp_path):
         ]:
             fitted = as_incremental(learners.as_oracle(oracle)).train_resumable(problem, 0)
             cases.append((fitted, problem.query))
+    dense = pose(Regression, rng.normal(size=(50, 3)), target=np.arange(50))
+    cases.append((learners.as_oracle("kernel").train(dense, 0), dense.query))
     boosting = learners.as_oracle("boosting")
     boosting.estimator.set_params(max_iter=2)
     cases.append((boosting.train_scores(classes, "logistic", 0), classes.query))

@@ -46,7 +46,7 @@ def test_an_action_that_was_often_absent_needs_a_mask(chain, rng):
     with pytest.raises(rd.InputError, match=r"could have taken 'c'.*give allowed="):
         policy.fit(X, y)
     policy.partial_fit(X[:2000], y[:2000], classes=[*"abc"])
-    with pytest.raises(rd.InputError, match=r"could have taken 'c'.*give allowed="):
+    with pytest.raises(rd.InputError, match=r"'c' had been named.*give allowed="):
         policy.partial_fit(X[2000:], y[2000:])
     y = rd.feedback(action, reward, 1 / options, allowed=[[*"abc"[:n]] for n in options])
     assert policy.fit(X, y).predict(X[:1], allowed=[[*"abc"]]).tolist() == ["c"]
@@ -153,3 +153,16 @@ def test_prototypes_learn_a_curve_from_centres_of_five_rows(is_exclusive, rng, p
     fitted = Prototypes().train(problem, 0)
     assert (len(fitted.centres), fitted.logits is not None) == (120, is_exclusive)
     assert np.mean((fitted.predict_grid(ask(X), np.arange(2)) - means) ** 2) < 0.06
+
+
+def test_a_learner_of_arrays_refuses_more_common_categories_than_it_can_hold(rng):
+    X = pd.DataFrame({"shop": [f"s{i % 2100}" for i in range(10_500)]})
+    with pytest.raises(rd.InputError, match=r"'shop' has 2,100 values.*ridge"):
+        rd.ReductionRegressor(estimator="boosting").fit(X, rng.random(len(X)))
+
+
+def test_thresholds_that_later_costs_lie_outside_are_refused(rng):
+    X, costs = rng.normal(size=(200, 1)), np.array([0, 0.5, 1]) + rng.random((200, 3)) / 100
+    model = rd.CostSensitiveClassifier("SECOC", "ridge").fit(X, costs)
+    with pytest.raises(rd.InputError, match="lie well outside them; start with more rows"):
+        model.partial_fit(X, costs[:, ::-1])

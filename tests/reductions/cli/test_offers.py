@@ -32,7 +32,7 @@ def shop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     size = {"s": -1, "m": 0, "l": 1}
     pairs = ["sm", "ms", "ml", "lm", "sl", "ls"]
-    rows = [(t, a, t * size[a], f"{a}|{b}") for t in (-1, 1) for a, b in pairs] * 20
+    rows = [(t, a, t * size[a], f"{a}|{b}") for t in (-1, 1) for a, b in pairs] * 80
     log = pd.DataFrame(rows, columns=["taste", "item", "won", "stock"])
 
     flags = {f"has_{name}": log.stock.str.contains(name) for name in size}

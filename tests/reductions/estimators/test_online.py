@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge, SGDClassifier
+from sklearn.preprocessing import scale
 
 import reductions as rd
 from reductions.plugins.learners import Ridge as OurRidge
@@ -145,7 +146,7 @@ def test_a_link_with_features_of_its_own_refuses_a_new_action():
 def test_a_label_that_fit_took_for_constant_is_not_lost():
     never = LABELS[:, 3] == 0
     usual = rd.MultilabelClassifier(estimator="ridge").fit(X[never], LABELS[never])
-    expected = Ridge().fit(X, LABELS).predict(X)
+    expected = Ridge().fit(scale(X), LABELS).predict(scale(X))
     usual.partial_fit(X[~never], LABELS[~never])
     np.testing.assert_allclose(usual.decision_function(X), expected, atol=1e-9)
     model = rd.MultilabelClassifier("OutputCode", "ridge").fit(X[never], LABELS[never])
@@ -232,7 +233,7 @@ def test_a_blank_column_may_turn_out_to_be_text(blank):
     frame, y = pd.DataFrame({"x": X[:, 0], "city": city}), X[:, 0] + 2 * (city == "Oslo")
     model = rd.ReductionRegressor(estimator="ridge").fit(frame[:40].assign(city=blank), y[:40])
     in_batches(model, frame[40:], y[40:])
-    flags = np.column_stack([X[:, 0], city == "Oslo", city == "Rome", pd.isna(city)])
+    flags = np.column_stack([scale(X[:, 0]), city == "Oslo", city == "Rome", pd.isna(city)])
     expected = Ridge().fit(flags, y).predict(flags)
     np.testing.assert_allclose(model.predict(frame), expected, atol=1e-9)
     assert model.predict(frame.iloc[-1].to_dict()) == pytest.approx(expected[-1])
@@ -260,14 +261,14 @@ def test_a_regressors_targets_are_matched_by_name():
     y = pd.DataFrame({"up": X[:, 0], "down": -X[:, 0]})
     model = rd.ReductionRegressor(estimator="ridge").fit(X[:99], y[:99])
     model.partial_fit(X[99:], y[["down", "up"]][99:])
-    np.testing.assert_allclose(model.predict(X), Ridge().fit(X, y).predict(X), atol=1e-9)
+    expected = Ridge().fit(scale(X), y).predict(scale(X))
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-9)
     assert model.score(X, y[["down", "up"]]) > 0.99
 
 
-@pytest.mark.xfail
-def test_an_action_that_was_named_before_it_could_be_taken_is_reported():
+def test_an_action_that_was_named_before_it_could_be_taken_is_refused():
     early = ACTION != "a"
     model = rd.PolicyLearner("DoublyRobust @ CostRegression", "ridge")
     model.partial_fit(X[early], LOG[early], classes=[*"abcd"])
-    with pytest.warns(rd.ReductionsWarning, match="earlier rows never took 'a'"):
+    with pytest.raises(rd.InputError, match="'a' had been named, but none of the earlier rows"):
         model.partial_fit(X, LOG)

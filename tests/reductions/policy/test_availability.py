@@ -86,8 +86,8 @@ def test_evaluate_compares_with_a_baseline_that_every_row_can_follow():
     assert result.constant.interval[0] < 0.4 + 0.125 + 0.05 < result.constant.interval[1]
 
 
-def test_a_log_that_forgot_its_masks_is_noticed():
-    with pytest.warns(rd.ReductionsWarning, match=r"only about (19|2\d)% .* 'best'.*give allowed="):
+def test_a_log_that_forgot_its_masks_is_refused_where_that_misleads():
+    with pytest.raises(rd.InputError, match=r"only about (19|2\d)% .* 'best'.*give allowed="):
         rd.PolicyLearner("InversePropensity @ CostRegression").fit(X, rd.feedback(*LOG))
 
 

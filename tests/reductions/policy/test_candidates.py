@@ -86,6 +86,12 @@ def test_bad_lists_name_their_row(offered, cause):
 def test_ridge_is_scikit_learns_on_the_products(table):
     def features(contexts, action):
         z = ITEMS[action]
+        if (
+            table != "wide"
+        ):  # Dense features are standardised, each item by how often it is offered.
+            offered = ITEMS[np.concatenate(X.offered)]
+            contexts = (contexts - X.contexts.mean(axis=0)) / X.contexts.std(axis=0)
+            z = (z - offered.mean(axis=0)) / offered.std(axis=0)
         return np.hstack([contexts, z, (contexts[:, :, None] * z[:, None]).reshape(-1, 4)])
 
     def converted(rows):
@@ -96,7 +102,8 @@ def test_ridge_is_scikit_learns_on_the_products(table):
         )
         return rd.Candidates(*tables, rows.offered)
 
-    expected = Ridge().fit(features(X.contexts, Y["action"]), Y["reward"])
+    weight = X.sizes / X.sizes.mean()  # The inverse propensities.
+    expected = Ridge().fit(features(X.contexts, Y["action"]), Y["reward"], weight)
     scores = (
         rd.PolicyLearner(estimator="ridge").fit(converted(X), Y).decision_function(converted(NEW))
     )
@@ -138,7 +145,7 @@ def test_frames_with_text_labels_and_longer_lists():
 
 
 def test_searches_evaluation_and_diagnosis_take_candidates():
-    grid = {"estimator__alpha": [1, 1e9]}
+    grid = {"estimator__alpha": [1, 10]}
     search = GridSearchCV(rd.PolicyLearner(estimator="ridge"), grid, cv=2).fit(X, Y)
     rows, y = simulated(3000, seed=2)
     result = rd.evaluate(search, rows, y)
@@ -228,16 +235,18 @@ def test_a_frame_of_probabilities_is_read_by_its_labels():
     assert rd.evaluate(chosen, X, Y, "ips").value == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("rows", "doubt"),
-    [
-        (rd.Candidates(X.contexts / 50, ITEMS / 50, X.offered), "can hardly use their products"),
-        (rd.Candidates(X.contexts + 45, ITEMS + 45, X.offered), "can hardly use their products"),
-        (rd.Candidates(X.contexts, 0 * ITEMS, X.offered), "every action has the same features"),
-    ],
-)
-def test_doubtful_logs_are_reported(rows, doubt):
-    with pytest.warns(rd.ReductionsWarning, match=doubt):
+@pytest.mark.parametrize(("unit", "origin"), [(1 / 50, 0), (1, 45)])
+def test_products_are_learned_in_any_unit_and_from_any_origin(unit, origin):
+    def scores(change):
+        rows, new = (rd.Candidates(change(r.contexts), change(ITEMS), r.offered) for r in (X, NEW))
+        return rd.PolicyLearner(estimator="ridge").fit(rows, Y).decision_function(new)
+
+    np.testing.assert_allclose(scores(lambda t: unit * t + origin), scores(np.asarray), atol=1e-8)
+
+
+def test_actions_with_the_same_features_are_reported():
+    rows = rd.Candidates(X.contexts, 0 * ITEMS, X.offered)
+    with pytest.warns(rd.ReductionsWarning, match="every action has the same features"):
         rd.PolicyLearner(estimator="ridge").fit(rows, Y)
 
 
@@ -283,10 +292,10 @@ def test_a_wrapped_linear_model_gets_the_products():
     assert (policy.predict(NEW) == best(NEW)).mean() > 0.9
 
 
-def test_a_linear_pipeline_on_text_is_told_that_it_cannot_personalise():
+def test_a_linear_pipeline_on_text_is_refused_since_it_cannot_personalise():
     signs = (pd.DataFrame(np.where(t > 0, "+", "-")) for t in (X.contexts, ITEMS))
     rows, pipeline = rd.Candidates(*signs, X.offered), make_pipeline(OneHotEncoder(), Ridge())
-    with pytest.warns(rd.ReductionsWarning, match="ranks the actions alike in every context"):
+    with pytest.raises(rd.InputError, match="ranks the actions alike in every context"):
         rd.PolicyLearner(estimator=pipeline).fit(rows, Y)
     with pytest.raises(rd.InputError, match="cannot multiply out"):
         rd.PolicyLearner("CandidateRegression(interactions=True)", pipeline).fit(rows, Y)

@@ -45,7 +45,7 @@ def test_sparse_features(shop):
 def test_naming_a_learner_skips_the_choice(automatic, shop):
     policy = pickle.loads(pickle.dumps(automatic)).set_params(estimator="ridge").fit(shop.X, shop.y)
     assert not hasattr(policy, "leaderboard_")
-    assert policy.encoder_.scaler is None
+    assert str(policy.chain_) == "PartialRegression(weighted=True)"
 
 
 def test_an_action_never_logged_keeps_its_column_and_is_not_chosen():
