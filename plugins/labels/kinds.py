@@ -21,7 +21,7 @@ from reductions.core import (
 
 
 def _drawn_sets(count: int, k: int, rng: np.random.Generator) -> Array:
-    return (rng.random((count, k)) < rng.choice([1 / k, 0.5, 0.8])).astype(int)
+    return np.asarray(rng.random((count, k)) < rng.choice([1 / k, 0.5, 0.8]), dtype=int)
 
 
 def _require_indicators(vector: Any) -> None:

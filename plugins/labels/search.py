@@ -58,8 +58,9 @@ class Search:
         return np.asarray(label[order][starts[:, None] + np.arange(n)])
 
     def _blocks(self, answers: Answers, n: int = 0) -> Iterator[tuple[int, Answers]]:
-        is_narrow = self.beam and answers.query.allowed is None
-        cells = min(self.beam * max(self.shape.widths), answers.k) if is_narrow else answers.k
+        cells = answers.k
+        if self.beam and answers.query.allowed is None:
+            cells = min(self.beam * max(self.shape.widths), cells)
         return ((at.start, answers.take(at)) for at in block_slices(len(answers), max(cells, n)))
 
     def _descend(self, answers: Answers, floor: Array) -> tuple[Array, Array]:

@@ -7,7 +7,6 @@ import numpy as np
 from attrs import frozen
 
 from reductions.core import Array, Features, divide, is_frame, is_sparse, order_of, tables_of
-from reductions.data import Encoder
 
 _ROUNDS = 10
 _POWER = 0.5
@@ -56,6 +55,8 @@ class Profiles:
 
         X = tables_of(X)[0]
         if is_frame(X):  # The learner takes the caller's own columns.
+            from reductions.data import Encoder
+
             X = Encoder().fit(X)[1]
         elif not is_sparse(X):
             is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"

@@ -80,7 +80,7 @@ class LabelTree(Reduction[Any, Regression]):
     """The shape of a row's best labels, or ``None`` if it answers with every label's score."""
 
     @property
-    def learner(self) -> Oracle:
+    def default_learner(self) -> Oracle:
         """The base learner of a model that names none."""
         from reductions.plugins.learners import RidgeOrKernel
 
@@ -93,25 +93,22 @@ class LabelTree(Reduction[Any, Regression]):
     def settle(self, problem: Any, seed: int) -> Self:
         return self.settled_by(self.summarise(problem), seed)
 
-    def summarise(self, problem: Any) -> tuple[Any, Any]:
-        """The problem without its rows, and the labels' profiles if there is a shape to learn."""
-        outline = problem.take(np.arange(0)).without_features()
-        if problem.k <= self.leaf:
-            return outline, 0
-        row, label = _occurrences(problem)
-        return outline, Profiles.of(
-            problem.X, problem.rows[row], label, problem.mass[row], problem.k
-        )
-
-    def settled_by(self, summary: tuple[Any, Any], seed: int) -> Self:
-        problem, profiles = summary
-        widths = widths_for(problem.k, int(self.width), int(self.leaf))
-        shape = learned(profiles, widths, seed) if profiles else Shape(widths, np.arange(problem.k))
-        auto = _SPARSE_DAMPING if profiles and is_sparse(profiles.sums) else _DENSE_DAMPING
-        power = auto if self.damping == "auto" else float(self.damping)
+    def summarise(self, problem: Any) -> "_Census":
+        """What the shape is learned from, for the rows of ``problem``."""
         best = (problem.n,) if isinstance(problem, TopLabels) else ()
         answer = None if isinstance(problem, LabelSet) else best
-        return evolve(self, shape=shape, power=power, answer=answer)
+        if problem.k <= self.leaf:
+            return _Census(problem.k, answer, None)
+        row, label = _occurrences(problem)
+        profiles = Profiles.of(problem.X, problem.rows[row], label, problem.mass[row], problem.k)
+        return _Census(problem.k, answer, profiles)
+
+    def settled_by(self, summary: "_Census", seed: int) -> Self:
+        profiles, widths = summary.profiles, widths_for(summary.k, int(self.width), int(self.leaf))
+        shape = learned(profiles, widths, seed) if profiles else Shape(widths, np.arange(summary.k))
+        auto = _SPARSE_DAMPING if profiles and is_sparse(profiles.sums) else _DENSE_DAMPING
+        power = auto if self.damping == "auto" else float(self.damping)
+        return evolve(self, shape=shape, power=power, answer=summary.answer)
 
     def train(self, problem: Any, oracle: Oracle, seed: int) -> "LabelSearch":
         levels = enumerate(self._levels(problem))
@@ -169,7 +166,7 @@ class LabelTree(Reduction[Any, Regression]):
         asked = sum(min(most, prod(widths[:level])) * each for level, each in enumerate(widths))
         meaning, is_set = "the most nodes that one row trains", not isinstance(problem, Multiclass)
         mass = symbol("N", asked, meaning, measured=is_set and len(widths) > 1)
-        if len(widths) > 1 and (self.damping != 1 or (self.beam or np.inf) < prod(widths[:-1])):
+        if self.beam or self.damping != 1:
             return Bound(mass=mass, conditions="a bound needs exact search, without damping")
         regret = sqrt(2 * symbol("H", len(widths), "the depth of the tree") * M * R)
         if isinstance(problem, LabelSet):
@@ -189,6 +186,20 @@ class LabelSearch(Decoded):
 
         row, label, _ = cast(LabelTree, self.reduction).search.above(self.answers(query), floor)
         return sparse.csr_matrix((np.ones(len(row), int), (row, label)), shape=(len(query), self.k))
+
+
+@frozen(eq=False)
+class _Census:
+    """All that settling needs of some rows. A tree of one level needs no ``profiles``."""
+
+    k: int
+    answer: tuple[int, ...] | None
+    profiles: Profiles | None
+
+    def __add__(self, other: "_Census") -> "_Census":
+        if self.profiles and other.profiles:
+            return evolve(self, profiles=self.profiles + other.profiles)
+        return self
 
 
 def _occurrences(problem: Any) -> tuple[Array, Array]:

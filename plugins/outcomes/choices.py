@@ -12,8 +12,10 @@ from reductions.core import (
     Array,
     Features,
     InputError,
+    Oracle,
     Predictor,
     Problem,
+    Reduction,
     RowError,
     Weighted,
     is_frame,
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _MANY_CLASSES, _TREE = 256, "LabelTree(width=256, beam=50, damping='auto')"
+_SHARE_OF_IDS = 0.95
 _KNOWN_AND_FINITE = (
     "every cost must be known and finite; to forbid a choice, give it a large cost "
     "and predict with allowed="
@@ -61,6 +64,9 @@ class Classes(Outcomes):
     estimator, label_kind = "estimators/ReductionClassifier", "classes"
     options = "label", "whole_labels", "weight"
     is_one_class = True
+
+    look_like_ids: bool = False
+    """Whether nearly every row has a class of its own, and the caller did not list the classes."""
 
     @property
     def chains(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -91,7 +97,18 @@ class Classes(Outcomes):
         labels = summary["labels"].labels
         known = with_more(self.classes, self._room(labels), classes, labels)
         limits.check(len(known), limits.ACTIONS, "actions or classes", "y")
-        return evolve(super().learned(summary), classes=known)
+        grown, is_stated = super().learned(summary), classes is not None or bool(self.settings)
+        look_like_ids = not is_stated and len(known) > _SHARE_OF_IDS * grown.rows
+        return evolve(grown, classes=known, look_like_ids=look_like_ids)
+
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        if is_default and self.look_like_ids and len(self.classes) > _MANY_CLASSES:
+            raise InputError(
+                f"{self.rows:,} rows have {len(self.classes):,} different classes, over the limit "
+                f"of {_MANY_CLASSES} for a column that looks like ids. If it is the right column, "
+                f'give the chain (--chain) "{chain}".'
+            )
+        return chain
 
     def require_enough(self) -> None:
         super().require_enough()

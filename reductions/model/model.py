@@ -330,7 +330,8 @@ class Model:
 
     def _learner(self, outcomes: Outcomes) -> Oracle:
         last = self.chain_.links[-1] if hasattr(self, "chain_") else None
-        named = getattr(last, "learner", "linear") if self.estimator is None else self.estimator
+        named = getattr(last, "default_learner", "linear")
+        named = named if self.estimator is None else self.estimator
         return self._automatic(outcomes) or as_oracle(named)
 
     def _encoder(self, outcomes: Outcomes) -> Encoder:

@@ -21,6 +21,15 @@ _TOLERANCE, _STEPS = 0.02, 40
 
 @frozen
 class SparseRidge(Ridge):
+    """Ridge regression for very many tasks on sparse rows, which keeps only the large weights.
+
+    An estimate beyond the range of the targets costs little, since a label tree clips it.
+
+    Args:
+        alpha: The penalty on the squared length of the weights.
+        prune: Weights below this are dropped, for rows of length 1 and targets from 0 to 1.
+    """
+
     alpha: float = field(default=0.5, validator=positive)
     prune: float = field(
         default=0.02, validator=core.checks.argument("a number from 0 to 1", core.checks.is_share)

@@ -120,7 +120,8 @@ def test_scores_rankings_and_masks_agree_with_predict(chain):
         probabilities = model.predict_proba(features)
         assert probabilities.min() >= 0
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert hasattr(model, "predict_proba") == chain.startswith(("OneHot", "ProbabilityTree"))
+    estimates = chain.startswith(("LabelTree", "OneHot", "ProbabilityTree"))
+    assert hasattr(model, "predict_proba") == estimates
 
 
 def test_multilabel_data_stay_sparse_and_constant_labels_stay_constant():

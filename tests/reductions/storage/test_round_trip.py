@@ -5,6 +5,8 @@ import sys
 import zipfile
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
+from inspect import Parameter, signature
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -54,6 +56,9 @@ def fitted(name, X):
         "multiclass": (rd.ReductionClassifier, labels),
         "weighted-multiclass": (rd.ReductionClassifier, labels),
         "vector-regression": (rd.MultilabelClassifier, np.eye(8)[labels]),
+        "label-set": (rd.MultilabelClassifier, np.eye(8)[labels]),
+        "f-beta": (partial(rd.MultilabelClassifier, loss="f1"), np.eye(8)[labels]),
+        "ordinal": (rd.Model, labels),
         "regression": (rd.ReductionRegressor, X[:, 0]),
         "quantile": (rd.ReductionRegressor, X[:, 0]),
     }[link.sources[0].kind]
@@ -64,10 +69,14 @@ def fitted(name, X):
 
 
 def test_every_reduction_and_the_automatic_policy_predict_alike_in_a_new_process(X, tmp_path):
-    # Candidates have round trips in their own tests, and no estimator explores.
-    elsewhere = {"candidate-label", "exploration"}
+    # No estimator explores. The rest of these have round trips in their own tests, as have the
+    # links that need arguments.
+    elsewhere = {"exploration", "candidate-label", "slot-rewards", "slate-reward", "loss-table"}
     names = [
-        n for n, cls in installed().reductions.items() if cls().sources[0].kind not in elsewhere
+        name
+        for name, cls in installed().reductions.items()
+        if all(each.default is not Parameter.empty for each in signature(cls).parameters.values())
+        and cls().sources[0].kind not in elsewhere
     ]
     models = {name: fitted(name, X) for name in names}
     models["automatic"] = rd.PolicyLearner(random_state=0).fit(X, log(X))
