@@ -11,7 +11,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from reductions.check.audit.arena import Subject
-from reductions.check.proof import hypotheses
+from reductions.check.proof import hypotheses, settling
 from reductions.check.proof.certificate import Book
 from reductions.check.proof.checking import Claim, Invalid
 from reductions.check.proof.domains import Domain, OutOfReach, loggings
@@ -82,7 +82,7 @@ def derive(subject: Subject, k: int, book: Book, route: str) -> Derivation:
     chain, kind = subject.chain, subject.kind
     domains = [Domain.of_kind(kind, k, logging) for logging in [None, *loggings(kind, k)]]
     trace = subject.trace(domains[0].corners.pooled())
-    settled = tuple(hypotheses.attack_settling(chain, trace, domains[:3]))
+    settled = settling.attack(chain, trace, domains[:3])
     declared = trace.bound()
     splits = [(False, MOST_INEQUALITIES)] if route == "whole" else [(True, 0)]
     if route == "best":
@@ -93,24 +93,44 @@ def derive(subject: Subject, k: int, book: Book, route: str) -> Derivation:
     for by_links, most in splits:
         try:
             runs, reason = _runs(chain, domains, book, by_links, most)
-            for run in runs:  # Each link was certified as it settles in the chain.
-                certified = (link for step in run for link in step.links.links)
-                calls: Any
-                for link, calls in zip(certified, trace.stages, strict=False):
-                    hypotheses.require_settled_alike(calls[0].predictor.reduction, link)
+            for run in runs:
+                _require_as_settled(run, trace)
+            for ends in settling.NARROWER_RANGES if settled.ranged else ():
+                narrow = domains[0].narrowed(ends)
+                held = settled.held(chain, subject.trace(narrow.corners.pooled()))
+                _require_no_larger(held, narrow, book, by_links, most, _bound(runs[0]))
         except (Invalid, OutOfReach) as error:
             failures.append(error)
             if isinstance(error, Inconsistent) and error.corners:
                 break
             continue
-        found.append(
-            Derivation(domains[0], trace, runs, _declared(chain, domains[0]), reason, settled)
-        )
+        declared = _declared(chain, domains[0])
+        found.append(Derivation(domains[0], trace, runs, declared, reason, settled.hypotheses))
         if not reason or (not by_links and not runs[0][0].match):
             return found[-1]
     if found:
         return found[0]
     raise failures[min(1, len(failures) - 1)]
+
+
+def _require_as_settled(run: list[Step], trace: Trace) -> None:
+    """Each link must have been certified as it settles in the chain."""
+    certified = (link for step in run for link in step.links.links)
+    calls: Any
+    for link, calls in zip(certified, trace.stages, strict=False):
+        settling.require_alike(calls[0].predictor.reduction, link)
+
+
+def _require_no_larger(
+    chain: Link, narrow: Domain, book: Book, by_links: bool, most: float, bound: Bound
+) -> None:
+    cause = "as it settles on a sample with a narrower range"
+    try:
+        run = [*_steps(chain.links if by_links else [chain], narrow, book, most, {})]
+    except (Invalid, OutOfReach) as error:
+        raise OutOfReach(f"{cause}, {error}") from error
+    if shortfall(_bound(run), bound):
+        raise OutOfReach(f"{cause}, it needs {_bound(run)}, and on the corners {bound}")
 
 
 def _runs(

@@ -22,7 +22,9 @@ Columns = Mapping[str, Any]
 
 MOST_CORNERS = 2**16
 _PROBES = 60
+_TINY = 1e-8
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_VALUES = "reward", "costs", "target"
 _SHARED = {each.name for each in fields(Problem)}
 
 
@@ -61,9 +63,7 @@ class Outcomes:
         """Without repeats, and without the outcomes that have no rows."""
         rows = np.column_stack([self.table.mass, self.mass[self.table.task], _values(self.table)])
         keys = np.full(len(rows), 1, dtype=np.uint64)
-        for bits in np.ascontiguousarray(rows.T + 0.0).view(
-            np.uint64
-        ):  # A 64-bit hash of each row.
+        for bits in np.ascontiguousarray(rows.T + 0.0).view(np.uint64):  # Hashes each row.
             keys = (keys ^ bits ^ bits >> 32) * _MIXER
             keys = (keys ^ keys >> 29) * _MIXER
             keys ^= keys >> 32
@@ -94,6 +94,10 @@ class Domain:
         both = [corners, _between(kind, k, corners)]
         if logging is not None:
             both = [{**c, "logging": np.tile(logging, (count_of(c), 1))} for c in both]
+        if logging is not None and logging.min() < _TINY:  # It stands for any propensities.
+            rng, shape = np.random.default_rng(0), both[1]["logging"].shape
+            odds = 10.0 ** -(rng.random(shape) * rng.choice([0.3, 1, 2, 4, 8], (shape[0], 1)))
+            both[1] = {**both[1], "logging": odds / odds.sum(axis=1, keepdims=True)}
         return cls(_outcomes(kind, k, both[0]), _outcomes(kind, k, both[1]), both[0])
 
     @classmethod
@@ -124,6 +128,12 @@ class Domain:
         is_inside = ((own.min(axis=0) <= probes) & (probes <= own.max(axis=0))).all()
         return bool(is_subset and is_inside and len(own) <= max(len(theirs), known.k))
 
+    def narrowed(self, ends: Sequence[float]) -> Domain:
+        """With its rewards, costs or targets moved from their whole range to between ``ends``."""
+        whole = range_of(self.corners.table)
+        both = self.corners, self.between
+        return Domain(*(evolve(each, table=with_range(each.table, ends, whole)) for each in both))
+
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and the greatest entry of each of the kind's own columns."""
         both = _own_columns(self.corners.table), _own_columns(self.between.table)
@@ -133,6 +143,19 @@ class Domain:
 
 def count_of(columns: Columns) -> int:
     return len(next(iter(columns.values())))
+
+
+def range_of(problem: Problem) -> tuple[float, float]:
+    """The least and the greatest reward, cost or target, or 0 and 1 if it has none."""
+    values = next((problem.columns[name] for name in _VALUES if name in problem.columns), ())
+    return (np.min(values), np.max(values)) if len(values) else (0, 1)
+
+
+def with_range(problem: Any, ends: Any, whole: Any = None) -> Any:
+    """With those values moved from the ``whole`` range, by default their own, to other ``ends``."""
+    columns = {name: problem.columns[name] for name in _VALUES if name in problem.columns}
+    whole = whole or range_of(problem)
+    return evolve(problem, **{name: np.interp(c, whole, ends) for name, c in columns.items()})
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:

@@ -1,49 +1,31 @@
 """What a certificate takes on trust about the code, and the attack on each such point."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
 
-from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined, settings_of
+from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, settings_of
 from reductions.check.proof.recording import Recorder
-from reductions.check.proof.theorems import behaves_as
 from reductions.core import (
     Array,
-    BestOracle,
     Distribution,
     Hypothesis,
     Problem,
-    ReductionsWarning,
     dense,
 )
 from reductions.core.incremental import Link
 from reductions.core.trace import Trace
-from reductions.plugins import costs, partial_label, real_values, vectors, weighting
 from reductions.testing.reduction_laws import TABLE_LAWS
-from reductions.testing.support import holds_a_model
 
-_PROBES, _SETTLINGS = 2000, 16
+_PROBES = 2000
 _CLOSE = 1e-11
-_NARROWER = "spreads its thresholds over the data's range; a narrower one only lowers the bound"
-_COVERED: dict[type, str] = {
-    real_values.Probing: _NARROWER,
-    costs.SECOC: _NARROWER,
-    vectors.OutputCode: "may fix rows of its code that never vary, which only lowers the bound",
-    vectors.CompressedSensing: "is held at the code of seed 0; another code has another floor",
-    weighting.Costing: "divides by the largest weight and multiplies by it again",
-    partial_label.Masking: "estimates only what it needs for a mask",
-    partial_label.DoublyRobust: "may predict anything in the rewards' range, from other rows",
-    partial_label.Centering: "may take off any baseline in the rewards' range, from other rows",
-}
-"""The links whose certificate on the corners covers all else that ``settle`` can give, and why."""
 
 LAWS = (
-    "Encoding is row by row and linear in mass, ignores features and the order of rows, and treats "
-    "a sample as it does an exact table. Floats stand for the numbers that they round from."
+    "Encoding is row by row and linear in mass, ignores features, the seed and the order of rows, "
+    "and treats a sample as it does an exact table. Floats stand for the numbers that they round "
+    "from."
 )
 
 
@@ -94,64 +76,6 @@ def _is_inside(known: Problem, ranges: dict[str, Any], problem: Problem) -> bool
         low - 1e-15 <= dense(columns[name]).min() and dense(columns[name]).max() <= high + 1e-15
         for name, (low, high) in ranges.items()
     )
-
-
-def attack_settling(chain: Link, trace: Trace, domains: Sequence[Domain]) -> Iterator[str]:
-    """What links estimate must not vary with the data or the seed, unless that is covered."""
-    rng, settled = np.random.default_rng(0), _settled(trace)
-    pools = [joined([domain.corners.some(64), domain.between]) for domain in domains]
-    first, varying = dict(settled), {}
-    has_model = any(holds_a_model(link) for _, link in settled)
-    for turn in range(_SETTLINGS):
-        some = pools[turn % len(pools)]
-        some = some.take(rng.permutation(len(some))[: rng.choice([1, 1, 2, 3, 8, 60])])
-        problem = some.pooled(10 ** rng.uniform(-4, 0, len(some)))
-        if isinstance(problem.X, np.ndarray):
-            problem = attrs.evolve(problem, X=rng.normal(size=(3, 1)), rows=some.table.task % 3)
-        problem = attrs.evolve(problem, exact=has_model or turn % 4 > 0)
-        with warnings.catch_warnings(action="ignore", category=ReductionsWarning):
-            found = _settled(Trace.of_training(chain, problem, BestOracle(), turn % 2 * turn))
-        for place, link in found:
-            if why := require_settled_alike(first[place], link, is_seeded=turn % 2 == 1):
-                varying[place] = f"{chain.links[place]} {why}."
-    yield f"The links settle as {' ∘ '.join(map(str, first.values()))}."
-    yield from varying.values()
-
-
-def require_settled_alike(first: Link, second: Link, is_seeded: bool = False) -> str:
-    """Two settlings of a link must be equal. If they need not be, this returns the reason."""
-    if not holds_a_model(first) and _state(first) == _state(second):
-        return ""
-    why = next((why for cls, why in _COVERED.items() if behaves_as(first, cls)), "")
-    is_drawn = is_seeded and isinstance(first, vectors.CompressedSensing)
-    if not (why and (is_drawn or _code(first) == _code(second))):
-        raise OutOfReach(
-            f"what {type(first).__name__} settles on varies with the data or the seed, and a proof "
-            "covers one value only; give the link that value as an argument"
-        )
-    return why
-
-
-def _settled(trace: Trace) -> list[tuple[int, Any]]:
-    calls: Any = enumerate(trace.stages[:-1])
-    return [(place, call.predictor.reduction) for place, each in calls for call in reversed(each)]
-
-
-def _code(link: Any) -> Any:
-    return _state(getattr(getattr(link, "settled", None), "matrix", None))
-
-
-def _state(value: Any) -> Any:
-    """Everything that a link holds, in a form that compares."""
-    if isinstance(value, np.ndarray):
-        return value.tolist()
-    if isinstance(value, dict):
-        return _state([*value.items()])
-    if isinstance(value, list | tuple):
-        return [*map(_state, value)]
-    parts = attrs.asdict(value, recurse=False) if attrs.has(type(value)) else {}
-    parts |= {} if callable(value) and not parts else getattr(value, "__dict__", {})
-    return _state(parts) if parts or hasattr(value, "links") else value
 
 
 def attack_laws(chain: Link, trace: Trace) -> None:

@@ -109,7 +109,7 @@ class Recorder:
         return all_digits(len(self.options), self.cells)
 
     def linear(self, outcomes: Outcomes, oracles: Array, shuffle: bool = False) -> Linear:
-        """With ``shuffle``, rows are shuffled and get random features, which should not matter."""
+        """With ``shuffle``, the rows' order, features and seed change, which should not matter."""
         runs = min(len(oracles), 1 + len(oracles) * len(outcomes.table) // _ROWS_PER_RUN)
         by_fit = []
         for fit in self._fits:
@@ -204,7 +204,8 @@ class Recorder:
         source = self.chain.accept(source)
         oracle = _Scripted(answers, source.X, self._contexts)
         replay = Replay(self.chain.links, oracle, _as_before, lambda _, *call: oracle.train(*call))
-        fitted = evolve(replay, earlier=iter([fit or self._fits[0]])).train(source, 0)
+        seed = count if shuffle else 0
+        fitted = evolve(replay, earlier=iter([fit or self._fits[0]])).train(source, seed)
         if oracle.used != self.cells:
             raise OutOfReach(_UNSTEADY)
         query = Query(source.X, context, np.arange(count))

@@ -145,7 +145,7 @@ def _one_for_one(tables: Linear, has_floor: bool) -> Array | None:
             return None
         nearest.append((short.max(axis=2).clip(0) + 1e-6 * apart).argmin(axis=1))
     chosen = np.array(nearest)[:, :, None, None] == np.arange(1, gain.shape[1])
-    return np.array([checking.ZERO, checking.ONE])[chosen * 1]
+    return np.asarray(np.array([checking.ZERO, checking.ONE])[chosen * 1])
 
 
 def _affine(recorder: Recorder) -> Array | None:
