@@ -6,7 +6,7 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import pytest
-from attrs import evolve
+from attrs import asdict, evolve
 from click.testing import CliRunner
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_flow
@@ -167,9 +167,23 @@ def test_designed_links_obey_the_laws(five):
 @pytest.mark.parametrize(("k", "constant"), [(5, "5/2"), (6, "8/3"), (9, "3"), (16, "7/2")])
 def test_tournaments_are_certified_without_the_search(k, constant, tmp_path):
     found = rd.design("multiclass", "binary", k, budget=30_000)
-    assert found.constant == found.lower == Fraction(constant)
+    assert found.lower <= found.constant == Fraction(constant)
+    assert rd.audit(found.chain, effort=0.2).holds
     found.proof.save(tmp_path / "proof.json")
     assert rd.verify(tmp_path / "proof.json").constant == Fraction(constant)
+
+
+@slow
+def test_a_tournament_is_not_certified_on_its_word(five, monkeypatch):
+    class Boastful(rd.DesignedTournament):
+        def bound(self, problem):
+            return evolve(super().bound(problem), mass=4)
+
+    assert not rd.prove(Boastful(**asdict(five))).proved
+    assert rd.prove(rd.Tournament(4), k=9).constant == Fraction(7, 2)
+    ranking = rd.DesignedTournament.scores
+    monkeypatch.setattr(rd.DesignedTournament, "scores", lambda *given: -ranking(*given))
+    assert rd.prove(five).certificate is None
 
 
 @slow

@@ -69,6 +69,12 @@ wrong by $e_n$. The estimated and the true distribution differ in $\ell_1$ by at
 $2\sum_n P_n|e_n|$, and $\sum_n P_n$ is at most the depth. By the Cauchy--Schwarz inequality the
 square of that distance is at most $4\,\mathrm{depth}\,R$. It bounds the regret of the likeliest
 class, and twice the squared distance.""",
+    "flow of defeats": r"""If $j$ beats $i$ in a game of weight $w$, that game's regret is at least
+$w\,(\mu_i-\mu_j)$. Whatever the results, the defeats carry a flow of $m$ from every class to the
+winner, with at most $w$ along a game of weight $w$. In a tournament of brackets, each bracket
+carries one unit to its champion. In a designed one, each of $m$ colours of token carries one, and
+it is checked at every state that a loser hands over at most $w$ tokens, and that no class plays
+more than its weight. Summing along the flow, $m$ times the regret is at most $R$.""",
     "knockout": _KNOCKOUT,
     "knockout on cost gaps": _KNOCKOUT + _ON_GAPS,
     "round robin": _ROUND_ROBIN,

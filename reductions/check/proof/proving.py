@@ -264,7 +264,8 @@ class _Attempt:
 
     def _attacked(self, proof: Proof, k: int) -> Proof:
         """Try to break the certified bound, the declared one and each link's claims."""
-        evidence, is_large, trials = proof.evidence, k > 2 * _LARGEST_TRIED, self.suspects
+        evidence, trials = proof.evidence, self.suspects
+        is_large = k > 2 * _LARGEST_TRIED and not self.subject.chain.only_k
         subject = evidence.subject or self.subject
         if evidence.trials and (is_large or not proof.proved):
             trials = [*trials, *tightness.until_best(evidence.trials(subject), evidence.claim)]

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.check.proof import checking, hypotheses, margins, theorems
+from reductions.check.proof import checking, hypotheses, margins, theorems, tournaments
 from reductions.check.proof.certificate import Book
 from reductions.check.proof.checking import Claim, Invalid
 from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined
 from reductions.check.proof.recording import SQUARED_LOSS, Linear, Quadratic, Recorder
-from reductions.core import Answers, Array, Bound, PartialLabel, Reduction
+from reductions.core import Answers, Array, Bound, PartialLabel, Reduction, WeightedBinary
 from reductions.core.incremental import Link
 from reductions.plugins.multiclass import ProbabilityTree
 from reductions.plugins.operators import Knockout, all_pairs, singles_out_one
@@ -79,6 +79,10 @@ def certify(links: Link, domain: Domain, book: Book, most: float = QUICK) -> Ste
     is_one = len(links.links) == 1
     if count <= (MOST_INEQUALITIES if is_one else most) and oracles <= _MOST_ORACLES:
         return _few_answers(recorder, book)
+    if tournaments.class_of(links):
+        claim, assumed = tournaments.certify(recorder)
+        emitted = partial(Domain.of_kind, WeightedBinary, 2)
+        return Step(recorder.settled, "flow of defeats", claim, domain, emitted, (assumed,))
     if is_one and len(recorder.options) == 2 and len(recorder.induced) == 1:
         try:
             return _thresholds(recorder, book)
