@@ -147,6 +147,10 @@ class FunctionStatistics(ABC):
         """The same, in the form that takes least room."""
         return self
 
+    def blurred_along(self, margins: Any) -> Any:
+        """The same, rounded where they would give a row away. ``margins`` are their solution."""
+        return self
+
     @abstractmethod
     def rearranged(self, source: Array, rows_of: Array, sign: Array) -> FunctionStatistics:
         """Renumber the functions: ``f`` gets the rows of ``rows_of[f]``, or none if that is −1.
@@ -224,6 +228,10 @@ class Summary(core.Statistics):
         a, b = self.extended_to(other.form), other.extended_to(self.form)
         form = evolve(b.form, seen=a.form.seen | b.form.seen)
         return type(self)(a.sums + b.sums, form, a.margins)
+
+    def blurred(self) -> Self:
+        """What a default model's file holds: sums from which no row can be worked out."""
+        return evolve(self, sums=self.sums.blurred_along(self.margins))
 
     def faded(self, keep: float) -> Self:
         if keep == 1:

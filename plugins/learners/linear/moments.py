@@ -138,13 +138,19 @@ class DenseMoments(Moments):
             self.group, self.sizes, self.mean_x, values, self.mean_y, self.cross, stored
         )
 
-    def blurred(self) -> Moments:
-        """With the means of few rows rounded to half a deviation, for a default model's file."""
-        if not (is_few := self.sizes[:, :1] < checks.FEW_ROWS).any():
-            return self
+    def blurred_along(self, margins: Any) -> Moments:
+        """The means of few rows are rounded too, to half a deviation."""
         whole: DenseMoments = self.unpacked()
-        mean = self.mean_x
-        step = np.sqrt(abs(np.einsum("gii->gi", whole.products)).max(axis=0) + mean.var(axis=0)) / 2
+        mean, variance = self.mean_x, abs(np.einsum("gii->gi", whole.products))
+        is_few = self.sizes[:, :1] < checks.FEW_ROWS
+        has_rare = is_rare_flag(self.sizes[:, :1], mean, variance + mean**2).any()
+        if has_rare:
+            from reductions.plugins.learners.linear.sparse_moments import SparseMoments
+
+            whole = SparseMoments.of_dense(whole).blurred_along(margins).as_dense()
+        elif not is_few.any():
+            return self
+        step = np.sqrt(variance.max(axis=0) + mean.var(axis=0)) / 2
         rounded = np.where(is_few & (step > 0), divide(mean, step).round() * step, mean)
         return evolve(whole, mean_x=rounded).packed()
 
@@ -218,6 +224,17 @@ class PackedMoments(DenseMoments):
         group, first, second = np.unravel_index(self.cells, products.shape)
         products[group, first, second] = products[group, second, first] = self.products
         return DenseMoments(self.group, self.sizes, self.mean_x, products, self.mean_y, self.cross)
+
+
+def is_flag(mean: Array, square: Array) -> Array:
+    """Whether a feature with this mean and mean square could lie in [0, 1], as a word does too."""
+    return np.asarray((mean > _ROUNDED) & (square <= mean * (1 + 1e-6)))
+
+
+def is_rare_flag(rows: Array, mean: Array, square: Array) -> Array:
+    """Whether it is also set in only a few ``rows`` of a group that has more."""
+    is_seldom = (rows * mean**2 < checks.FEW_ROWS * square) & (rows >= checks.FEW_ROWS)
+    return np.asarray(is_flag(mean, square) & is_seldom)
 
 
 def require_room(count: int, width: int) -> None:

@@ -111,6 +111,9 @@ class Quadratics(FunctionStatistics):
     def faded(self, keep: float) -> Self:
         return type(self)(self.moments.faded(keep), self.labels)
 
+    def blurred_along(self, margins: Any) -> Self:
+        return evolve(self, moments=self.moments.blurred_along(margins))
+
     def widened(self, width: int) -> Self:
         return evolve(self, moments=self.moments.widened(width))
 

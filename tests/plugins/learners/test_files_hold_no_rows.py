@@ -111,3 +111,25 @@ def test_no_threshold_of_the_baseline_is_a_rows_value(rng):
     assert len(trees.thresholds) > 100
     assert not np.isin(trees.thresholds, X).any()
     assert trees.thresholds.round(4).tolist() == trees.thresholds.tolist()
+
+
+@pytest.mark.parametrize("towns", [20, 300], ids=["dense", "sparse"])
+def test_the_only_row_of_a_category_is_not_read_back_from_its_sums(towns, rng, tmp_path):
+    """The sum of flag × income is that row's income."""
+    town = [f"t{i % towns}" for i in range(6 * towns)] + ["alone"]
+    X = pd.DataFrame({"income": rng.lognormal(11, 0.5, len(town)), "town": town})
+    y = X["income"] / 1e4 + rng.normal(size=len(X)) / 100
+    rd.save(model := rd.ReductionRegressor().fit(X, y), tmp_path / "m")
+    [row], saved = rd.core.dense(model.encoder_.transform(X[-1:])), rd.load(tmp_path / "m")
+    income, flag = row.nonzero()[0]
+
+    def read_back(model):
+        sums = model.predictor_.solutions[0].predictor.statistics.sums.unpacked()
+        [mean], products = rd.core.dense(sums.mean_x), rd.core.dense(sums.products)
+        centred = mean[income] * isinstance(sums.products, np.ndarray)
+        return products.reshape(len(mean), -1)[flag, income] / mean[flag] + centred
+
+    assert read_back(model) == pytest.approx(row[income])
+    assert 4 * read_back(saved) == pytest.approx(round(4 * read_back(saved)))
+    updated = [each.partial_fit(X[:5], y[:5]).predict(X) for each in (model, saved)]
+    np.testing.assert_allclose(*updated, atol=1e-3)
