@@ -46,6 +46,7 @@ from reductions.data.outcomes import bounded, check_top, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.leaks import refuse_repeated_outcomes
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import (
     DUE_ROWS,
@@ -87,6 +88,8 @@ class FixedActions(Logs):
     def summary(self, X: Features, y: Array) -> Sums:
         codes, logged = factorized(y["action"])
         inverse = np.full(len(y), np.nan) if is_estimated(y) else 1 / y["propensity"]
+        if len(y) >= ENOUGH_ROWS:
+            refuse_repeated_outcomes(X, codes, y["reward"], inverse)
         totals = np.stack(
             [sum_by(codes, each, len(logged)) for each in (1.0 + 0 * codes, inverse, inverse**2)], 1
         )

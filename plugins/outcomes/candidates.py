@@ -20,7 +20,6 @@ from reductions.core import (
     Reduction,
     Regression,
     RowError,
-    divide,
     is_frame,
     is_sparse,
 )
@@ -37,15 +36,14 @@ from reductions.data.labels import (
 from reductions.data.masks import is_all
 from reductions.data.outcomes import check_top, keys_of
 from reductions.data.summaries import First, Span, Sums
-from reductions.data.table import Text, TypedTable
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.evaluation.spaces import Space
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.leaks import refuse_leaks, sample_of
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import require_listed
 
-_ROWS_SAMPLED, _FEW_ROWS = 500, 12
 _MOST_SCORED, _FEWEST_SCORED_ROWS = 1_000_000, 20
 
 
@@ -102,7 +100,7 @@ class OfferedActions(SharedActions):
             raise InputError("the propensities of candidates cannot be estimated; log them")
         require_listed(y["propensity"], X.sizes)
         if len(y) >= ENOUGH_ROWS:
-            few = np.random.default_rng(0).choice(len(y), min(len(y), _ROWS_SAMPLED), replace=False)
+            few = sample_of(len(y))
             slots = self.places(y["action"], X, "the action")[few]
             refuse_leaks(X[few].trimmed(), slots, y["propensity"][few])
         return super().summary(X, y) + Sums(
@@ -235,47 +233,6 @@ def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:
     for row in X.offered:
         own = tags[row].tolist()
         yield [tag or (f"#{slot}" if str(slot) in own else slot) for slot, tag in enumerate(own)]
-
-
-def refuse_leaks(X: Candidates, slots: Array, propensity: Array) -> None:
-    """A join often leaves the taken action's features in the log, under any name or in any unit."""
-    place, slot, item = X.listed(np.arange(len(X)))
-    is_taken, contexts = slot == slots[place], dict(_named_columns(X.contexts))
-    ranks = np.array([*map(_ranks, contexts.values())]).reshape(-1, len(X))
-    for name, values in _named_columns(X.actions):
-        taken = values[item[is_taken]]
-        for own in np.flatnonzero(abs(ranks @ _ranks(taken)) > 0.9999)[:1]:
-            # A column that the logging policy went by leaves a row only the candidates that match.
-            if np.sum(1 / propensity) > 1.2 * np.sum(values[item] == taken[place]):
-                raise InputError(
-                    f"the context's column {[*contexts][own]!r} repeats the taken action's own "
-                    f"{name!r}, which was not known before the choice; leave it out of the "
-                    "contexts (--ignore)"
-                )
-
-
-def _named_columns(table: Any) -> Iterator[tuple[Any, Array]]:
-    """Each as numbers or as text. Of a sparse table, only the fullest."""
-    columns: dict[Any, Any]
-    if isinstance(table, TypedTable):
-        columns = {n: v.to_numpy() if isinstance(v, Text) else v for n, v in table.values.items()}
-    elif is_sparse(table):
-        fullest = np.argsort(-np.ravel(table.astype(bool).sum(axis=0)), kind="stable")[
-            :_ROWS_SAMPLED
-        ]
-        columns = dict(zip(fullest.tolist(), table[:, fullest].toarray().T, strict=True))
-    else:
-        columns = dict(table.items()) if is_frame(table) else dict(enumerate(table.T))
-    for name, column in columns.items():
-        values = np.asarray(column)
-        yield name, values if values.dtype.kind in "biufmM" else values.astype(str)
-
-
-def _ranks(values: Array) -> Array:
-    """Centred and of length 1, or 0 if so few values differ that they could agree by chance."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[place] - len(values) / 2
-    return divide(ranks, np.linalg.norm(ranks) * (len(values) - counts.max() >= _FEW_ROWS))
 
 
 def _by_slot(table: Any, X: Candidates, name: str) -> Array:

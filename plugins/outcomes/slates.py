@@ -38,7 +38,6 @@ from reductions.data.outcomes import Outcomes, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.spaces import Space
 from reductions.plugins.explorers import as_explorer
-from reductions.plugins.outcomes.candidates import refuse_leaks
 from reductions.plugins.outcomes.feedback import (
     as_feedback,
     as_slates,
@@ -46,6 +45,7 @@ from reductions.plugins.outcomes.feedback import (
     is_feedback,
     is_filled,
 )
+from reductions.plugins.outcomes.leaks import refuse_leaks
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, generator
 from reductions.plugins.outcomes.slate_files import MOST_SLOTS, SlateFiles
 from reductions.plugins.outcomes.slate_space import SlateSpace, additive_rewards, scaled_rewards

@@ -162,3 +162,29 @@ def test_the_rewards_unit_and_origin_do_not_matter(kind, method):
     # The mean of w·reward moves with the origin by its definition.
     for unit, origin in [(1e-6, 0), (1e9, 0), *[(0.5, -1e4), (1, 100)] * (method != "ips")]:
         assert figures(unit, origin) == (pytest.approx(expected, abs=1e-6), warnings)
+
+
+@pytest.mark.parametrize(
+    ("leak", "cause"),
+    [
+        ({"price": ITEMS["price"].to_numpy()[ACTION]}, "follows from the taken action"),
+        ({"maker": ITEMS["brand"].to_numpy()[ACTION]}, "follows from the taken action"),
+        ({"cents": 100 * REWARD - 5}, "repeats the reward"),
+    ],
+)
+def test_a_column_that_repeats_the_outcome_of_fixed_actions(leak, cause):
+    leaky, y = pd.DataFrame({"x": X[:, 0], **leak}), rd.feedback(ACTION, REWARD, 0.25)
+    for call in ridge().fit, lambda X, y: rd.evaluate(0, X, y):
+        with pytest.raises(rd.InputError, match=f"column '{next(iter(leak))}' {cause}"):
+            call(leaky, y)
+
+
+def test_a_column_that_sets_the_actions_on_offer_or_most_of_the_reward_is_no_leak():
+    contexts = pd.DataFrame({"x": X[:, 0], "half": ACTION // 2})
+    y = rd.feedback(
+        ACTION,
+        1e4 * X[:, 0] + ACTION % 2,
+        0.5,
+        allowed=np.arange(4) // 2 == contexts[["half"]].to_numpy(),
+    )
+    assert len(ridge().fit(contexts, y).classes_) == 4
