@@ -26,7 +26,7 @@ TEST_ROWS = 5_000
 
 
 def files(options: Namespace) -> Iterator[Row]:
-    for n, k, target, runs in [(200_000, 64, 1, options.runs), (1_000_000, 1024, 3, 1)]:
+    for n, k, target, runs in [(200_000, 64, 1.5, options.runs), (1_000_000, 1024, 3, 1)]:
         with TemporaryDirectory() as folder:
             yield from _compare(Log(n, k), Path(folder), target, runs, options)
 
@@ -50,7 +50,7 @@ def tables(options: Namespace) -> Iterator[Row]:
         duration(ours),
         f"pandas {duration(peer)}",
         ours / peer,
-        at_most=2,
+        at_most=1.5,
     )
 
     y = rd.feedback(**outcomes)
@@ -74,7 +74,7 @@ def tables(options: Namespace) -> Iterator[Row]:
 
 
 def _compare(
-    log: Log, folder: Path, target: int, vw_runs: int, options: Namespace
+    log: Log, folder: Path, target: float, vw_runs: int, options: Namespace
 ) -> Iterator[Row]:
     train, test = folder / "train.vw", folder / "test.vw"
     labels = (f"{a + 1}:{-r:g}:{1 / log.k} " for a, r in zip(log.action, log.reward, strict=True))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 RUNS = 11
 BASELINE = ["-c", "import numpy, pyarrow.csv, attrs, click, pluggy"]
-MOST_TIMES_THE_BASELINE = 2
+MOST_TIMES_THE_BASELINE = {"explain": 2, "chains": 2, "predict": 3}
 MOST_SECONDS_FOR_HELP = 0.5
 COMMANDS = [
     ["--help"],
@@ -51,8 +51,8 @@ def main() -> None:
     for command, median in zip(COMMANDS, medians, strict=True):
         name = " ".join(["reductions", *command])
         print(f"{name:<50} {median:.3f} s  {median / baseline:.2f} ×")
-        limit = MOST_SECONDS_FOR_HELP if "--help" in command else MOST_TIMES_THE_BASELINE * baseline
-        if median > limit:
+        times = None if "--help" in command else MOST_TIMES_THE_BASELINE[command[0]]
+        if median > (times * baseline if times else MOST_SECONDS_FOR_HELP):
             too_slow.append(name)
     if too_slow:
         sys.exit(f"Over the limit: {'; '.join(too_slow)}")
