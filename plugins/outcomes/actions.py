@@ -46,6 +46,7 @@ from reductions.data.outcomes import bounded, check_top, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.feedback import feedback
 from reductions.plugins.outcomes.leaks import refuse_repeated_outcomes
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import (
@@ -84,6 +85,14 @@ class FixedActions(Logs):
 
     def recognises(self, X: Features, y: Any) -> bool:
         return super().recognises(X, y) and len(tables_of(X)) == 1
+
+    def example_log(self) -> tuple[Features, Array] | None:
+        if "slots" in self.settings or not isinstance(
+            actions := self.settings.get("actions"), list
+        ):
+            return None
+        k = len(actions)
+        return np.zeros((k, 1)), feedback(as_labels(actions, "an action"), np.zeros(k), 1 / k)
 
     def summary(self, X: Features, y: Array) -> Sums:
         codes, logged = factorized(y["action"])

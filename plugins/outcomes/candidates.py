@@ -40,6 +40,7 @@ from reductions.evaluation.decisions import Decisions, is_table
 from reductions.evaluation.spaces import Space
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.feedback import feedback
 from reductions.plugins.outcomes.leaks import refuse_leaks, sample_of
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import require_listed
@@ -90,6 +91,11 @@ class OfferedActions(SharedActions):
 
     def recognises(self, X: Features, y: Any) -> bool:
         return super().recognises(X, y) and isinstance(X, Candidates)
+
+    def example_log(self) -> tuple[Features, Array] | None:
+        if self.settings:
+            return None
+        return Candidates(np.zeros((2, 1)), np.zeros((2, 1))), feedback([0, 1], [0, 0], 0.5)
 
     def summary(self, X: Candidates, y: Array) -> Sums:
         if "actions" in self.settings or "allowed" in keys_of(y):

@@ -25,7 +25,7 @@ from reductions.evaluation.decisions import Decisions
 from reductions.evaluation.spaces import Space
 from reductions.plugins.continuous import Binning, ContinuousAction, SmoothedOffsetTree, Smoothing
 from reductions.plugins.outcomes.candidates import SharedActions, Slots
-from reductions.plugins.outcomes.feedback import as_range, check_range
+from reductions.plugins.outcomes.feedback import as_range, check_range, feedback
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS
 from reductions.plugins.real_values import Grid
 
@@ -53,11 +53,17 @@ class NumericActions(SharedActions):
         "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing",
     )
     online_chain = "Binning ∘ CandidateRegression"
+    has_scores = False
 
     action_range: tuple[float, float] = (0.0, 1.0)
     is_stated: bool = False
     bandwidth: float = 0.0
     densities: Span = Span()
+
+    def example_log(self) -> tuple[Features, Array] | None:
+        if "slots" in self.settings or not isinstance(ends := self.settings.get("actions"), tuple):
+            return None
+        return np.zeros((2, 1)), feedback([*ends], [0, 0], density=1 / (ends[1] - ends[0]))
 
     def summary(self, X: Features, y: Array) -> Sums:
         if len(tables_of(X)) > 1:

@@ -59,6 +59,10 @@ class Logs(LoggedOutcomes):
     )
     chance: ClassVar[str] = "propensity"
     """What the log calls the chance of its action."""
+    has_scores: ClassVar[bool] = True
+    """Whether each action has a score, by which an `Explorer` can draw."""
+    online_chain: ClassVar[str | None] = None
+    """The default of a `Bandit`, if that is not the first of ``chains``."""
 
     rewards: Span = Span()
 
@@ -73,6 +77,14 @@ class Logs(LoggedOutcomes):
             had = "propensities" if self.chance == "propensity" else "densities"
             raise InputError(f"the policy was fitted on a log with {had}, but this one has none")
         return log
+
+    def example_log(self) -> tuple[Features, Array] | None:
+        """The ``X`` and ``y`` of a made-up log that tries each action. A `Bandit` starts from it.
+
+        It is ``None`` if the settings are for another kind. They may have ``slots``, and
+        ``actions`` as a list or as the tuple of a range; without those, rows have candidates.
+        """
+        return None
 
     def summary(self, X: Features, y: Array) -> Sums:
         return Sums(rewards=Span.of(y["reward"]))

@@ -41,6 +41,7 @@ from reductions.plugins.explorers import as_explorer
 from reductions.plugins.outcomes.feedback import (
     as_feedback,
     as_slates,
+    feedback,
     has_slot_rewards,
     is_feedback,
     is_filled,
@@ -87,6 +88,21 @@ class Slates(SlateFiles):
             shape = log["reward"].shape
             raise InputError(f"the policy is for {self.about}, but the reward has shape {shape}")
         return log
+
+    def example_log(self) -> tuple[Features, Array] | None:
+        slots, actions = self.settings.get("slots"), self.settings.get("actions")
+        if slots is None or isinstance(actions, tuple):
+            return None
+        most = MOST_SLOTS if actions is None else min(len(actions), MOST_SLOTS)
+        if not is_count(slots) or slots > most:
+            raise InputError(f"slots must be a whole number from 1 to {most}, not {slots!r}")
+        labels = np.arange(slots + 1) if actions is None else as_labels(actions, "an action")
+        k = len(labels)
+        slates = labels[(np.arange(k)[:, None] + np.arange(slots)) % k]
+        reward = np.zeros(slates.shape[: self.reward_dimensions])
+        y = feedback(slates, reward, np.tile(1 / (k - np.arange(slots)), (k, 1)))
+        X = np.zeros((k, 1))
+        return (Candidates(X, X) if actions is None else X), y
 
     def summary(self, X: Features, y: Array) -> Sums:
         filled = is_filled(y["action"])

@@ -91,8 +91,6 @@ class Outcomes:
     """What ``classes`` are called."""
     chains: ClassVar[tuple[str, ...]] = ()
     """Those that `compare` tries. The first is the default."""
-    online_chain: ClassVar[str | None] = None
-    """The default of a `Bandit`, if that is another."""
     estimator: ClassVar[str | None] = None
     """The scikit-learn estimator that a model of the shell loads as, by its tag in a model file."""
     label_kind: ClassVar[LabelKind | None] = None

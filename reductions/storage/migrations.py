@@ -37,13 +37,34 @@ def _from_format_1(tag: str, fields: Fields) -> tuple[str, Fields]:
 def _from_format_2(tag: str, fields: Fields) -> tuple[str, Fields]:
     if tag == "estimators/Numeric" and fields.get("type") == "number":
         fields["is_blank"] = False  # It passed on any number that came.
-    if tag == "bandit/Bandit":
-        fields["_actions"] = fields.pop("actions")
+    if tag.startswith("bandit/"):
+        return tag, _part_of_bandit(tag, fields)
     if tag == "estimators/Encoder":
         return tag, asdict(_encoder(**fields), recurse=False)
     if {"chain_", "encoder_", "predictor_"} <= fields.keys() and "estimator" in fields:
         fields["model_"] = _model(fields)
     return tag, fields
+
+
+def _part_of_bandit(tag: str, fields: Fields) -> Fields:
+    from reductions.policy.bandit.experience import Experience
+    from reductions.policy.bandit.rewards import RewardScale
+
+    if tag == "bandit/Scale":  # It was settled, but for columns that had not varied.
+        fields["seen"] = np.full(len(fields["gain"]), 1000)
+        fields["varied"] = fields["seen"] * (fields["gain"] > 0)
+    if tag == "bandit/Experience":
+        least, span, rounds = fields.pop("least"), fields.pop("span"), fields["rounds"]
+        extremes = (least,) * 3 + (least + span,) * 3
+        fields["rewards"] = RewardScale(least, span, extremes, (rounds, *fields.pop("sums")))
+        fields |= {"age": rounds, "needs_mask": False, "is_rounded": False}
+    if tag == "bandit/Bandit":
+        actions, (experience, waiting) = fields.pop("actions"), fields["_learned"]
+        fields["_settings"] = {} if actions is None else {"actions": [*actions]}
+        fields["_learned"] = experience or Experience(is_rounded=False), waiting
+        for name in ("chain", "estimator", "explorer"):
+            fields[f"_{name}"] = fields.pop(name)
+    return fields
 
 
 def _encoder(

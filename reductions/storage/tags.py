@@ -122,10 +122,13 @@ TAGS = {
     **_tags("policy", "plugins.outcomes.portfolio", "Blended"),
     **_tags("policy", "evaluation", "Diagnosis Estimate Evaluation Leaderboard"),
     **_tags("policy", "plugins.outcomes.shared_model", "OnMainEffects"),
-    **_tags("bandit", "policy.bandit", "Bandit"),
-    **_tags("bandit", "policy.drift", "Trend"),
-    **_tags("bandit", "policy.experience", "Experience Round"),
-    **_tags("bandit", "policy.rows", "Columns Rows Scale"),
+    **_tags("bandit", "policy.bandit.bandit", "Bandit"),
+    **_tags("bandit", "policy.bandit.columns", "Columns Scale"),
+    **_tags("bandit", "policy.bandit.drift", "Estimates Trend"),
+    **_tags("bandit", "policy.bandit.experience", "Experience"),
+    **_tags("bandit", "policy.bandit.rewards", "RewardScale"),
+    **_tags("bandit", "policy.bandit.rounds", "Round"),
+    **_tags("bandit", "policy.bandit.rows", "Rows"),
     **_tags("policy", "evaluation.leaderboard", "Entry"),
 }
 """Each tag's class, as ``module:name`` within the package."""

@@ -262,11 +262,11 @@ def test_single_precision_gives_no_warning(tmp_path):
     for x in contexts(5).astype(np.float32):
         bandit.learn({"u": x[0], "v": np.float16(x[1])}, "a", x[2], np.float32(0.5))
     rd.save(bandit, tmp_path / "m")
-    with pytest.raises(rd.InputError, match="the reward is inf"):
+    with pytest.raises(rd.InputError, match=r"the reward is 1000.*finite"):
         bandit.learn({"u": 1}, "a", 10**400, 0.5)
 
 
 def test_the_quick_scores_are_the_chains():
     bandit, x = days(rd.Bandit(ACTIONS, explorer=rd.Softmax(1, floor=0)), 1), contexts(1)
-    odds = np.exp(bandit.model_.decision_function(x)[0] / bandit._learned[0].spread)
+    odds = np.exp(bandit.model_.decision_function(x)[0] / bandit._learned[0].rewards.spread)
     np.testing.assert_allclose(bandit.probabilities(x), odds / odds.sum())

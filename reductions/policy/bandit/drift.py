@@ -1,0 +1,113 @@
+"""Notices that the world has changed, and lets a learner's old rows fade.
+
+In a steady world, how a regression's estimates have lately moved says nothing of its errors on new
+rows. If those errors ask for more of the same move, the old rows are holding it back.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    ChainError,
+    IncrementalOracle,
+    Pointwise,
+    Predictor,
+    Problem,
+    Query,
+    tables_of,
+    with_tables,
+)
+
+_STANDARD_ERRORS = 2.5
+_ROUNDS_BETWEEN_TESTS = 64
+_WINDOW = 0.5
+"""The move is measured over at most this share of the rounds that the estimates rest on."""
+
+
+class Estimates(NamedTuple):
+    """A learner's answers at one time, and how many features each of its tables then had."""
+
+    predictor: Predictor
+    widths: tuple[int, ...]
+
+    @classmethod
+    def of(cls, fitted: Any, problem: Problem) -> Estimates:
+        """Without any optimism, and without what only an update needs."""
+        plain = fitted.plain() if hasattr(fitted, "plain") else getattr(fitted, "predictor", fitted)
+        return cls(plain, tuple(table.shape[1] for table in tables_of(problem.X)))
+
+    def on(self, problem: Problem) -> Array:
+        tables = zip(tables_of(problem.X), self.widths, strict=True)
+        known = [table if table.shape[1] == width else table[:, :width] for table, width in tables]
+        query = Query(with_tables(problem.X, known), problem.rows, problem.task)
+        return self.predictor.predict(query)
+
+
+@frozen(eq=False)
+class Trend:
+    """The evidence that one call of the learner lags behind its rows.
+
+    Attributes:
+        earlier: The estimates that the move is measured from.
+        latest: Those that it is measured to.
+        rounds: How many came between the two.
+        untested: How many came since the last test.
+        sums: Of error × move, of its square, and of the move's square, since the first was last
+            found below 0.
+        kept: The weight that the old rows kept in the latest update.
+    """
+
+    earlier: Estimates | None = None
+    latest: Estimates | None = None
+    rounds: int = 0
+    untested: int = 0
+    sums: tuple[float, ...] = (0.0, 0.0, 0.0)
+    kept: float = 1.0
+
+    def tested(self, problem: Problem, rounds: int, noise: float) -> Trend:
+        """The trend on a ``problem`` that is not yet learned, which so many ``rounds`` made.
+
+        ``noise`` is the least variance to assume of an error, since a rare reward may not show.
+        """
+        sums, untested, kept = self._sums_with(problem), self.untested + rounds, 1.0
+        if untested >= _ROUNDS_BETWEEN_TESTS:
+            gain, squares, moved = sums
+            error = max(squares, noise * moved) ** 0.5
+            if moved > 0 and gain > _STANDARD_ERRORS * error:
+                # The errors ask for gain/moved further such moves. Weak evidence fades less.
+                kept = max((1 + gain / moved) ** -2, 2 ** (1 - gain / error))
+            untested, sums = 0, sums if gain > 0 else (0.0, 0.0, 0.0)
+        return Trend(self.earlier, self.latest, self.rounds + rounds, untested, sums, kept)
+
+    def _sums_with(self, problem: Any) -> tuple[float, ...]:
+        if self.earlier is None or self.latest is None or self.earlier is self.latest:
+            return self.sums
+        if not len(problem := problem.flat()):
+            return self.sums
+        then, now = self.earlier.on(problem), self.latest.on(problem)
+        # A squared loss is a parabola along the move, so three points give its slope and its bend.
+        behind, here, ahead = (problem.loss(each) for each in (then, now, 2 * now - then))
+        gain = problem.mass * (behind - ahead) / 4
+        moved = problem.mass @ ((behind + ahead) / 2 - here)
+        return tuple(np.add(self.sums, [gain.sum(), gain @ gain, moved]).tolist())
+
+    def faded(self, learner: IncrementalOracle, fitted: Predictor) -> tuple[Predictor, Trend]:
+        """``fitted`` with its old rows weighted as the test found, and the trend that says so."""
+        try:
+            return (learner.faded(fitted, self.kept) if self.kept < 1 else fitted), self
+        except ChainError:  # The learner cannot fade.
+            return fitted, evolve(self, kept=1.0)
+
+    def following(self, fitted: Predictor, problem: Problem, age: int) -> Trend:
+        """The trend once the ``problem`` is ``fitted`` too, on top of ``age`` earlier rounds."""
+        if not isinstance(problem, Pointwise) or problem.possible_answers(problem.k) is not None:
+            return self  # Answers that are choices do not move by degrees.
+        latest = Estimates.of(fitted, problem)
+        if self.latest is None or self.kept < 1 or self.rounds > _WINDOW * age:
+            return Trend(self.latest or latest, latest, kept=self.kept)
+        return Trend(self.earlier, latest, self.rounds, self.untested, self.sums)

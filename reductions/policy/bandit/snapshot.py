@@ -1,0 +1,170 @@
+"""A bandit at one moment, which makes its decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from reductions.core import (
+    Array,
+    Explorer,
+    Features,
+    InputError,
+    Predictor,
+    Query,
+    tables_of,
+    with_tables,
+)
+from reductions.data.encoder import Encoder
+from reductions.data.summaries import Span
+from reductions.data.table import TypedTable
+from reductions.data.tabular import to_pandas
+from reductions.model.model import Model
+from reductions.plugins.outcomes.logs import Logs
+from reductions.plugins.partial_label import PartialRegression
+from reductions.policy.bandit.columns import encoded
+from reductions.policy.bandit.experience import Experience, identifying
+from reductions.policy.bandit.rounds import Round, Setup, blank, require_one_row
+from reductions.policy.bandit.rows import Rows
+
+_ROUNDS_AT_RANDOM = 30
+"""Without scores, the share of uniform draws falls as the root of this over the rounds."""
+
+
+@frozen(eq=False, slots=False)
+class Snapshot:
+    """Encodes rows by an experience, and asks its predictor through the kind's outcomes."""
+
+    setup: Setup
+    experience: Experience
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.experience.predictor or self.setup.untrained
+
+    @cached_property
+    def outcomes(self) -> Logs:
+        known: dict[str, Any] = {"rows": self.experience.rounds}
+        if self.experience.needs_mask:  # They then refuse a question without one.
+            known["offered"] = Span.of(1)
+        return evolve(self.setup.outcomes.trained(self.predictor), **known)
+
+    @cached_property
+    def _shortcut(self) -> Callable[[Array], Array] | None:
+        """The default's scores of encoded rows. Asking through the chain takes twice as long."""
+        fitted: Any = self.experience.predictor
+        if type(getattr(fitted, "reduction", None)) is not PartialRegression:
+            return None
+        if fitted.reduction.single:
+            return None
+        return getattr(fitted.solutions[0].predictor, "in_every_task", None)
+
+    def encoded(self, X: Any) -> Features:
+        """The caller's rows as the predictor takes them."""
+        tables, columns = self.setup.tables(X), self.experience.columns
+        self.experience.check(tables)
+        if len(columns) == 1:
+            return columns[0].table(tables[0])
+        X = X.trimmed() if len(tables) > 1 else X
+        if not columns:
+            return blank(X, tables)
+        return with_tables(X, encoded(columns, tables, self.setup.learner))
+
+    def encoded_round(self, x: Any) -> Features:
+        X = self.encoded(x)
+        require_one_row(len(X))
+        return X
+
+    def probabilities(self, x: Any, allowed: Any, explorer: Explorer) -> Array:
+        experience, X = self.experience, self.encoded_round(x)
+        if self._shortcut and allowed is not None:
+            scores = np.where(self.setup.mask(allowed), self._shortcut(X), -np.inf)
+        elif self._shortcut and not experience.needs_mask:
+            scores = self._shortcut(X)
+        else:
+            scores = self._scores(self.outcomes.query(X, self.setup.allowed_in_round(allowed)))
+        played: Array = explorer.probabilities(scores / experience.rewards.spread, experience.age)[
+            0
+        ]
+        return played
+
+    def _scores(self, query: Query) -> Array:
+        outcomes = self.outcomes
+        if outcomes.has_scores and (scores := outcomes.scores(self.predictor, query)).ndim == 2:
+            return scores
+        raise InputError(
+            f"probabilities are for one action from a list, not for {outcomes.about}; decide "
+            "gives those of what it draws"
+        )
+
+    def explore(
+        self, X: Features, allowed: Any, explorer: Any, draws: np.random.RandomState | None
+    ) -> tuple[Array, ...]:
+        """Draws for the encoded rows ``X``, and then their chances."""
+        how: dict[str, Any]
+        if self.outcomes.has_scores:
+            how = {"epsilon": 0.0, "explorer": _InUnits(explorer, self.experience)}
+        else:
+            early = (_ROUNDS_AT_RANDOM / max(self.experience.age, _ROUNDS_AT_RANDOM)) ** 0.5
+            how = {"epsilon": max(explorer.epsilon, early), "explorer": None}
+        how |= {"bandwidth": None, "random_state": draws._bit_generator if draws else None}
+        drawn = self.outcomes.explore(self.predictor, self.outcomes.query(X, allowed), **how)
+        return tuple(drawn.values())
+
+    def predict(self, X: Any, allowed: Any) -> Array:
+        query = self.outcomes.query(self.encoded(X), allowed)
+        return np.asarray(self.outcomes.predict(self.predictor, query))
+
+    def as_model(self, waiting: Sequence[Round]) -> Model:
+        """A model that answers alike, and that recognises the ``waiting`` rounds too."""
+        model = Model(self.setup.chain, self.setup.learner)
+        model.chain_, model.outcomes_ = self.setup.chain, self.outcomes
+        model.encoder_ = _Encoder(schema=self.experience.schema, is_named=True, snapshot=self)
+        model.predictor_ = self.predictor
+        model.fingerprint_ = self.experience.fingerprint_with(waiting, self.setup)
+        model.progress_ = model.leaderboard_ = None
+        return model
+
+
+def require_distribution(explorer: Explorer, played: Any, least: float, excess: float) -> None:
+    """Refuse what was ``played``, by its ``least`` entry and by how far a sum is from 1."""
+    if not (least >= 0 and excess < 1e-9):
+        raise InputError(f"{explorer} gave {played}, which is no distribution")
+
+
+@frozen(eq=False)
+class _InUnits(Explorer):
+    """Gives an explorer the scores and the rounds in the bandit's own terms."""
+
+    explorer: Explorer
+    experience: Experience
+
+    def probabilities(self, scores: Array, rounds: int) -> Array:
+        spread, age = self.experience.rewards.spread, self.experience.age
+        played = self.explorer.probabilities(scores / spread, age)
+        require_distribution(self.explorer, played, played.min(), abs(played.sum(1) - 1).max())
+        return played
+
+
+@frozen(eq=False)
+class _Encoder(Encoder):
+    """Lets a `Model` encode rows as the bandit does."""
+
+    snapshot: Any = None
+
+    def transform(self, X: Any) -> Any:
+        return self.snapshot.encoded(with_tables(X, [*map(_untyped, tables_of(X))]))
+
+    def identifying(self, X: Any) -> Any:
+        contexts = _untyped(tables_of(X)[0])
+        is_of_dicts = contexts.ndim == 1
+        rows = Rows.of(contexts.tolist() if is_of_dicts else contexts)
+        return identifying(rows, has_candidates=len(tables_of(X)) > 1)
+
+
+def _untyped(table: Any) -> Any:
+    return to_pandas(table) if isinstance(table, TypedTable) else table
