@@ -26,6 +26,7 @@ class Lookup(Predictor):
 
     contexts: Contexts
     table: Array
+    k: int = 0
 
     def predict(self, query: Query) -> Array:
         context = self.contexts.find(query.X)[query.rows]
@@ -33,6 +34,12 @@ class Lookup(Predictor):
         seen = slice(None) if (context >= 0).all() else context >= 0
         answers[seen] = self.table[query.task[seen], context[seen]]
         return answers
+
+    def scores(self, query: Query) -> Array:
+        """1 for its answer and 0 for the rest, if the answers are choices."""
+        if self.table.ndim > 2 or self.table.dtype.kind == "f":
+            return super().scores(query)
+        return np.asarray(self.predict(query)[:, None] == np.arange(self.k), dtype=float)
 
 
 class BestOracle(Oracle):
@@ -50,7 +57,8 @@ class BestOracle(Oracle):
         contexts = Contexts(problem.X)
         cell = problem.task * len(contexts) + contexts.of_row[problem.rows]
         best = problem.best(cell, len(problem.tasks) * len(contexts))
-        return Lookup(contexts, best.reshape(len(problem.tasks), len(contexts), *best.shape[1:]))
+        table = best.reshape(len(problem.tasks), len(contexts), *best.shape[1:])
+        return Lookup(contexts, table, problem.k)
 
 
 class FixedOracle(Oracle):

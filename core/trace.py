@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Call:
     problem: Problem
     predictor: Predictor
+    seed: int = 0
 
     def bound(self) -> Bound:
         assert isinstance(self.predictor, InverseReduction), "only a link has a bound"
@@ -78,7 +79,7 @@ class Trace:
             if position < len(self.links):
                 problem = self.links[position].accept(problem)
             predictor = train(problem, seed)
-            self.stages[position].append(Call(problem, predictor))
+            self.stages[position].append(Call(problem, predictor, seed))
             return predictor
 
         return _Function(record)

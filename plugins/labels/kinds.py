@@ -1,6 +1,7 @@
 """The kinds in which a row has any number of labels."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ class LabelSet(VectorRegression):
 
     kind = "label-set"
     views = (VectorRegression,)
+    wide_columns = ()
 
     def viewed_as(self, kind: type[Problem]) -> Problem:
         return self.recast(kind, vector=self.vector)
@@ -68,6 +70,11 @@ class TopLabels(Pointwise):
         hits = dense(self.vector[np.arange(len(self))[:, None], named])
         is_first = np.diff(named, axis=1, prepend=-1) > 0  # A repeated label counts once.
         return np.asarray(1 - (hits * is_first).sum(axis=1) / self.n)
+
+    @property
+    def contenders(self) -> Array:
+        """Every answer, for a proof."""
+        return np.array([*combinations(range(self.k), self.n)])
 
     def least_loss(self) -> Array:
         return np.asarray(1 - np.ravel(self.vector.sum(axis=1)).clip(max=self.n) / self.n)

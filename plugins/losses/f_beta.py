@@ -199,6 +199,15 @@ class ExpectedF(core.Reduction[FBeta, Regression]):
             sets.append(_best_sets(parts, tails, means[:, -1]))
         return np.concatenate(sets)
 
+    def scores(self, answers: Answers) -> Array:
+        """The estimated F-measure of every set of up to 12 labels."""
+        if (sets := FBeta.possible_answers(answers.k)) is None:
+            return super().scores(answers)
+        means, sizes = answers.all(), sets.sum(axis=1)
+        worth = self._factors(answers.k).weights[:, sizes - 1, None] * sets
+        by_label = means[:, :-1] @ worth.swapaxes(1, 2).reshape(-1, len(sets))
+        return np.asarray(by_label + means[:, -1:] * (sizes == 0))
+
     def probabilities(self, answers: Answers) -> Array:
         """Each label's estimated probability in ``answers``, which may leave [0, 1]."""
         first = self._factors(answers.k).weights.size - answers.k

@@ -77,13 +77,30 @@ class SlateLog(core.Pointwise):
     def possible_answers(cls, k: int) -> None:
         """They depend on the number of slots as well as on ``k``, so none are stated."""
 
+    @property
+    def contenders(self) -> Array:
+        """Every slate, for a proof."""
+        return np.array([*permutations(range(self.k), self.slots)])
+
+    @property
+    def corners_assume(self) -> str:
+        """What else a proof holds fixed."""
+        return f"A slate has {self.slots} slots, and every context offers all k actions."
+
+    @classmethod
+    def corners(cls, k: int) -> Mapping[str, Array]:
+        slots = _audited_slots(k)
+        checks.size(2.0 ** (slots * k) * perm(k, slots) * 100, f"every slate of {k:,} actions")
+        rewards = core.CostSensitive.corners(slots * k)["costs"]
+        return {"rewards": rewards.reshape(-1, slots, k)}
+
     @classmethod
     def size_of(cls, distribution: Distribution) -> int:
         return int(distribution.columns.get("rewards", np.zeros(0)).shape[-1])
 
     @classmethod
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
-        slots, shape = 1 if k > 9 else 3 if k in (3, 5) else 2, (context.max() + 1, k)
+        slots, shape = _audited_slots(k), (context.max() + 1, k)
         rewards = [core.CostSensitive.draw(context, k, rng)["costs"] for _ in range(slots)]
         odds = rng.choice([1.0, 1.0, 3.0, 8.0]) ** rng.integers(2, size=shape)
         columns = {"rewards": np.stack(rewards, axis=1), "logging": odds[context]}
@@ -202,6 +219,10 @@ class SlateReward(SlateLog):
     @staticmethod
     def _observed(by_slot: Array) -> Array:
         return np.asarray(by_slot.sum(axis=1))
+
+
+def _audited_slots(k: int) -> int:
+    return 1 if k > 9 else 3 if k in (3, 5) else 2
 
 
 def open_to(query: Query, slots: int, k: int) -> Array:

@@ -8,7 +8,6 @@ from copy import deepcopy
 from functools import partial, reduce
 from operator import add
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from attrs import evolve
@@ -17,10 +16,10 @@ from reductions.check.audit import distributions
 from reductions.check.audit.arena import Arena, Subject, in_tasks, repeated
 from reductions.check.audit.campaign import Campaign
 from reductions.check.audit.ledger import Ledger
-from reductions.core import Distribution, Oracle, Predictor, Query
+from reductions.core import Distribution, Predictor, Query
 from reductions.core.arrays import Array, Composite, dense, gather, tables_of, with_tables
 from reductions.core.errors import ChainError, InputError, ReductionsWarning
-from reductions.core.finite import BestOracle, Lookup
+from reductions.core.finite import BestOracle
 from reductions.core.incremental import Link, resettled
 from reductions.core.pointwise import answers_of
 from reductions.core.problem import Kind, Problem
@@ -29,7 +28,14 @@ from reductions.core.trace import Trace
 from reductions.data.summaries import stacked
 from reductions.plugins.learners import Ridge
 from reductions.registry import chain as parse, find_chains, installed
-from reductions.testing.support import expect, expect_close, holds_a_model, noiseless
+from reductions.testing.support import (
+    Arbitrary,
+    expect,
+    expect_close,
+    holds_a_model,
+    induced_totals,
+    noiseless,
+)
 
 Sizes = tuple[int, ...]
 
@@ -70,7 +76,7 @@ def _problems(link: Link, kind: Kind, sizes: Sizes) -> Iterator[Problem]:
 def makes_the_kinds_it_declares(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     for problem in _problems(link, kind, sizes):
         # The trace itself refuses an induced problem of an undeclared kind.
-        trace = Trace.of_training(link, problem, _Arbitrary(), seed=0)
+        trace = Trace.of_training(link, problem, Arbitrary(), seed=0)
         for call in trace.stages[-1]:
             tally = call.problem.tally(call.predictor)
             expect((tally.mass >= 0).all() and (call.problem.mass >= 0).all(), "mass is negative")
@@ -97,8 +103,8 @@ def is_linear_in_mass(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
         second = first.replace(mass=rng.dirichlet(np.ones(len(first))))
         both = kind.from_distribution(first.replace(mass=(first.mass + second.mass) / 2))
         settled = link.settle(link.accept(both), 0)
-        parts = [_induced_totals(settled, kind.from_distribution(d)) for d in (first, second)]
-        whole = _induced_totals(settled, evolve(both, mass=2 * both.mass))
+        parts = [induced_totals(settled, kind.from_distribution(d)) for d in (first, second)]
+        whole = induced_totals(settled, evolve(both, mass=2 * both.mass))
         law = "adding masses must add the induced masses; estimate from data only in settle()"
         expect_close(whole, parts[0] + parts[1], law)
 
@@ -108,17 +114,9 @@ def encodes_row_by_row(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     for whole in _problems(link, kind, sizes):
         settled = link.settle(link.accept(whole), 0)
         first = np.arange(len(whole)) < len(whole) / 2
-        parts = [_induced_totals(settled, whole.take(half)) for half in (first, ~first)]
+        parts = [induced_totals(settled, whole.take(half)) for half in (first, ~first)]
         law = "two halves must add up to the whole; estimate from data only in settle()"
-        expect_close(parts[0] + parts[1], _induced_totals(settled, whole), law)
-
-
-def _induced_totals(settled: Link, problem: Problem, seed: int = 0) -> Any:
-    """Each induced task's mass, and its loss under answers that depend only on the features."""
-    oracle = _Arbitrary()
-    settled.train(settled.accept(problem), oracle, seed)
-    tallies = [induced.tally(predictor) for induced, predictor in oracle.calls]
-    return np.concatenate([figure for tally in tallies for figure in (tally.mass, tally.loss)])
+        expect_close(parts[0] + parts[1], induced_totals(settled, whole), law)
 
 
 def treats_a_sample_as_its_distribution(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
@@ -140,7 +138,7 @@ def _expect_like_sample(link: Link, kind: Kind, k: int, shape: str, rows: int, r
     exact = kind.from_distribution(distributions.draw(kind, k, rng, shape, most=12))
     exact = in_tasks(exact, exact.rows % 2, 2)
     settled = link.settle(link.accept(exact), 0)
-    expected = _induced_totals(settled, exact)
+    expected = induced_totals(settled, exact)
     rows = min(rows, 2_000_000 // max(len(expected), 1))
     # Every row is repeated, on copies of its features. Its mass is shared among the repeats.
     repeats = np.ceil(exact.mass / exact.mass.sum() * rows).astype(int)
@@ -157,11 +155,11 @@ def _expect_like_sample(link: Link, kind: Kind, k: int, shape: str, rows: int, r
         exact=False,
     )
     law = f"a sample of {len(sample):,} rows must give what its distribution gives"
-    found = _induced_totals(settled, sample)
+    found = induced_totals(settled, sample)
     if found.shape != expected.shape or not np.allclose(found, expected, rtol=1e-9, atol=1e-12):
         # A link that draws at random must be right on average.
         seeds = range(_SEEDS if rows < 1000 else 6)
-        runs = np.array([_induced_totals(settled, sample, seed) for seed in seeds])
+        runs = np.array([induced_totals(settled, sample, seed) for seed in seeds])
         expect(runs.shape[1:] == expected.shape, law)
         error = 8 * runs.std(axis=0).max() / len(runs) ** 0.5
         expect_close(runs.mean(axis=0), expected, law, error + 1e-9)
@@ -187,7 +185,7 @@ def answers_in_any_order(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     rng = np.random.default_rng(0)
     for k in _sizes_taken(link, kind, sizes):
         exact = kind.from_distribution(distributions.draw(kind, k, rng, "long", most=12))
-        trained, X = link(_Arbitrary()).train(repeated(exact, 2), 0), exact.X
+        trained, X = link(Arbitrary()).train(repeated(exact, 2), 0), exact.X
         rows, task = np.indices((len(X), 2)).reshape(2, -1)
         n = len(rows)
         for ask in _questions(trained, Query(X, rows, task)):
@@ -239,7 +237,7 @@ def takes_whole_numbers_of_either_type(link: Link, kind: Kind, sizes: Sizes = (3
         real = {n: c for n, c in problem.columns.items() if c.dtype.kind == "f" and n != "mass"}
         whole = {name: c.astype(int) for name, c in real.items() if (c == c.round()).all()}
         typed = evolve(problem, **whole)
-        totals = [_induced_totals(link.settle(link.accept(p), 0), p) for p in (typed, problem)]
+        totals = [induced_totals(link.settle(link.accept(p), 0), p) for p in (typed, problem)]
         expect_close(totals[0], totals[1], "integers must give what floats do")
 
 
@@ -310,24 +308,6 @@ def states_a_bound_that_composes(link: Link, kind: Kind, sizes: Sizes = (3, 4)) 
             slope, slack = np.diff(curve) / np.diff(x), 1e-9 * abs(curve[1:]) / np.diff(x)
             expect((slope >= -slack).all(), f"a bound must not fall as {name} grow")
             expect(name == "M" or (np.diff(slope) <= slack[:-1]).all(), "a bound must be concave")
-
-
-class _Arbitrary(Oracle):
-    """Gives the same answers whatever the data, and keeps what it was asked."""
-
-    def __init__(self) -> None:
-        self.calls: list[tuple[Problem, Lookup]] = []
-
-    def train(self, problem: Problem, seed: int) -> Lookup:
-        lookup = BestOracle().train(problem, seed)
-        known, table = answers_of(type(problem), problem.k), lookup.table
-        for context, row in enumerate(np.unique(lookup.contexts.of_row, return_index=True)[1]):
-            features = np.asarray(tables_of(problem.X)[0][row], dtype=float).tobytes()
-            rng = np.random.default_rng([len(self.calls), crc32(features)])
-            shape = table[:, 0].shape
-            table[:, context] = rng.random(shape) if known is None else rng.choice(known, shape[0])
-        self.calls.append((problem, lookup))
-        return lookup
 
 
 TABLE_LAWS = (

@@ -76,7 +76,11 @@ class Subject:
         if "allowed" in given.columns or "allowed" not in fields_dict(self.kind):
             return False
         try:
-            self.trace(given.replace(allowed=np.ones((len(given), k))))
+            masked = self.kind.from_distribution(given.replace(allowed=np.ones((len(given), k))))
+        except InputError:  # Its masks have another shape.
+            return False
+        try:
+            self.trace(masked)
         except InputError:
             if all(link.respects_allowed for link in self.chain.links):
                 raise
@@ -119,7 +123,7 @@ class Mistaken(Oracle):
             cell = problem.task, best.contexts.of_row[problem.rows]
             barred = ~allowed[np.arange(len(problem)), table[cell]]
             table[cell] = np.where(barred, best.table[cell], table[cell])
-        return Lookup(best.contexts, table)
+        return evolve(best, table=table)
 
 
 def _with(known: Array, best: Lookup) -> Array:

@@ -157,8 +157,8 @@ class _Trained(Oracle, Predictor):
 
 SIZES = (*range(2, 19), 21, 24, 33)
 """Every small size, since faults hide at byes and powers of two, and a few beyond."""
-_LARGE = 129, 300
-"""Past what 8 bits can count, and past 32,767 pairs. A sweep only glances at these."""
+LARGE = 129, 300
+"""Past what 8 bits can count, and past 32,767 pairs. The audit only glances at these."""
 
 _BOTH = (False, True)
 _NEARLY_TIGHT = 0.9
@@ -188,6 +188,11 @@ class Campaign:
         context.run(self._sweep)
         return self
 
+    def glance(self, k: int) -> Campaign:
+        """Try a few oracles on noiseless contexts, which is cheap at any size."""
+        self.searches.append(Search(self.subject, k, coverage=self.coverage).glance())
+        return self
+
     @property
     def broken(self) -> Search | None:
         """The search that broke a claim at the smallest size, if any did."""
@@ -199,10 +204,10 @@ class Campaign:
         for k in self.sizes:
             if k != self.k and not self.broken:
                 self._search_if_taken(k, _SIDE_SHARE * self.effort)
-        for k in _LARGE if self.sizes and not self.broken else ():
+        for k in LARGE if self.sizes and not self.broken else ():
             with suppress(InputError):
-                self.searches.append(Search(self.subject, k, coverage=self.coverage).glance())
-        if self.sizes and (found := self.broken) and found.k < min(_LARGE):
+                self.glance(k)
+        if self.sizes and (found := self.broken) and found.k < min(LARGE):
             # Search the smaller sizes again with more effort, to report the smallest that breaks.
             for k in range(2, found.k):
                 if self.broken is found and k != self.k and k not in self.coverage.refused:

@@ -253,6 +253,28 @@ def as_regression(
     return regression, Claim(Fraction(2), exact.growth(mass, own), Fraction(1, 4))
 
 
+def by_ladder(
+    tables: Linear, losses: Array, climbed: Array, slope: Fraction, is_attack: bool = False
+) -> Claim:
+    """For a real answer that is a count of thresholds, under any loss.
+
+    ``gain[0]`` is what "above" saves at each threshold, and must not grow up the ladder. So any
+    ``n`` that say "above" save no more than the first ``n``. ``climbed`` has the share of each step
+    that lies below each answer, and ``losses`` that answer's loss. If its loss plus ``slope`` times
+    what those shares save varies by at most a floor, the regret is at most ``slope·R + floor·M``.
+    """
+    exact = Exact(
+        tables.gain[0, :, 0], climbed, losses, tables.mass, tables.own, is_attack=is_attack
+    )
+    gain, climbed, losses, mass, own = exact.tables
+    require((np.diff(gain, axis=0) <= exact.slack).all(), "its thresholds are no ladder")
+    scale = exact.unit * slope.denominator
+    total = scale * losses + slope.numerator * (climbed @ gain)
+    rest = exact.most(total.max(axis=0) - total.min(axis=0), own, scale)
+    require(rest is not None and slope > 0, "its thresholds do not follow the loss")
+    return Claim(slope, exact.growth(mass, own), rest or ZERO)
+
+
 def margin_floor(right: Array, wrong: Array, knots: Array, c: Fraction, root: bool) -> Fraction:
     """The least ``floor`` for a sign, where the labels differ in probability by ``θ``.
 

@@ -50,15 +50,6 @@ class Derivation:
     def any_logging(self) -> bool:
         return all(not shortfall(_bound(run), self.bound) for run in self.runs[1:])
 
-    def gram(self) -> str:
-        calls: Any = self.trace.stages
-        matrix = next(
-            link.settled.matrix
-            for each in calls[:-1]
-            if hasattr(link := each[0].predictor.reduction, "fix_constant")
-        )
-        return "CᵀC = I" if matrix[:, 0] @ matrix[:, 0] == 1 else "CᵀC = m·I"
-
     def hypotheses(self, with_values: bool) -> tuple[str, ...]:
         stated = [*hypotheses.about_outcomes(self.domain, self.trace, with_values)]
         if len(self.runs) > 1:

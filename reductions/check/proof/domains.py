@@ -81,12 +81,13 @@ class Domain:
     """Every context is taken to be a mixture of the ``corners``, which a proof checks one by one.
 
     ``between`` is a sample of other outcomes, on which that is attacked. ``columns`` are those of
-    the corners, if they are a kind's own.
+    the corners, if they are a kind's own. ``seed`` is the one that the link gets in its chain.
     """
 
     corners: Outcomes
     between: Outcomes
     columns: Columns | None = None
+    seed: int = 0
 
     @classmethod
     def of_kind(cls, kind: Kind, k: int, logging: Array | None = None) -> Domain:
@@ -111,7 +112,7 @@ class Domain:
         with suppress(OutOfReach, InputError):
             whole = cls.of_kind(type(table), table.k) if table.k < 3 or _is_flat(table) else None
             if whole and len(whole.corners.table) == len(whole.corners) and whole._holds(found):
-                return whole
+                return evolve(whole, between=_with_any_weights(whole.between))
         return found
 
     def _holds(self, other: Domain) -> bool:
@@ -214,10 +215,12 @@ def _accepted(kind: Kind, k: int, columns: Columns) -> Columns:
 
 
 def _drawn(kind: Kind, k: int, draws: int) -> dict[str, Array]:
-    """Outcomes from the kind's own ``draw``. Its scalar parameters keep their defaults."""
+    """Outcomes from the kind's own ``draw``. Parameters and optional columns are left out."""
     rng = np.random.default_rng(0)
     parts = [kind.draw(np.arange(3 * k) % 3, k, rng) for _ in range(draws)]
-    names = [name for name, column in parts[0].items() if np.ndim(column)]
+    parameters = settings_of(kind.from_distribution(kind.typical(k)))
+    always = (name for name in parts[0] if all(np.ndim(part.get(name)) for part in parts))
+    names = [name for name in always if name not in parameters or parameters[name] is None]
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
@@ -250,6 +253,15 @@ def _outcomes(kind: Kind, k: int, columns: Columns) -> Outcomes:
     given = Distribution(range(n), k=k, features=dict.fromkeys(range(n), 0), **columns)
     table = kind.from_distribution(given)
     return Outcomes.of(_as_outcomes(evolve(table, mass=table.mass * n), table.rows, n))
+
+
+def _with_any_weights(outcomes: Outcomes) -> Outcomes:
+    """An earlier link may emit weights of any size. Each row's mass makes up for its weight."""
+    table = outcomes.table
+    if "weight" not in table.columns:
+        return outcomes
+    scale = 2.0 ** np.random.default_rng(0).integers(-20, 40, len(table))
+    return Outcomes.of(evolve(table, weight=table.weight * scale, mass=table.mass / scale))
 
 
 def _as_outcomes(table: Any, outcome: Array, count: int) -> Any:

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
+from reductions.check.audit.arena import Subject, repeated
 from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, settings_of
 from reductions.check.proof.recording import Recorder
+from reductions.check.proof.theorems import is_built_in, operator_of
 from reductions.core import (
     Array,
-    Distribution,
     Hypothesis,
     Problem,
     dense,
@@ -18,8 +20,11 @@ from reductions.core import (
 from reductions.core.incremental import Link
 from reductions.core.trace import Trace
 from reductions.testing.reduction_laws import TABLE_LAWS
+from reductions.testing.support import induced_totals, noiseless
 
 _PROBES = 2000
+_SEEDS = 24
+_MANY_GAMES = 70_000
 _CLOSE = 1e-11
 
 LAWS = (
@@ -46,27 +51,33 @@ def about_outcomes(domain: Domain, trace: Trace, with_values: bool) -> Iterator[
         f"Outcomes of the {table.kind} problem have {spans}{allowed}. What holds exactly at the "
         "corners of that range holds between them too, near ties included."
     )
+    if not is_built_in(type(table)) and table.corners(table.k) is not None:
+        yield f"Every outcome is a mixture of the kind's {len(domain.corners)} stated corners."
     if note := getattr(table, "corners_assume", None):
         yield note
     for problem in {calls[0].problem.kind: calls[0].problem for calls in trace.stages}.values():
-        is_ours = type(problem).__module__.startswith("reductions.")
-        held = settings_of(problem).items()
-        shown = [f"{n} = {v!r}" for n, v in held if v is not None and (v or not is_ours)]
-        if shown := [
-            each if len(each) < 60 else f"{each.split(' = ')[0]} as set" for each in shown
-        ]:
-            yield f"The {problem.kind} problem is held at {', '.join(shown)}."
+        if held := ", ".join(_held(problem)):
+            yield f"The {problem.kind} problem is held at {held}."
 
 
-def inside(domain: Domain, any_logging: bool, typical: Distribution) -> Hypothesis:
+def _held(problem: Problem) -> Iterator[str]:
+    """Its parameters. Those of a built-in kind that are switched off go without saying."""
+    for name, value in settings_of(problem).items():
+        if value is not None and (np.any(value) or not is_built_in(type(problem))):
+            text = f"{name} = {value!r}"
+            yield text if len(text) < 60 else f"{name} as set"
+
+
+def inside(chain: Link, domain: Domain, any_logging: bool, typical: Problem) -> Hypothesis:
     """Those hypotheses as a test, for the audit of the certified bound at a ``typical``'s size."""
-    ranges, kind = domain.ranges(), type(domain.corners.table)
-    if kind.size_of(typical) != domain.corners.table.k:
-        table = Outcomes.of(kind.from_distribution(typical))
-        ranges = Domain(table, table).ranges()
+    tables = domain.corners.table, domain.between.table
+    if typical.k != tables[0].k:
+        tables = typical, typical
+    accepted = [Outcomes.of(chain.accept(table)) for table in tables]
+    ranges = Domain(*accepted).ranges()  # type: ignore[arg-type]
     if any_logging:
         ranges.pop("propensity", None)
-    return Hypothesis("the proof's hypotheses", partial(_is_inside, domain.corners.table, ranges))
+    return Hypothesis("the proof's hypotheses", partial(_is_inside, accepted[0].table, ranges))
 
 
 def _is_inside(known: Problem, ranges: dict[str, Any], problem: Problem) -> bool:
@@ -86,36 +97,67 @@ def attack_laws(chain: Link, trace: Trace) -> None:
                 law(link, kind, (max(k, 2) if k < 16 else 5,))
             except AssertionError as error:
                 raise OutOfReach(f"{link} fails the plugin kit's law {law.__name__}") from error
+        _attack_seeds(calls[0])
+        if operator_of(link) and link.only_k is None:
+            _attack_many_games(Subject(link, kind))
+
+
+def _attack_seeds(call: Any) -> None:
+    link, rng = call.predictor.reduction, np.random.default_rng(0)
+    some = call.problem.take(rng.permutation(len(call.problem))[:256])
+    some = evolve(some, mass=rng.random(len(some)))
+    first, *others = (induced_totals(link, some, seed) for seed in range(_SEEDS))
+    if not all(each.shape == first.shape and np.allclose(each, first) for each in others):
+        raise OutOfReach(f"what {link} makes of an exact table depends on the seed")
+
+
+def _attack_many_games(subject: Subject) -> None:
+    """At a large ``k`` a match plays very many games at once, and must play each as if alone."""
+    game = noiseless(subject.kind, 2, 3, np.random.default_rng(0))
+    alone, together = (subject.ledger(repeated(game, n)).stages for n in (1, _MANY_GAMES))
+    for one, many in zip(alone, together, strict=True):
+        if not (np.allclose(many.mass, one.mass) and np.allclose(many.error, one.error)):
+            raise OutOfReach(f"{subject.chain} plays a game differently among {_MANY_GAMES:,}")
 
 
 def attack_decoder(recorder: Recorder, decoder: Array, best: Array) -> str:
     """Try it at random, at round numbers, at the ``best`` estimates and around its ties."""
-    rng, D, d = np.random.default_rng(0), decoder[:, :-1], decoder[:, -1]
-    shape = _PROBES, D.shape[1]
-    scale = 10.0 ** rng.choice([-6, -2, -0.5, -0.5, 0, 0, 1, 4], (_PROBES, 1))
-    if recorder.options is None:
-        estimates = scale * rng.normal(size=shape) + rng.choice([0, 0.5, 1], (_PROBES, 1))
-        is_round = rng.random(shape) < rng.choice([0, 0, 0.3, 1], (_PROBES, 1))
-        estimates[is_round] = rng.choice([0, 0, 1, 0.5, -1, 0.25, 2], is_round.sum())
-        estimates[1:400:2] = best[rng.integers(len(best), size=200)]
-    else:
-        estimates, scale = (rng.random(shape) < rng.random((_PROBES, 1))) * 1, 0 * scale
+    D, d = decoder[:, :-1], decoder[:, -1]
+    estimates, scale = _probes(recorder, D, d, best)
+    found = recorder.decoded(estimates)[0]
     close = _CLOSE * (1 + scale) * max(1, abs(decoder).max())
-    if recorder.answers is None:
-        found, expected = recorder.decoded(estimates)[0].reshape(_PROBES, -1), estimates @ D.T + d
-        if not (abs(found - expected) <= close).all():
-            raise OutOfReach("its decoder is not affine in the oracle's answers")
-        return f"The decoder of {recorder.chain} is affine in the oracle's answers."
-    if recorder.options is None:  # Half are moved to either side of a tie of their two best.
+
+    def agrees(outputs: Array) -> bool:
+        if recorder.answers is None:
+            return bool((abs(found.reshape(_PROBES, -1) - outputs) <= close).all())
+        is_chosen = (found[:, None] == recorder.answers).reshape(*outputs.shape, -1).all(axis=2)
+        is_best = outputs >= outputs.max(axis=1, keepdims=True) - close
+        return bool((is_chosen & is_best).any(axis=1).all())
+
+    form = "affine" if recorder.answers is None else "the best of scores that are affine"
+    stated = f"The decoder of {recorder.chain} is {form} in the oracle's answers"
+    if agrees(estimates @ D.T + d):
+        return f"{stated}."
+    if len(best) and agrees(estimates.clip(best.min(), best.max()) @ D.T + d):
+        return f"{stated}, once they are clipped to the targets' range, which adds no regret."
+    raise OutOfReach(f"its decoder is not {form} in the oracle's answers")
+
+
+def _probes(recorder: Recorder, D: Array, d: Array, best: Array) -> tuple[Array, Array]:
+    """Answers of the oracle, and the size of each row of them."""
+    rng, shape = np.random.default_rng(0), (_PROBES, D.shape[1])
+    if recorder.options is not None:
+        return (rng.random(shape) < rng.random((_PROBES, 1))) * 1, np.zeros((_PROBES, 1))
+    scale = 10.0 ** rng.choice([-6, -2, -0.5, -0.5, 0, 0, 1, 4, 9], (_PROBES, 1))
+    estimates = scale * rng.normal(size=shape) + rng.choice([0, 0.5, 1], (_PROBES, 1))
+    is_round = rng.random(shape) < rng.choice([0, 0, 0.3, 1], (_PROBES, 1))
+    estimates[is_round] = rng.choice([0, 0, 1, 0.5, -1, 0.25, 2], is_round.sum())
+    estimates[1:400:2] = best[rng.integers(len(best), size=200)]
+    if recorder.answers is not None:  # Half are moved to either side of a tie of their two best.
         scores = estimates @ D.T + d
         second, first = np.argsort(scores, axis=1)[:, -2:].T
         v, lead = D[first] - D[second], np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
         lead += rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])
         step = lead / (v**2).sum(axis=1).clip(1e-30) * v.any(axis=1)
         estimates[::2] -= (step[:, None] * v)[::2]
-    scores, chosen = estimates @ D.T + d, recorder.decoded(estimates)[0]
-    is_chosen = (chosen[:, None] == recorder.answers).reshape(*scores.shape, -1).all(axis=2)
-    takes = "the best of scores that are affine in the oracle's answers"
-    if not (is_chosen & (scores >= scores.max(axis=1, keepdims=True) - close)).any(axis=1).all():
-        raise OutOfReach(f"its decoder does not take {takes}")
-    return f"The decoder of {recorder.chain} takes {takes}."
+    return estimates, scale

@@ -44,6 +44,10 @@ _LINEAR = r"""The decoder gives $Db+d$. At $b^*$ this is the expected target, bu
 is orthogonal to the range of $D$, and whose squared length is the floor. The rest of the regret is
 $M\,\|D(b-b^*)\|^2$, and exact elimination shows that $c\,\mathrm{diag}(s)-D^\top D$ is positive
 semidefinite for the constant $c$ that is used."""
+_CODE = r"""The best estimates are $b^*=Ch$, where $h$ is the expected target. With
+$C^\top C=gI$ the decoder gives $C^\top b/g$, so its regret is
+$M\,\|C^\top(b-b^*)\|^2/g^2\le M\,\|b-b^*\|^2/g=R/g$. No subproblem's regret exceeds $B^2$ times its
+scaled regret, so $r\le B^2\bar r$."""
 
 ARGUMENTS = {
     "multipliers": r"""Once the oracle's answers are fixed, the regret against any rival answer is
@@ -57,6 +61,11 @@ ratio is checked under every oracle at every corner.""",
     "linear code": _SHARES + _LINEAR,
     "thresholds, argmax": _THRESHOLDS + _SHARES + _ARGMAX,
     "thresholds, linear code": _THRESHOLDS + _SHARES + _LINEAR,
+    "ladder": r"""The answer grows in equal steps with the number $n$ of thresholds that say
+``above''. It is checked at every corner that what ``above'' saves does not grow up the ladder, so
+any $n$ of them save no more than the first $n$. Let $G(a)$ be what the steps below an answer $a$
+save, so that $R\ge G(a')-G(a)$ for the given answer $a$ and any rival $a'$. It is checked at every
+corner that the loss of $a$ plus $c\,G(a)$ varies with $a$ by no more than the floor.""",
     "margin": r"""Let $\varphi$ be the loss of a margin, and let the two labels differ in
 probability by $\theta$. A score of the wrong sign has binary regret $\theta$, and costs at
 least $\varphi(0)$. So for every score $\alpha$ its regret is at least
@@ -90,10 +99,8 @@ $k$ actions adds an expected weight of at most 1.""",
 taken. If that is not the best choice, and their values differ by $g$, then the errors of the two
 estimates add up to at least $g$. So their squares add up to at least $g^2/2$. Each of the two has
 the mass $M$ of the context or, in a log that is not weighted, the share $1/k$ of it.""",
-    "orthogonal code": r"""The best estimates are $b^*=Ch$, where $h$ is the expected target. With
-$C^\top C=gI$ the decoder gives $C^\top b/g$, so its regret is
-$M\,\|C^\top(b-b^*)\|^2/g^2\le M\,\|b-b^*\|^2/g=R/g$. No subproblem's regret exceeds $B^2$ times its
-scaled regret, so $r\le B^2\bar r$.""",
+    "orthonormal code": _CODE,
+    "orthogonal code": _CODE,
 }
 
 

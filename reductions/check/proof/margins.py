@@ -10,7 +10,8 @@ from reductions.check.proof.recording import Recorder
 from reductions.core import Array
 
 _PLAIN = np.array([0.25, 0.5, 1, 2, 4])
-_SIZES = np.concatenate([[0], _PLAIN, np.geomspace(1e-5, 30, 3000), [1e-12, 50, 100, 300]])
+_HUGE = np.geomspace(1e3, 1e30, 28)
+_SIZES = np.concatenate([[0], _PLAIN, np.geomspace(1e-5, 30, 3000), [1e-12, 50, 100, 300], _HUGE])
 """The sizes of the scores that are tried."""
 _KNOTS = np.array([ZERO, *(rounded_up(Fraction(x), 4) for x in np.geomspace(1e-3, 0.99, 800)), ONE])
 
@@ -67,8 +68,9 @@ def certify(recorder: Recorder) -> tuple[Claim, str]:
 def _tables(recorder: Recorder, outcomes: Outcomes, scores: Array, order: list[int]) -> list[Array]:
     """Each outcome's mass of either label, its loss under each score, and its induced mass."""
     run = recorder.once(outcomes, shuffle=outcomes is recorder.domain.between)
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         losses = run.by_cell(lambda p: p.losses(scores).clip(max=1e200))[:, 0].T
+    losses[(abs(scores) >= _HUGE[0])[:, None] & np.isnan(losses)] = 1e200  # It overflowed.
     if not np.isfinite(losses).all():
         raise OutOfReach("its loss is not finite")
     return [recorder.source_losses(outcomes)[order], losses, run.total(lambda p: p.importance())]

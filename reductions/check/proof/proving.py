@@ -15,7 +15,7 @@ from attrs import define, evolve, field
 
 from reductions.check.audit import Witness
 from reductions.check.audit.arena import Subject
-from reductions.check.audit.campaign import Campaign
+from reductions.check.audit.campaign import LARGE, Campaign
 from reductions.check.audit.ledger import CERTIFIED
 from reductions.check.proof import hypotheses, theorems, tightness
 from reductions.check.proof.certificate import Book, Certificate
@@ -42,6 +42,9 @@ _TESTED = 2, 3, 5
 """The sizes at which those theorems are tested. The last gives the symbols of the formula."""
 _COMPARED = (*range(2, 34), 64, 100, 129, 257)
 """The sizes at which a declared bound is compared with the formula for every size."""
+_COMPARED_FURTHER = (*range(2, 131), 200, 255, 256, 257, 500, 512, 1000, 1025)
+"""Those for a link whose ``bound`` is not this library's."""
+_AUDITED = 2, 3, 6, 9, 17
 
 
 def prove(
@@ -115,6 +118,8 @@ class _Attempt:
     is_whole: bool = False
     suspects: list[Trial] = field(factory=list, init=False)
     """Runs that may refute the chain, though no certificate came of them."""
+    stand_in: Subject | None = field(default=None, init=False)
+    """The subject with its theorems' bound at a small size, to audit in place of a large one."""
 
     def run(self, k: Any) -> Proof:
         chain, kind = self.subject.chain, self.subject.kind
@@ -130,12 +135,14 @@ class _Attempt:
         return self.subject.trace(self.subject.kind.typical(k)).bound()
 
     def _at(self, k: int) -> Proof:
-        routes = [self._by_certificates, self._by_theorems][: 2 - self.is_whole]
+        routes = [self._by_certificates]
+        if not self.is_whole:
+            routes.append(self._by_theorems)
         found: list[Proof] = []
         for route in reversed(routes) if k > _LARGEST_TRIED else routes:
             try:
                 found.append(route(k))
-            except (Invalid, OutOfReach) as error:
+            except (Invalid, OutOfReach, InputError) as error:  # A table may be too large.
                 about = self.subject.chain, k, self._declared(k)
                 found.append(Proof(*about, None, "out of reach", str(error)))
             if found[-1].verdict != "out of reach":
@@ -166,7 +173,8 @@ class _Attempt:
         subject = self.subject
         if subject.kind.fixed_k() or not all(map(self._takes, _TESTED)):
             raise OutOfReach("it does not take every size")
-        theorems.require_theorems(*(subject.trace(subject.kind.typical(k)) for k in _TESTED[1:]))
+        traces = (subject.trace(subject.kind.typical(k)) for k in _TESTED[1:])
+        theorems.require_theorems(subject.kind, *traces)
         tested = [derive(subject, k, self.book, "operators") for k in _TESTED]
         for k, found in zip(_TESTED, tested, strict=True):
             if shortfall(found.bound, _composed(self._parts(k, tested)[0])):
@@ -194,30 +202,59 @@ class _Attempt:
         proof = Proof(self.subject.chain, k, declared, True, "proved", reason)
         claim = reduce(Claim.then, (Claim.of(part.bound) for part in parts))
         parts = [evolve(part, bound=Claim.of(part.bound).bound()) for part in parts]
-        trials = partial(tightness.of_swaps, k=k)
+        trials, small = partial(tightness.of_swaps, k=k), _TESTED[-1]
+        self.stand_in = self._claiming(_composed(self._parts(small, tested)[0]), tested[-1], small)
         return self._certified(proof, tested[-1], parts, claim, trials, by_theorems=True)
 
     def _at_every_size(self) -> Proof:
+        is_ours = all(theorems.is_built_in(link.bound) for link in self.subject.chain.links)
+        sizes = _COMPARED if is_ours else _COMPARED_FURTHER
         try:
             tested = self._tested()
-            short = next((k for k in _COMPARED if self._falls_short(k, tested)), None)
+            parts, declared = self._parts(_TESTED[-1], tested)
+            short = next((k for k in sizes if self._falls_short(k, tested, parts)), None)
+            reason = _first_shortfall(tested)
+            if short:
+                reason = f"at k = {short}, the declared bound does not follow"
+            proof = Proof(self.subject.chain, "all", declared, True, "proved", reason)
+            proof = self._certified(proof, tested[-1], parts, None, None, by_theorems=True)
         except (Invalid, OutOfReach) as error:
             return self._conjectured(str(error))
         if short and (failed := self._at(short)).verdict == "refuted":
             return failed
-        parts, declared = self._parts(_TESTED[-1], tested)
-        reason = f"at k = {short}, the declared bound does not follow" * bool(short)
-        proof = Proof(self.subject.chain, "all", declared, True, "proved")
-        proof = evolve(proof, reason=reason or _first_shortfall(tested))
-        proof = self._attacked(
-            self._certified(proof, tested[-1], parts, None, None, True), _TESTED[-1]
-        )
+        if declared.type != "none":
+            compared = f"The declared bound was compared with it at {len(sizes)} sizes."
+            proof = evolve(proof, hypotheses=(*proof.hypotheses, compared))
+        proof = self._attacked(proof, _TESTED[-1])
+        if proof.certificate and not proof.counterexample:
+            proof = self._attacked_at_other_sizes(proof, tested)
         parts = [evolve(part, bound=_in_symbols(part.bound)) for part in proof.evidence.parts]
         return evolve(proof, evidence=Evidence(tuple(parts)), declared=_in_symbols(proof.declared))
 
-    def _falls_short(self, k: int, tested: list[Derivation]) -> bool:
-        parts, declared = self._parts(k, tested)
-        return bool(shortfall(_composed(parts), declared))
+    def _falls_short(self, k: int, tested: list[Derivation], usual: list[Part]) -> bool:
+        """Whether the declared bound fails to follow at a size, which must have the usual rules."""
+        with suppress(InputError):  # A size that is refused has no answers to be wrong.
+            parts, declared = self._parts(k, tested)
+            if [part.rule for part in parts] != [part.rule for part in usual]:
+                raise OutOfReach(f"at k = {k}, its code is of another sort")
+            return bool(shortfall(_composed(parts), declared))
+        return False
+
+    def _attacked_at_other_sizes(self, proof: Proof, tested: list[Derivation]) -> Proof:
+        for k in (*_AUDITED, *LARGE):
+            with suppress(InputError):
+                subject = self._claiming(_composed(self._parts(k, tested)[0]), tested[-1], k)
+                campaign = Campaign(subject, k, _AUDIT_EFFORT / 20)
+                if (campaign.glance(k) if k in LARGE else campaign.run()).broken:
+                    return self._broken(proof, campaign.report().witness)
+        return proof
+
+    def _claiming(self, bound: Bound, found: Derivation, k: int) -> Subject:
+        """The subject with a certified bound, for the audit to attack where its hypotheses hold."""
+        chain, kind = self.subject.chain, self.subject.kind
+        typical = kind.from_distribution(kind.typical(k))
+        inside = hypotheses.inside(chain, found.domain, found.any_logging, typical)
+        return evolve(self.subject, claimed=evolve(bound, span=None, assumes=inside))
 
     def _conjectured(self, reason: str) -> Proof:
         proofs = []
@@ -249,16 +286,13 @@ class _Attempt:
         stated = found.hypotheses(with_values=not by_theorems)
         if by_theorems or any(part.match for part in parts):
             stated += (_TRUSTED,)
-        if proof.k == "all" and proof.declared.type != "none":
-            stated += (f"The declared bound was compared with it at {len(_COMPARED)} sizes.",)
-        if any(part.rule == "orthogonal code" for part in parts):
-            stated += (f"The code has {found.gram()}, which is checked at each size that is run.",)
+        for gram in filter(None, (theorems.GRAMS.get(part.rule) for part in parts)):
+            stated += (f"The code has {gram}, which is checked at each size that is run.",)
         proof = evolve(proof, evidence=Evidence(tuple(parts), claim), hypotheses=stated)
         about = str(proof.chain), self.subject.kind.kind, proof.k, proof.constant, str(proof.bound)
         proof = evolve(proof, certificate=Certificate(*about, dict(self.book.used)))
         k = _TESTED[-1] if proof.k == "all" else int(proof.k)
-        inside = hypotheses.inside(found.domain, found.any_logging, self.subject.kind.typical(k))
-        subject = evolve(self.subject, claimed=evolve(proof.bound, span=None, assumes=inside))
+        subject = self._claiming(proof.bound, found, k)
         proof = evolve(proof, evidence=evolve(proof.evidence, subject=subject, trials=trials))
         return evolve(proof, proved=None, verdict="out of reach") if proof.reason else proof
 
@@ -272,14 +306,11 @@ class _Attempt:
         for trial in trials:
             if any(claim.broken.any() for claim in trial.ledger.claims):
                 return self._broken(proof, Witness.of(subject, *trial))
-        searched = (self.subject, _TESTED[-1]) if is_large else (subject, k)
+        searched = (self.stand_in or self.subject, _TESTED[-1]) if is_large else (subject, k)
         if (campaign := Campaign(*searched, _AUDIT_EFFORT).run()).broken and not is_large:
             return self._broken(proof, campaign.report().witness)
         if campaign.broken:  # Its certificates are from the small sizes, where it fails.
-            return _withdrawn(proof, f"its declared bound fails at k = {_TESTED[-1]}")
-        sizes = (2, 3, 6, 9, 17) if proof.k == "all" else ()
-        if sizes and (others := Campaign(self.subject, 4, _AUDIT_EFFORT / 2, sizes).run()).broken:
-            return self._broken(proof, others.report().witness)
+            return _withdrawn(proof, f"the audit broke its bound at k = {_TESTED[-1]}")
         if witness := self._inconsistency(proof, trials, campaign):
             return self._inconsistent(proof, witness)
 
@@ -312,7 +343,7 @@ class _Attempt:
             return evolve(proof, counterexample=witness)
         blamed = next((each for each in witness.claims if each.link and each.broken), witness.claim)
         size = witness.subject.kind.size_of(witness.distribution)
-        reason = f"at k = {size}, " * (size != proof.k) + str(blamed)
+        reason = str(blamed) if size == proof.k else f"at k = {size}, {blamed}"
         return evolve(proof, proved=False, verdict="refuted", reason=reason, counterexample=witness)
 
     def _inconsistent(self, proof: Proof, witness: Any) -> Proof:

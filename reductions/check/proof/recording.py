@@ -67,7 +67,7 @@ class Recorder:
         problem = chain.accept(domain.corners.pooled())
         if not isinstance(problem, core.Pointwise):
             raise OutOfReach(f"the loss of a {problem.kind} problem is no sum over rows")
-        self.trace = Trace.of_training(chain, problem, BestOracle(), 0)
+        self.trace = Trace.of_training(chain, problem, BestOracle(), domain.seed)
         firsts: list[Any] = [calls[0].predictor for calls in self.trace.stages[:-1]]
         self.links = [fitted.reduction for fitted in firsts]
         self.settled = core.Chain(self.links)
@@ -188,7 +188,8 @@ class Recorder:
                 yield from self._run(outcomes, played, False, fit).induced
 
         between = self.domain.between.some(60 if len(self.induced) == 1 else 12)
-        return Domain.emitted([*problems(self.domain.corners)], [*problems(between)])
+        found = Domain.emitted([*problems(self.domain.corners)], [*problems(between)])
+        return evolve(found, seed=self.trace.stages[-1][0].seed)
 
     def _run(self, outcomes: Outcomes, answers: Array, shuffle: bool, fit: Any = None) -> "Run":
         """``answers`` has a row for each copy of each outcome, and a column for each cell."""
@@ -204,7 +205,7 @@ class Recorder:
         source = self.chain.accept(source)
         oracle = _Scripted(answers, source.X, self._contexts)
         replay = Replay(self.chain.links, oracle, _as_before, lambda _, *call: oracle.train(*call))
-        seed = count if shuffle else 0
+        seed = count if shuffle else self.domain.seed
         fitted = evolve(replay, earlier=iter([fit or self._fits[0]])).train(source, seed)
         if oracle.used != self.cells:
             raise OutOfReach(_UNSTEADY)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -9,7 +10,7 @@ import numpy as np
 
 from reductions.check.proof.domains import Domain, OutOfReach, joined, range_of, with_range
 from reductions.check.proof.theorems import behaves_as
-from reductions.core import BestOracle, Chain, ReductionsWarning
+from reductions.core import BestOracle, Chain, InputError, ReductionsWarning
 from reductions.core.incremental import Link
 from reductions.core.trace import Trace
 from reductions.plugins import costs, partial_label, real_values, vectors, weighting
@@ -19,6 +20,7 @@ NARROWER_RANGES = (5 / 8, 7 / 8), (0, 1 / 64)
 """A link that follows the range of the data is also certified on these."""
 
 _TURNS = 16
+_LONG = 250_000
 _NARROWER = "spreads its thresholds over the data's range; a narrower one only lowers the bound"
 _COVERED: dict[type, str] = {
     real_values.Probing: _NARROWER,
@@ -49,7 +51,7 @@ class Settling:
         links = [*chain.links]
         for place in self.ranged:
             sample = attrs.evolve(trace.stages[place][0].problem, exact=False)
-            links[place] = links[place].settle(sample, 0)
+            links[place] = _settled(links[place], sample, trace.stages[place][0].seed)
         return Chain(links)
 
 
@@ -58,13 +60,14 @@ def attack(chain: Link, trace: Trace, domains: Sequence[Domain]) -> Settling:
     on_corners = [_fitted(calls[0]) for calls in trace.stages[:-1]]
     varying = {}
     for place, problem, link, seed in _settlings(chain, domains):
-        first = on_corners[place]
+        corners = trace.stages[place][0]
         try:
-            why = require_alike(first, link, is_seeded=seed != 0)
+            why = require_alike(on_corners[place], link, is_seeded=seed != corners.seed)
         except OutOfReach:
-            corners = with_range(trace.stages[place][0].problem, range_of(problem))
-            spanning = chain.links[place].settle(attrs.evolve(corners, exact=problem.exact), 0)
-            if holds_a_model(link) or _state(spanning) != _state(link):
+            spanning = with_range(corners.problem, range_of(problem))
+            spanning = attrs.evolve(spanning, exact=problem.exact)
+            expected = _settled(chain.links[place], spanning, corners.seed)
+            if holds_a_model(link) or _state(expected) != _state(link):
                 raise
             why = _FOLLOWS_THE_RANGE
         if why:
@@ -76,7 +79,7 @@ def attack(chain: Link, trace: Trace, domains: Sequence[Domain]) -> Settling:
 
 
 def _settlings(chain: Link, domains: Sequence[Domain]) -> Iterator[tuple[int, Any, Link, int]]:
-    """A link's place, a problem that reaches it, the link as it settles there, and the seed."""
+    """A link's place, a problem that reaches it, the link as it settles there, and its seed."""
     rng = np.random.default_rng(0)
     pools = [joined([domain.corners.some(64), domain.between]) for domain in domains]
     for turn in range(_TURNS):
@@ -90,12 +93,24 @@ def _settlings(chain: Link, domains: Sequence[Domain]) -> Iterator[tuple[int, An
         stages = Trace.of_training(chain, problem, BestOracle(), seed).stages
         for place, (link, calls) in enumerate(zip(chain.links, stages, strict=False)):
             for call in calls:
-                yield place, call.problem, _fitted(call), seed
-                if not holds_a_model(_fitted(call)):
-                    sample = attrs.evolve(call.problem, exact=False)
-                    with warnings.catch_warnings(action="ignore", category=ReductionsWarning):
-                        settled = link.settle(sample, seed)
-                    yield place, sample, settled, seed
+                yield place, call.problem, _fitted(call), call.seed
+            if not holds_a_model(_fitted(calls[0])):
+                sample = attrs.evolve(calls[0].problem, exact=False)
+                yield place, sample, _settled(link, sample, calls[0].seed), calls[0].seed
+                if turn % 8 == 2 and len(sample):
+                    _attack_length(link, sample)
+
+
+def _attack_length(link: Link, short: Any) -> None:
+    """A long sample must settle as a short one with the same rows does."""
+    long = short.take(np.tile(np.arange(len(short)), 1 + _LONG // (len(short) * short.k)))
+    with suppress(InputError), warnings.catch_warnings(action="ignore", category=ReductionsWarning):
+        require_alike(link.settle(short, 0), link.settle(long, 0))
+
+
+def _settled(link: Link, problem: Any, seed: int) -> Any:
+    with warnings.catch_warnings(action="ignore", category=ReductionsWarning):
+        return _fitted(Trace.of_training(link, problem, BestOracle(), seed).stages[0][0])
 
 
 def require_alike(first: Link, second: Link, is_seeded: bool = False) -> str:

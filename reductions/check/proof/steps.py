@@ -11,12 +11,22 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
+from reductions.check.audit.arena import repeated
 from reductions.check.proof import checking, hypotheses, margins, theorems, tournaments
 from reductions.check.proof.certificate import Book
 from reductions.check.proof.checking import Claim, Invalid
-from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined
+from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined, range_of
 from reductions.check.proof.recording import SQUARED_LOSS, Linear, Quadratic, Recorder
-from reductions.core import Answers, Array, Bound, PartialLabel, Reduction, WeightedBinary
+from reductions.core import (
+    Answers,
+    Array,
+    Bound,
+    PartialLabel,
+    Quantile,
+    Reduction,
+    WeightedBinary,
+    sum_by,
+)
 from reductions.core.incremental import Link
 from reductions.plugins.multiclass import ProbabilityTree
 from reductions.plugins.operators import Knockout, all_pairs, singles_out_one
@@ -158,7 +168,7 @@ def _affine(recorder: Recorder) -> Array | None:
     answers, scores = recorder.decoded(probes * 1.0 if recorder.options is None else probes)
     if recorder.answers is None:
         outputs = answers.reshape(len(probes), -1)
-    elif scores is None or scores.shape[1] != len(recorder.answers):
+    elif scores is None or scores.shape[1:] != (len(recorder.answers),):
         return None
     else:
         outputs = scores - scores[:, :1]
@@ -231,6 +241,8 @@ def _thresholds(recorder: Recorder, book: Book) -> Step:
     domain, none = recorder.domain, np.zeros((1, recorder.cells), dtype=int)
     if (matrix := _affine(recorder)) is None:
         raise OutOfReach("it gives no scores")
+    if isinstance(domain.corners.table, Quantile):
+        return _quantile(recorder, matrix)
     both = recorder.linear(domain.corners, none), recorder.linear(domain.between, none, True)
     moves = np.round(matrix[:, :-1] / (abs(matrix[:, :-1]).max() or 1), 9) + 0.0
     group = np.unique(moves, axis=1, return_inverse=True)[1].ravel()
@@ -249,6 +261,35 @@ def _thresholds(recorder: Recorder, book: Book) -> Step:
     assumed = hypotheses.attack_decoder(recorder, whole, np.zeros((0, recorder.cells)))
     claim = evolve(step.claim.then(inner), mass=inner.mass)
     return Step(step.links, f"thresholds, {step.rule}", claim, domain, step.emitted, (assumed,))
+
+
+def _quantile(recorder: Recorder, decoder: Array) -> Step:
+    """Pinball loss bends at the target, so every threshold and every answer is a corner."""
+    domain, count = recorder.domain, recorder.cells
+    step, start = decoder[0, 0], decoder[0, -1]
+    low, high = range_of(domain.corners.table)
+    grid = start + step * np.arange(2 * count + 1) / 2
+    is_even = np.allclose(decoder[0, :-1], step, 1e-11, 0)
+    checking.require(is_even and grid[0] <= low < high <= grid[-1], "they do not span the target")
+    targets = np.unique(grid.clip(low, high))
+    corners = domain.corners.take(np.arange(1)).table
+    corners = Outcomes.of(evolve(repeated(corners, len(targets)), target=targets))
+
+    def tables(outcomes: Outcomes) -> tuple[Linear, Array, Array]:
+        table = recorder.chain.accept(outcomes.table)
+        answers = np.union1d(grid, table.target)
+        losses = sum_by(table.task, table.mass[:, None] * table.losses(answers), len(outcomes))
+        climbed = ((answers[:, None] - start) / step - np.arange(count)).clip(0, 1)
+        none = np.zeros((1, count), dtype=int)
+        return recorder.linear(outcomes, none, outcomes is not corners), losses.T, climbed
+
+    linear, losses, climbed = tables(corners)
+    ratio = (losses[0, -1] - losses[-1, -1]) / (linear.gain[0, :, 0, -1].sum() or np.inf)
+    slope = checking.small(ratio) or Fraction(ratio)
+    claim = checking.by_ladder(linear, losses, climbed, slope)
+    _attack(claim, partial(checking.by_ladder, *tables(domain.between), slope, True))
+    assumed = hypotheses.attack_decoder(recorder, decoder, np.zeros((0, count)))
+    return Step(recorder.settled, "ladder", claim, domain, recorder.emitted, (assumed,))
 
 
 def _probability_tree(recorder: Recorder) -> Step:

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from reductions import core
 from reductions.check.proof.checking import Claim
 from reductions.check.proof.domains import OutOfReach
 from reductions.core import Bound, R, k_of
 from reductions.core.incremental import Link
+from reductions.core.problem import Kind
 from reductions.core.trace import Trace
 from reductions.plugins import costs, multiclass, partial_label
+from reductions.plugins.labels import LabelSet
 from reductions.plugins.operators import Knockout, RoundRobin
 from reductions.plugins.vectors import OutputCode
 from reductions.plugins.weighting import Costing
@@ -34,8 +37,24 @@ _THEOREMS: dict[Any, str] = {
     costs.CostGapAllPairs: "round robin on cost gaps",
 }
 """The classes whose own ``bound`` is a theorem for every size, and the name of its argument."""
+GRAMS = {"orthonormal code": "CᵀC = I", "orthogonal code": "CᵀC = m·I"}
+_KINDS = (
+    core.Multiclass,
+    core.WeightedMulticlass,
+    core.CostSensitive,
+    core.PartialLabel,
+    core.VectorRegression,
+    core.ClassProbability,
+    LabelSet,
+)
+"""The kinds that those theorems are about. Another's losses or views may differ at any size."""
 _SETTLING = Knockout.settle, partial_label.OffsetTree.settle
 _PART_OF_THE_MATCH = "play", "kinds", "settle", "summarise", "settled_by", "opened", "resettle"
+
+
+def is_built_in(definition: Any) -> bool:
+    """Whether a class or a function is this library's own."""
+    return bool(definition.__module__.startswith("reductions."))
 
 
 def behaves_as(link: Link, cls: type, but: Sequence[str] = ()) -> bool:
@@ -63,8 +82,10 @@ def theorem_for(link: Link) -> Any:
     return None
 
 
-def require_theorems(small: Trace, large: Trace) -> None:
+def require_theorems(kind: Kind, small: Trace, large: Trace) -> None:
     """Every link whose problem grows between two traces must have one."""
+    if kind not in _KINDS:
+        raise OutOfReach(f"no theorem says what a {kind.kind} problem is at every size")
     for one, other in zip(small.stages[:-1], large.stages[:-1], strict=True):
         if one[0].problem.k != other[0].problem.k:
             theorem_for(one[0].predictor.reduction)  # type: ignore[attr-defined]
@@ -80,13 +101,9 @@ def at_any_size(trace: Trace, runs: Sequence[Sequence[Any]]) -> Iterator[tuple[s
         is_sized = len({step.domain.corners.table.k for step in steps}) > 1
         if known := is_sized and theorem_for(link):
             bound = known.bound(link, problem)
-            if known is OutputCode:
-                _require_orthogonal(link)
             # Inverse propensities stretch the gaps between costs to k.
-            yield (
-                _THEOREMS[known],
-                evolve(bound, mass=bound.mass.substitute({"Δc": k_of(problem.k)})),
-            )
+            bound = evolve(bound, mass=bound.mass.substitute({"Δc": k_of(problem.k)}))
+            yield _rule_of_code(link) if known is OutputCode else _THEOREMS[known], bound
             continue
         claims = {(step.match if is_sized else step).claim for step in steps}
         if len(claims) > 1 or any(step.domain.columns is None for step in steps):
@@ -97,10 +114,12 @@ def at_any_size(trace: Trace, runs: Sequence[Sequence[Any]]) -> Iterator[tuple[s
         yield steps[-1].rule, bound
 
 
-def _require_orthogonal(link: Any) -> None:
-    """Exactly, since sums of products of small whole numbers are exact in floats."""
+def _rule_of_code(link: Any) -> str:
+    """The check is exact, since sums of products of small whole numbers are exact in floats."""
     matrix = link.settled.matrix
-    is_whole = (matrix == matrix.round()).all() and abs(matrix).max() < 2**16
-    gram = matrix.T @ matrix
-    if not (is_whole and any((gram == g * np.eye(len(gram))).all() for g in (1, len(matrix)))):
-        raise OutOfReach(f"the code of {link} has neither CᵀC = I nor CᵀC = m·I")
+    if (matrix == matrix.round()).all() and abs(matrix).max() < 2**16:
+        gram = matrix.T @ matrix
+        for rule, gain in zip(GRAMS, (1, len(matrix)), strict=True):
+            if (gram == gain * np.eye(len(gram))).all():
+                return rule
+    raise OutOfReach(f"the code of {link} has neither {' nor '.join(GRAMS.values())}")
