@@ -27,9 +27,9 @@ def codes(request: DesignRequest) -> Iterator[Proposal]:
     rows = [["regression", "share", *(link.classes or range(len(link.table)))]]
     for number, (share, targets) in enumerate(zip(link.shares, link.targets, strict=True), 1):
         rows.append([number, share / sum(link.shares), *targets])
-    simple = Fraction(link.constant).limit_denominator(1000)
-    is_simple = abs(simple - link.constant) < 1e-12 * link.constant
-    constant = simple if is_simple else _in_six_digits(link.constant * (1 + 1e-9), ceil)
+    constant = Fraction(link.constant).limit_denominator(100)
+    if abs(constant - link.constant) > min(1e-12 * link.constant, 1e-9):
+        constant = _in_six_digits(link.constant * (1 - 1e-12), ceil)
     yield Proposal(link, constant, _in_six_digits(lower, floor), "linear codes", rows)
 
 
@@ -45,7 +45,7 @@ def tournaments(request: DesignRequest) -> Iterator[Proposal]:
     target, k = request.target, request.k
     if request.source is not core.Multiclass or target not in (core.Binary, core.WeightedBinary):
         return
-    found: list[Any] = [Tournament(m) for m in (4, 8, 16)]
+    found: list[Any] = [Tournament(m) for m in (4, 8, 16, 32)]
     if k and k <= tournament.MOST_SEATS:
         knockout = Fraction((k - 1).bit_length())
         found += [*tournament_search.tournaments(k, knockout, request.budget, request.show)][-1:]
