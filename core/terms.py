@@ -302,9 +302,9 @@ def _collect(products: Iterable[tuple[float, _Powers]]) -> Term:
 
 def _spell_product(style: Notation, number: float, powers: _Powers) -> str:
     size = Fraction(abs(number))
-    fraction = size.limit_denominator(4096)
+    fraction = size.limit_denominator(4096 if size < 10_000 else 16)  # A large one is near many.
     top, bottom = str(fraction.numerator), str(fraction.denominator)
-    if abs(fraction - size) > 1e-12 * size:
+    if abs(fraction - size) > 1e-12 * size or size > 1e12:
         top, bottom = style.number(float(size)), "1"
     ordered = sorted(powers, key=lambda factor: _alone(factor[0])._varies())
     text = _spell_factors(style, top, [(atom, power) for atom, power in ordered if power > 0])

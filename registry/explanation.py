@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import define, frozen
 
+from reductions._text import abridged
 from reductions.core import (
     Array,
     BestOracle,
@@ -82,9 +83,10 @@ class Explanation:
 
     def __str__(self) -> str:
         facts = self.to_dict()
-        lines = [f"{self.chain}, at k = {self.k}", ""]
+        lines = [f"{abridged(self.chain)}, at k = {self.k}", ""]
         for link in facts["links"]:
-            lines += [f"  {link['link']}: {link['from']} → {link['to']}", f"      {link['bound']}"]
+            lines.append(f"  {abridged(link['link'])}: {link['from']} → {link['to']}")
+            lines.append(f"      {link['bound']}")
         sections = {
             "Bound": [facts["bound"]],
             "In numbers": [facts["bound_at_k"]] * (facts["bound_at_k"] != facts["bound"]),

@@ -96,8 +96,8 @@ class DesignedCode(ForTable[Regression]):
         )
 
     def scores(self, answers: Answers) -> Array:
-        """How far each answer's loss is below the first's, by the regressions' ``answers``."""
-        decoder = self._decoder()
+        """How far each loss is below the first by the ``answers``, over the table's largest gap."""
+        decoder = core.divide(self._decoder(), self.gap)
         return -padded(answers.all() @ decoder[:-1] + decoder[-1], len(answers), answers.k)
 
     def bound(self, problem: LossTable) -> Bound:

@@ -113,6 +113,11 @@ class ForTable(core.Reduction[LossTable, T]):
     def only_k(self) -> int | None:
         return max(len(self.table), len(self.table[0])) if self.table else None
 
+    @property
+    def gap(self) -> float:
+        """The largest gap between two losses of a class."""
+        return float(np.ptp(self.table, axis=1).max())
+
     def accept(self, problem: core.Problem) -> LossTable:
         accepted = super().accept(problem)
         if self.table is None or accepted.table == self.table:
@@ -148,7 +153,7 @@ class TableCosts(ForTable[CostSensitive]):
 
     def encode(self, problem: LossTable, seed: int) -> CostSensitive:
         table = np.array(self.table)
-        costs = core.divide(table - table.min(axis=1, keepdims=True), self._gap)
+        costs = core.divide(table - table.min(axis=1, keepdims=True), self.gap)
         rows = costs.take(problem.label, 0, mode="clip")
         return problem.recast(CostSensitive, k=costs.shape[1], costs=rows)
 
@@ -160,9 +165,5 @@ class TableCosts(ForTable[CostSensitive]):
         return padded(scores, len(scores), answers.k)
 
     def bound(self, problem: LossTable) -> Bound:
-        gap = core.unless_one("Δc", self._gap, "the largest gap between two losses of a class")
+        gap = core.unless_one("Δc", self.gap, "the largest gap between two losses of a class")
         return Bound(regret=gap * R, source="by definition")
-
-    @property
-    def _gap(self) -> float:
-        return float(np.ptp(self.table, axis=1).max())

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
-from textwrap import shorten
 from typing import Any
 
 from attrs import frozen
 
 from reductions._console import progress
-from reductions._text import printable, table
+from reductions._text import abridged, printable, table
 from reductions.check.proof import Proof, prove
 from reductions.core import ChainError, InputError, Reduction
 from reductions.core.checks import is_count
@@ -65,12 +64,9 @@ class Design:
         }
 
     def __str__(self) -> str:
-        lower = (
-            self.lower is not None and f"{_spelled(self.lower)}, for {self.family or 'this chain'}"
-        )
-        links = (shorten(str(link), 70, placeholder=" …)") for link in self.chain.links)
+        lower = self.lower and f"{_spelled(self.lower)}, for {self.family or 'this chain'}"
         facts = {
-            "Chain": " ∘ ".join(links),
+            "Chain": abridged(self.chain),
             "Constant": _spelled(self.constant),
             "Lower bound": lower,
             "Certified": self.proof.bound,
@@ -142,11 +138,11 @@ def _best_certified(ranked: list[tuple[Explanation, Proposal]], request: DesignR
     for about, proposal in ranked:
         if about.bound.type != "regret":
             break
-        request.show(f"Certifying {printable(about.chain):.60}")
+        request.show(f"Certifying {printable(abridged(about.chain)):.60}")
         proof = prove(proposal.chain, request.k, request.source)
         if proof.proved and proof.constant is not None:
             constant = max(proposal.constant or proof.constant, proof.constant)
-            lower = proposal.lower if proposal.family else getattr(proof, "lower", None)
+            lower = proposal.lower if proposal.family else proof.lower
             return Design(
                 proof.chain,
                 constant,
@@ -156,7 +152,7 @@ def _best_certified(ranked: list[tuple[Explanation, Proposal]], request: DesignR
                 about.subproblems,
                 proposal.rows,
             )
-        reasons.append(f"; {about.chain!s:.60} is {proof.verdict}: {proof.reason}")
+        reasons.append(abridged(f"; {about.chain} is {proof.verdict}: {proof.reason}"))
     start = request.source.kind if request.source else "the table"
     raise ChainError(
         f"no chain from {start} to {request.target.kind} is certified{''.join(reasons[:1])}"

@@ -61,11 +61,13 @@ def compare(
         outcomes = rd.Model(next(iter(links), None), **how).outcomes_for(batch.X, batch.y)
         if plot and not outcomes.automatic():
             raise BadInput("--plot is for logged feedback.")
+        named = {
+            text if ".chain" in text else str(rd.chain(chain)): chain
+            for text, chain in zip(chains or outcomes.chains, links or outcomes.chains, strict=True)
+        }
         candidates = {
-            str(rd.chain(chain)) + (f", {learner}" if learner else ""): rd.Model(
-                chain, learner, **how
-            )
-            for chain, learner in product(links or outcomes.chains, learners or [None])
+            name + (f", {learner}" if learner else ""): rd.Model(named[name], learner, **how)
+            for name, learner in product(named, learners or [None])
         }
         is_open = outcomes.automatic() and not (chains or learners)
         result = rd.compare(

@@ -34,7 +34,11 @@ def explain(
     import reductions as rd
 
     subject: Any = chain
-    if os.path.isfile(chain):
+    if chain.endswith(".chain"):
+        from reductions.registry.parsing import chain_with_files
+
+        subject = chain_with_files(chain)
+    elif os.path.isfile(chain):
         from reductions.model.nested import unwrap
         from reductions.storage.files import loaded
 

@@ -236,7 +236,7 @@ def _is_in(output: str, source: str) -> bool:
 
 def _report(done: _Trained, learner: Any, output: str, total: int | None, as_json: bool) -> None:
     """Print what was read, for a person to check, and what was learned."""
-    from reductions._text import printable
+    from reductions._text import abridged, printable
     from reductions.core import ChainError
     from reductions.model.nested import unwrap
 
@@ -267,6 +267,7 @@ def _report(done: _Trained, learner: Any, output: str, total: int | None, as_jso
         facts[role.replace("_", " ")] = ", ".join(map(str, value)) if is_several else value
     facts |= outcomes.describe() | _feature_facts(schema, "features")
     facts |= (_feature_facts(schema.actions, "action features") if schema.actions else {}) | result
+    facts["chain"] = abridged(model.chain_)
     for name, fact in facts.items():
         click.echo(f"{name:<{max(16, *map(len, facts))}} {printable(fact)}")
     if board or rules:

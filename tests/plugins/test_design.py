@@ -20,6 +20,7 @@ from reductions.testing import check
 
 slow = pytest.mark.slow
 STEPS = abs(np.arange(8)[:, None] - np.arange(8)) / 7
+SETS = np.transpose([*product((0, 1), repeat=5)][1:])
 TRIAGE = pd.DataFrame(
     {"home": [0, 4, 20], "ward": [2, 0, 6], "surgery": [9, 7, 0], "scan": [1, 1, 2]},
     ["well", "ill", "urgent"],
@@ -39,11 +40,13 @@ def pairwise(table, link):
 @pytest.mark.parametrize(
     ("table", "constant", "regressions"),
     [
-        (STEPS, 4, 7),
+        pytest.param(STEPS, 4, 7, marks=slow),
         pytest.param(STEPS**2, 4, 1, marks=slow),
         pytest.param(1 - np.eye(4), 6, 3, marks=slow),
         pytest.param(1 - np.eye(6), Fraction(20, 3), 10, marks=slow),
         pytest.param(np.c_[1 - np.eye(8), np.full(8, 0.3)], 7, 7, marks=slow),
+        # An answer is a set of classes. Two sets that split all five differ by ±1 in each class.
+        pytest.param(1 - SETS + SETS.sum(axis=0) / 5, 16, 10, marks=slow),
     ],
 )
 def test_known_constants_are_reached_from_both_sides(table, constant, regressions):
@@ -66,6 +69,14 @@ def test_a_code_has_the_constant_that_the_formula_gives(shape, rank, scale):
     subsets = [*product((0, 1), repeat=len(table))]
     for shares in rng.dirichlet(np.full(len(subsets), 0.5), 20):
         assert pairwise(table, evolve(link, targets=subsets, shares=shares)) >= lower
+
+
+@slow
+@pytest.mark.parametrize("unit", [1e-12, 1e9])
+def test_the_unit_of_the_losses_only_scales_the_certificate(unit):
+    table = np.random.default_rng(2).random((3, 5)) + np.eye(3, 5)
+    plain, scaled = (rd.design(each * table, "regression").proof.constant for each in (1, unit))
+    assert float(scaled) / unit**2 == pytest.approx(float(plain), rel=0.01)
 
 
 @pytest.mark.parametrize("learner", ["table", "logistic"])
@@ -193,6 +204,7 @@ def test_other_pairs_get_the_best_registered_chain():
         rd.design("logistic", "ordinal")
 
 
+@slow
 def test_a_plugins_proposal_is_not_believed(monkeypatch):
     class Boastful(rd.OrdinalThresholds):
         def bound(self, problem):
@@ -215,6 +227,7 @@ def test_the_shell_designs_saves_and_trains(tmp_path, monkeypatch):
         return CliRunner().invoke(main, line.split())
 
     assert "Constant     3025\n" in run("design t.csv -o t.chain").output  # (5 + 50)²
+    assert "DesignedCode(table=…" in run("explain t.chain").output
     run("train rows.csv --label y --chain t.chain --learner table -o m")
     assert run("predict m rows.csv").stdout.split()[-4:] == ["pass", "block", "review", "review"]
     (tmp_path / "t.csv").write_text("class,pass,block\nfine,0,\nfraud,50,0\n")

@@ -12,7 +12,7 @@ import numpy as np
 from attrs import asdict, frozen
 
 from reductions._plotting import new_figure, save_figure
-from reductions._text import cell, printable
+from reductions._text import abridged, cell, printable
 from reductions.check.audit.search import Coverage, Points
 from reductions.check.audit.witness import Witness, without_infinity
 from reductions.core import Array, Bound, Reduction
@@ -118,7 +118,7 @@ class Report:
         if not self.consistent and self.bound.consistency == "up to a floor":
             consistent += f": the bound allows {cell(self.bound(0.0))} at zero regret"
         lines = [
-            f"{printable(self.chain)}, at k = {self.k}",
+            f"{printable(abridged(self.chain))}, at k = {self.k}",
             f"Bound       {self.bound}",
             *(f"Assumes     {self._assumption(each.text)}" for each in self.bound.assumes),
             f"Verdict     {printable(verdict)}",

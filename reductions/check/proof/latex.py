@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from reductions._text import abridged
 from reductions.core import Bound
 from reductions.core.notation import LATEX, latex_text
 
@@ -107,7 +108,9 @@ the mass $M$ of the context or, in a log that is not weighted, the share $1/k$ o
 def document(proof: Proof) -> str:
     """It needs no package, so it goes into any document as it is."""
     size = r"every $k\ge2$" if proof.k == "all" else f"$k={proof.k}$"
-    chain = r" $\circ$ ".join(rf"\textsf{{{latex_text(str(link))}}}" for link in proof.chain.links)
+    chain = r" $\circ$ ".join(
+        rf"\textsf{{{latex_text(abridged(link))}}}" for link in proof.chain.links
+    )
     subject = "error" if proof.bound.regret is None else "regret"
     legend = [f"${LATEX.name(s.name)}$ is {latex_text(s.meaning)}" for s in proof.bound.symbols()]
     lines = [
@@ -120,7 +123,10 @@ def document(proof: Proof) -> str:
     if proof.is_best:
         lines.append("No smaller constant will do: a distribution and an oracle reach or near it.")
     lines += [r"\paragraph{Hypotheses.}", "Those about the code were tested, and not proved."]
-    lines += [r"\begin{enumerate}", *(rf"\item {latex_text(h)}" for h in proof.hypotheses)]
+    lines += [
+        r"\begin{enumerate}",
+        *(rf"\item {latex_text(abridged(h))}" for h in proof.hypotheses),
+    ]
     lines += [r"\end{enumerate}", r"\paragraph{Proof.}", _NOTATION]
     for part in proof.evidence.parts:
         lines += ["", *_argument(part)]
@@ -132,7 +138,9 @@ the last link's $R$ and $E$ are its induced mass times the oracle's pooled regre
 
 
 def _argument(part: Part) -> list[str]:
-    lines = [rf"\smallskip\noindent\textsf{{{latex_text(part.links)}}}: {_stated(part.bound)}."]
+    lines = [
+        rf"\smallskip\noindent\textsf{{{latex_text(abridged(part.links))}}}: {_stated(part.bound)}."
+    ]
     lines.append(ARGUMENTS[part.rule])
     if part.match and part.rule in ("knockout", "round robin"):
         lines.append(f"For one game, the match has {_stated(part.match.claim.bound())}.")

@@ -11,7 +11,7 @@ from typing import Any
 
 from attrs import frozen
 
-from reductions._text import printable
+from reductions._text import abridged, printable
 from reductions.check.audit import Witness
 from reductions.check.proof import latex
 from reductions.check.proof.certificate import Certificate
@@ -182,9 +182,10 @@ class Proof:
         for i, text in enumerate(self.hypotheses):
             facts.append(("" if i else "Hypotheses", f"{i + 1}. {text}"))
         size = "for every k" if self.k == "all" else f"at k = {self.k}"
-        lines = [f"{printable(self.chain)}, {size}"]
+        lines = [f"{printable(abridged(self.chain))}, {size}"]
         for name, text in facts:
-            lines.append(fill(f"{name:<12}{printable(text)}", 96, subsequent_indent=" " * 15))
+            text = printable(abridged(text))
+            lines.append(fill(f"{name:<12}{text}", 96, subsequent_indent=" " * 15))
         if self.counterexample:
             lines += ["", "Counterexample:", "", indent(str(self.counterexample), "  ")]
         return "\n".join(lines)

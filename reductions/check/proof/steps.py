@@ -202,6 +202,7 @@ def _regression(
 ) -> Step:
     share, is_direct = _shares(corners), recorder.options is None
     check: Callable[..., Claim]
+    unit = checking.ONE
     if recorder.answers is None:
         rule, check = "linear code", checking.by_linear_code
         root = np.sqrt(share)
@@ -211,18 +212,28 @@ def _regression(
         cases: Any = partial(list, [(1.0 * (np.arange(len(corners.mass)) == 0), estimates)])
     else:
         rule, check, numbers = "argmax", checking.by_argmax, np.zeros(0)
+        unit = _unit_of(corners.truth)
+        corners, between = (t._replace(truth=t.truth / float(unit)) for t in (corners, between))
+        decoder = decoder / float(unit)
         if is_direct and len(decoder) <= _MOST_BLENDED:
             solve = lambda: solving().blends(corners, share, decoder)  # noqa: E731
             numbers = book.numbers((*corners, decoder), solve, otherwise=numbers)
         cases = lambda: solving().argmax_cases(corners, share, decoder)  # noqa: E731
     claim = check(corners, share, decoder, numbers)
     _attack(claim, partial(check, between, share, decoder, numbers, True))
+    claim = evolve(claim, slope=claim.slope and claim.slope * unit**2)
     assumed = ()
     if is_direct:
         book.compare(corners[:4], decoder)
         best = (corners.moment / corners.weight.clip(1e-300)).T
         assumed = (hypotheses.attack_decoder(recorder, decoder, best),)  # type: ignore[assignment]
     return Step(recorder.settled, rule, claim, recorder.domain, recorder.emitted, assumed, cases)
+
+
+def _unit_of(losses: Array) -> Fraction:
+    """A power of ten that brings losses near 1, where the checker's allowance for rounding fits."""
+    largest = abs(losses).max() or 1
+    return checking.ONE if 0.01 <= largest <= 1000 else Fraction(10) ** int(np.log10(largest))
 
 
 def _gain(tables: Quadratic, share: Array, decoder: Array, eigenvalue: float) -> Fraction:

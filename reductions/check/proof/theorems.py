@@ -32,6 +32,7 @@ _THEOREMS: dict[Any, str] = {
     partial_label.PartialRegression: "a regression for each choice",
     costs.CostRegression: "a regression for each choice",
     multiclass.OneHot: "a regression for each choice",
+    multiclass.Tournament: "flow of defeats",
     OutputCode: "orthogonal code",
     costs.FilterTree: "knockout on cost gaps",
     costs.CostGapAllPairs: "round robin on cost gaps",
