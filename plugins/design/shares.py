@@ -36,12 +36,14 @@ def best_shares(losses: Array, targets: Array, accuracy: float = 1e-4) -> Code:
         return best
     first, second = np.triu_indices(losses.shape[1], 1)
     g, d = g @ basis.T, basis @ (losses[:, first] - losses[:, second])
-    d /= (scale := np.sqrt(2 * np.vecdot(d, np.linalg.solve(g.T @ g, d), axis=0).max()))
+    scale = np.sqrt(2 * (d * np.linalg.solve(g.T @ g, d)).sum(axis=0).max())
+    d /= scale  # So that a mass of 1 on each target is more than enough.
     mass, spare, slack = np.ones(len(g)), np.ones(len(g)), np.ones(len(first))
     weights, lower = np.full(len(first), len(g) / len(first)), 0.0
     for _ in range(_MOST_STEPS):
         inverse = np.linalg.inv(g.T * mass @ g)
-        constants = np.vecdot(d, solved := inverse @ d, axis=0)
+        solved = inverse @ d
+        constants = (d * solved).sum(axis=0)
         form = solved * weights @ solved.T
         use = g @ form @ g.T
         if (constant := constants.max() * mass.sum() * scale**2) < best.constant:
