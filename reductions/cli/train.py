@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -119,12 +120,18 @@ def train(
     _report(done, learner, output, next(iter(holding.totals), None), as_json)
 
 
-def _lock(path: str) -> Any:
+@contextmanager
+def _lock(path: str) -> Iterator[None]:
     """Updates of one model wait for each other, so that each goes on from the last."""
     from filelock import FileLock
 
     folder, name = os.path.split(os.path.realpath(path))
-    return FileLock(os.path.join(folder, f".{name[:200]}.lock"))
+    with FileLock(lock := os.path.join(folder, f".{name[:200]}.lock")):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Whoever is waiting makes it anew.
+                os.remove(lock)
 
 
 def checked_chains(chains: Any, learners: Any) -> list[Any]:

@@ -191,6 +191,9 @@ class ColumnOutcomes(Outcomes):
     def is_single(self) -> bool:
         return len(self.classes) == 1 and self._only_class_column() is not None
 
+    def describe(self) -> dict[str, str]:
+        return super().describe() if _depends_on_k(self.kind) else {}
+
     def require_enough(self) -> None:
         if self.is_single:
             require_choice(self.classes, "class")

@@ -87,7 +87,7 @@ def require_trust(names: Iterable[str], trusted: Iterable[str]) -> None:
     """Refuse, all at once, the full names that are not trusted."""
     known = {_PIPELINE, *trusted, *(Path(each).name for each in trusted)}
     asked = {name for name in names if "." in name and name not in known}
-    if others := sorted({name.partition(":")[0] for name in asked} - known):
+    if others := sorted({n.partition(":")[0] for n in asked if _in_file(n)[0] not in known}):
         raise InputError(
             f"it holds types that could run code. If you trust its source, pass trusted={others}, "
             f"or on the command line {' '.join(f'--trust {name}' for name in others)}"
@@ -107,16 +107,32 @@ def plugin_versions() -> dict[str, str]:
 def _trusted_class(name: str, trust: Trust) -> type:
     require_trust([name], trust)
     try:
-        file, _, short = name.partition(":")
-        paths = [Path(each) for each in trust if short and Path(each).name == file]
+        file, short = _in_file(name)
+        paths = [Path(each) for each in trust if Path(each).name == file]
         cls: Any = trust.get(name) or (
-            getattr(module_at(paths[0]), short) if paths else pkgutil.resolve_name(name)
+            getattr(_module(name, paths[0]), short) if paths else pkgutil.resolve_name(name)
         )
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"it needs the class {name!r}, which cannot be imported") from error
     if not (isinstance(cls, type) and is_record(cls)):
         raise InputError(f"{name!r} is not a class that a model can hold")
     return cls
+
+
+def _in_file(name: str) -> tuple[str, str]:
+    """The file that defines a class, whether it was run or imported, and its own name."""
+    if ":" in name:
+        file, _, short = name.partition(":")
+        return file, short
+    *_, module, short = name.split(".")
+    return f"{module}.py", short
+
+
+def _module(name: str, path: Path) -> Any:
+    """The file at ``path``. If the program has imported it, its own classes are the ones meant."""
+    imported = sys.modules.get(name.rpartition(".")[0])
+    is_same = Path(getattr(imported, "__file__", None) or "").resolve() == path.resolve()
+    return imported if is_same else module_at(path)
 
 
 def _defined(name: str, package: str) -> set[type]:

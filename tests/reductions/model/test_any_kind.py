@@ -1,6 +1,9 @@
 """An outsider's kind is trained, updated, evaluated, saved and used like a built-in one."""
 
+import importlib
 import shutil
+import sys
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -183,3 +186,22 @@ def test_levels_that_are_words_need_their_order(folder, monkeypatch):
     with pytest.raises(rd.InputError, match="order of the classes matters"):
         rd.Model(chain).fit(X, y)
     assert (rd.Model(chain, classes=order).fit(X, y).predict(X) == y["level"]).mean() > 0.9
+
+
+def test_a_trusted_file_stands_for_classes_that_were_imported_from_it(monkeypatch):
+    source = """
+        from reductions.core import Bound, R, Reduction, Regression
+        class Same(Reduction[Regression, Regression]):
+            keeps_answers = True
+            def encode(self, problem, seed): return problem
+            def bound(self, problem): return Bound(regret=R)
+    """
+    Path("imported_link.py").write_text(textwrap.dedent(source))
+    monkeypatch.syspath_prepend(".")
+    link, X = importlib.import_module("imported_link").Same(), np.arange(9.0)[:, None]
+    rd.save(model := rd.Model(link, "ridge").fit(X, {"target": X[:, 0]}), "m")
+    assert type(rd.load("m", trusted=["imported_link.py"]).chain_) is type(link)
+    del sys.modules["imported_link"]
+    assert (rd.load("m", trusted=["imported_link.py"]).predict(X) == model.predict(X)).all()
+    with pytest.raises(rd.InputError, match="trust"):
+        rd.load("m", trusted=["other.py"])
