@@ -74,8 +74,8 @@ class Examples:
         lines: Where each row is in the file, counting from 1.
         names: The feature in each column of ``values``. Every block has its own.
         values: One row an example. Repeated entries add up.
-        labels: Each row's label in Vowpal Wabbit's syntax, or empty. An event has one only if it
-            has slots: those of all its lines, joined by semicolons.
+        labels: Each row's label in Vowpal Wabbit's syntax, or empty. An event has one only if its
+            ``offers`` have a ``reader``, in whose syntax it is.
         tags: Each row's identifier, or empty.
         offers: The candidates, if the rows are events. Then ``values`` is what those share.
         weights: How much each row counts. One that counts 0 is only to be predicted.
@@ -102,6 +102,7 @@ class Offers:
         labelled: The places in ``items`` that have a label, in rising order.
         labels: Those labels: ``action:cost:probability`` or ``action:cost``.
         lines: Where each label is in the file.
+        reader: A subclass of ``EventLabels``, if the events have labels of their own.
     """
 
     actions: Examples
@@ -111,6 +112,7 @@ class Offers:
     labelled: NDArray[np.intp]
     labels: Sequence[str]
     lines: NDArray[np.int64]
+    reader: type[Any] | None = None
 
 
 class FileFormat(ABC):

@@ -22,6 +22,7 @@ from reductions.data import (
     tokenize,
 )
 from reductions.plugins.formats.common import bytes_of, canonical, filled_blocks
+from reductions.plugins.formats.vw_slates import SlateLabels
 
 _Block: TypeAlias = tuple[Any, Origin]
 """An Arrow array of lines that hold anything. A gap in their numbers is a blank line."""
@@ -168,7 +169,10 @@ def _slates(lines: Any, origin: Origin) -> Examples:
         numbers += range(first := int(origin.lines[start]), first + 1 + len(actions))
         joined.append(";".join(each for each in labels[start:stop] if each != "ccb action"))
     events = _events(strings(plain), Origin(origin.file, np.array(numbers)))
-    return attrs.evolve(events, labels=joined)
+    assert events.offers is not None
+    return attrs.evolve(
+        events, labels=joined, offers=attrs.evolve(events.offers, reader=SlateLabels)
+    )
 
 
 def _take(values: Any, rows: Array) -> Any:

@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix
 from reductions.core import Examples, Offers, ReductionsWarning, Source
 from reductions.data import line_error, quoted
 from reductions.plugins.formats.common import canonical, filled_blocks, json_problem
+from reductions.plugins.formats.vw_slates import SlateLabels
 
 # An object comes as a tuple of pairs, because a key may repeat.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float)
@@ -269,5 +270,6 @@ class _Block:
             np.array(places, dtype=np.intp),
             labels,
             np.array(lines, dtype=np.int64),
+            SlateLabels if any(self._slates) else None,
         )
         return attrs.evolve(found, labels=self._slates, offers=offers)

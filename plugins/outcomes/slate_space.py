@@ -112,6 +112,7 @@ class SlateSpace(Space):
         )
 
     def constant(self, value: Array, is_common: Array, keys: Array) -> tuple[Decisions, str, int]:
+        """The weights are exact, and one drawn slate a row stands for all their predictions."""
         log, drawn = self.slates, []
         seeds = mixed(keys[np.flatnonzero(np.diff(self.owner, prepend=-1))])
         pairs = np.arange(log.slots * log.k, dtype=np.uint64).reshape(log.slots, log.k)
@@ -120,7 +121,10 @@ class SlateSpace(Space):
             scores = mixed(seeds[rows, None, None] + pairs) / 2.0**64
             is_open = is_open & (log.action[rows] != EMPTY)[..., None]
             drawn.append(best_slates(np.where(is_open, scores, -np.inf)))
-        return self.decisions(np.concatenate(drawn)), "a random slate", 1
+        found = self.decisions(np.concatenate(drawn))
+        if (weights := self.weights.of_uniform) is not None:
+            found = evolve(found, of_logged=weights[self._filled] * self.log.propensity)
+        return found, "a random slate", 1
 
 
 class OfferedSlates(SlateSpace):

@@ -13,6 +13,22 @@ from reductions.plugins.slates.kinds import SlateLog, SlotRewards, open_to
 
 _PRINTED = 2e-3
 """The relative error of a propensity that was written with three digits."""
+_BY_MARGINALS = (
+    "Slots are weighted by their marginals, which assumes that a slot's reward depends on its own "
+    "action alone."
+)
+_BY_PRODUCTS = (
+    "Slots are weighted by the product of the propensities so far, which assumes that a slot's "
+    "reward does not depend on later slots. Marginals would narrow the interval."
+)
+_WHOLE = (
+    "Whole slates are weighted by their probability, which assumes nothing of the reward. "
+    "Uniform logging, or a reward for each slot, would narrow the interval."
+)
+_PSEUDOINVERSE = (
+    "Slates are weighted by the pseudoinverse estimator, which assumes that a slate's value is a "
+    "sum over its slots."
+)
 
 
 class Weights(NamedTuple):
@@ -27,44 +43,37 @@ class Weights(NamedTuple):
     """In how many ways those could have been chosen."""
     of: Callable[[Array], Array]
     """The weights of some slates."""
+    of_uniform: Array | None
+    """Those of a uniform draw, unless the slots' actions overlap in part."""
 
 
 def weights_for(log: SlateLog) -> Weights:
     """The estimator with the lightest weights that the log's propensities allow."""
     evenly, alone, common = _uniform(log)
     shape, every = log.action.shape, np.ones((log.slots, log.slots), dtype=bool)
-    chance = np.broadcast_to(log.chance, shape)
+    chance, sizes = np.broadcast_to(log.chance, shape), np.rint(1 / alone)
+    is_regular = ((common == 0) | (common == sizes[:, None])).all()
 
-    def matched(slates: Array) -> Array:
-        return np.asarray(log.matches(slates) / chance)
+    def matching(text: str, credited: Array, uniform: Array) -> Weights:
+        def weights(slates: Array) -> Array:
+            return np.asarray(log.matches(slates) / chance)
 
-    if isinstance(log, SlotRewards) and log.marginal is not None:
-        text = "Slots are weighted by their marginals, which assumes that a slot's reward depends"
-        own = np.eye(log.slots, dtype=bool)
-        return Weights(f"{text} on its own action alone.", own, chance, 1 / alone, matched)
+        options, of_uniform = np.broadcast_to(1 / uniform, shape), uniform / chance
+        return Weights(text, credited, chance, options, weights, of_uniform if is_regular else None)
+
     if isinstance(log, SlotRewards):
-        text = (
-            "Slots are weighted by the product of the propensities so far, which assumes that a "
-            "slot's reward does not depend on later slots. Marginals would narrow the interval."
-        )
-        return Weights(text, np.tril(every), chance, 1 / evenly.cumprod(axis=1), matched)
+        if log.marginal is None:
+            return matching(_BY_PRODUCTS, np.tril(every), evenly.cumprod(axis=1))
+        return matching(_BY_MARGINALS, np.eye(log.slots, dtype=bool), alone)
     assert log.propensity is not None
-    sharing, sizes = (common > 0).sum(axis=2), np.rint(1 / alone)
+    sharing = (common > 0).sum(axis=2)
     if (sharing <= 1).all() and np.array_equal(log.marginal, log.propensity):  # type: ignore[arg-type]
         alone = log.propensity  # Each slot draws from its own actions, independently.
-    elif not (
-        ((common == 0) | (common == sizes[:, None])).all()
-        and np.allclose(log.propensity, evenly, _PRINTED, 0)
-    ):
-        text = (
-            "Whole slates are weighted by their probability, which assumes nothing of the reward. "
-            "Uniform logging, or a reward for each slot, would narrow the interval."
-        )
-        options = np.broadcast_to(1 / evenly.prod(axis=1, keepdims=True), shape)
-        return Weights(text, every, chance, options, matched)
-    text = "Slates are weighted by the pseudoinverse estimator, which assumes that a slate's value"
+    elif not (is_regular and np.allclose(log.propensity, evenly, _PRINTED, 0)):
+        return matching(_WHOLE, every, evenly.prod(axis=1, keepdims=True))
     weights = partial(_pseudoinverse, log.action, 1 / alone, sharing)
-    return Weights(f"{text} is a sum over its slots.", every, alone, sizes, weights)
+    of_uniform = 1 + (1 / (alone * sizes) - 1).sum(axis=1, keepdims=True)
+    return Weights(_PSEUDOINVERSE, every, alone, sizes, weights, np.broadcast_to(of_uniform, shape))
 
 
 def _uniform(log: SlateLog) -> tuple[Array, ...]:

@@ -23,7 +23,6 @@ from reductions.data.pseudonyms import common_in, pseudonym
 from reductions.data.schema import LabelKind, Request, Schema
 from reductions.data.summaries import First, Seen, Sums
 from reductions.data.vw_labels import LabelColumn
-from reductions.data.vw_slates import SlateLabels
 
 # Above this share of filled cells, an array is about as small as a sparse matrix, and faster.
 _DENSE_SHARE = 0.5
@@ -177,7 +176,7 @@ def _label_column(
     if len(files) > 1:
         raise InputError(f"{files[True]} has candidates, but {files[False]} has none.")
     offers = [block.offers for block in blocks if block.offers]
-    of_events = EventLabels if column.is_empty else SlateLabels
+    of_events = next((each.reader for each in offers if each.reader), EventLabels)
     return of_events(column, offers, [at.file for at in origins]) if offers else column
 
 

@@ -60,6 +60,8 @@ def test_each_estimator_is_unbiased_where_its_assumption_holds(
     assert found.value == pytest.approx(rewards(own).sum())
     assert found.lift_over_baseline.value == pytest.approx((rewards(own) - rewards(other)).sum())
     assert found.logging.value == pytest.approx(rewards(slates).sum(axis=1).mean())
+    uniform = rewards(np.array([*permutations(range(len(odds)), 3)])).sum(axis=1).mean()
+    assert found.constant.value == pytest.approx(uniform)
     assert found.rows == len(y)
     assert named in found.to_dict()["assumptions"][0]
     assert named in " ".join(str(found).split())
@@ -72,6 +74,7 @@ def test_slots_with_actions_of_their_own_are_weighted_apart():
     y = rd.feedback(slates, additive(slates).sum(axis=1), p, marginal=p, allowed=allowed)
     found = estimate(y, [0, 3])
     assert found.value == pytest.approx(additive([0, 3]).sum())
+    assert found.constant.value == pytest.approx(GAINS[0, :2].mean() + GAINS[1, 2:].mean())
     assert "pseudoinverse" in found.assumptions[0]
     with pytest.raises(rd.RowError, match="policy's action is 3, but allowed bars"):
         estimate(y, [3, 0])
