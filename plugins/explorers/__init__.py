@@ -50,14 +50,8 @@ class ByGaps(Explorer):
             )
         if scores.size == scores.shape[1] <= _SHORT:
             [row] = scores.tolist()
-            if sum(row) < inf and (best := max(row)) > -inf:
-                gaps, k = [best - score for score in row], len(row) - row.count(-inf)
-                played = self._unfloored(gaps, k, rounds, sum)
-                share, rest = self._lift(k * sorted(played)[-k], k), 1 - sum(played)
-                kept, each, extra = 1 - share, share / k, rest / row.count(best)
-                for a, gap in enumerate(gaps):
-                    played[a] = kept * (played[a] + extra * (gap == 0)) + each * (gap < inf)
-                return np.array(played, ndmin=2)
+            if sum(row) < inf and max(row) > -inf:
+                return np.array([self._of_short_row(row, rounds)])
         checks.require(scores < inf, scores, "a score", "it must be finite or -inf")
         if ((highest := scores.max(axis=1)) == -inf).any():
             raise core.RowError("no action is allowed", int(highest.argmin()))
@@ -66,6 +60,18 @@ class ByGaps(Explorer):
         share = self._lift(counts * (first + ~allowed).min(axis=0), counts)
         first += (is_best := table == 0) * (1 - first.sum(axis=0)) / is_best.sum(axis=0)
         return np.asarray(((1 - share) * first + share / counts * allowed).T)
+
+    def _of_short_row(self, scores: list[float], rounds: int) -> list[float]:
+        best, k = max(scores), len(scores) - scores.count(-inf)
+        gaps = [best - score for score in scores]
+        played = self._unfloored(gaps, k, rounds, sum)
+        share = self._lift(k * sorted(played)[-k], k)
+        kept, each = 1 - share, share / k
+        at_best = each + kept * (1 - sum(played)) / scores.count(best)
+        return [
+            kept * chance + (at_best if gap == 0.0 else each if gap < inf else 0.0)
+            for chance, gap in zip(played, gaps, strict=True)
+        ]
 
     def _lift(self, has: Any, k: Any) -> Any:
         """The least share of uniform play that lifts every action to the floor."""

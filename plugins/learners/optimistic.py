@@ -25,6 +25,8 @@ _SPARE_SLOPES, _MOST_SLOPES = 8, 384
 _CHUNK, _MOST_RECENT, _BLOCK = 32, 64, 4096
 _IDENTITY = np.eye(_CHUNK)
 _ROWS_FOR_A_RADIUS = 24
+_WILD = 9
+"""A row is wild if its squared distance is so many times that which nine in ten stay within."""
 _PRIOR_ROWS = 10
 """The blend starts at the weakly penalised regression, with the weight of this many rows."""
 
@@ -46,13 +48,13 @@ class RandomBasis:
 
     @classmethod
     def of(cls, X: Array, waves: int, seed: int) -> RandomBasis:
-        centre, slopes = X.mean(axis=0) if len(X) else X.sum(axis=0), X.shape[1] + _SPARE_SLOPES
-        radius = np.sqrt((X - X[:1]).var(axis=0).sum()) if len(X) else 0
+        centre = X.mean(axis=0) if len(X) else X.sum(axis=0)
+        radius, slopes = _radius(X), min(X.shape[1] + _SPARE_SLOPES, _MOST_SLOPES)
         rows = _ROWS_FOR_A_RADIUS if radius else 0
-        slopes, radius = min(slopes, _MOST_SLOPES), float(radius) or 1.0
         phases = np.random.default_rng(seed).uniform(0, 2 * np.pi, waves)
         offset = np.concatenate([[1], np.zeros(slopes), phases])
-        basis = cls(np.zeros((0, len(offset))), offset, radius, slopes, seed).widened(X.shape[1])
+        basis = cls(np.zeros((0, len(offset))), offset, radius or 1.0, slopes, seed)
+        basis = basis.widened(X.shape[1])
         return evolve(basis, offset=offset - centre @ basis.projection, rows=rows)
 
     def measured(self, X: Array) -> RandomBasis:
@@ -83,9 +85,19 @@ class RandomBasis:
     def __call__(self, X: Array) -> Array:
         values: Array = X.dot(self.projection)
         values += self.offset
-        waves = values[:, 1 + self.slopes :]
+        waves = values[..., 1 + self.slopes :]
         np.cos(waves, out=waves, dtype=np.float32)  # Several times as fast, and exact enough.
         return values
+
+
+def _radius(X: Array) -> float:
+    """The rows' root mean square distance from their mean. A wild one counts only so far."""
+    if not len(X):
+        return 0.0
+    offsets = X - X[0]  # Measuring from a row keeps a constant exact.
+    squares = np.square(offsets - offsets.mean(axis=0)).sum(axis=1)
+    usual = np.sort(squares)[len(X) * 9 // 10]
+    return sqrt(np.minimum(squares, _WILD * usual).mean())
 
 
 @frozen(eq=False)
@@ -114,7 +126,8 @@ class Posterior:
         The basis's ``values`` and both outputs' ``targets`` are scaled by ``√mass``.
         """
         spread = values * self.older[:, None] if self.older.ndim == 2 else values @ self.older
-        spread -= (values @ self.recent.mT) @ self.recent
+        if self.recent.size:
+            spread -= (values @ self.recent.mT) @ self.recent
         factor = np.linalg.cholesky(spread @ values.T + _IDENTITY[: len(values), : len(values)])
         whitener = np.linalg.inv(factor)
         gains, errors = whitener @ spread, (targets - self.weights @ values.T) @ whitener.mT
@@ -140,6 +153,7 @@ class Posterior:
         change = np.eye(covariance.shape[1]) * keep + (1 - keep) * covariance / prior.older[:, None]
         moved = keep * np.linalg.solve(change, (self.weights - prior.weights).mT).mT
         older = np.linalg.solve(change, covariance)
+        older = (older + older.mT) / 2  # Each further fading would multiply any rounding error.
         return Posterior(prior.weights + moved, older, prior.recent, keep * self.mass)
 
 
@@ -208,7 +222,7 @@ class Optimistic(core.IncrementalOracle):
     """
 
     optimism: float = field(
-        default=0.6,
+        default=0.4,
         validator=checks.argument("a number from 0", lambda x: checks.is_finite(x) and x >= 0),
     )
     waves: int = field(default=128, validator=checks.count)

@@ -20,8 +20,8 @@ _sent: dict[tuple[str, str], Any] = {}
 _lock = Lock()
 _callers: list[None] = []
 """An entry for each caller that is within `one_blas_thread`."""
-_limits: dict[Any, Any] = {}
-"""The limit in force on each set of BLAS libraries."""
+_limited: dict[Any, int] = {}
+"""Each BLAS library that is limited now, with the threads that it had."""
 
 
 @contextmanager
@@ -31,16 +31,19 @@ def one_blas_thread() -> Iterator[None]:
     The setting belongs to the whole process, so the last thread to leave is the one to restore it.
     """
     with _lock:
-        if (libraries := _blas_libraries()) not in _limits:
-            _limits[libraries] = libraries.limit(limits=1)
+        for library in _blas_libraries().lib_controllers:
+            if (threads := library.num_threads) != 1:
+                _limited.setdefault(library, threads)
+                library.set_num_threads(1)
         _callers.append(None)
     try:
         yield
     finally:
         with _lock:
             _callers.pop()
-            while _limits and not _callers:
-                _limits.popitem()[1].restore_original_limits()
+            while _limited and not _callers:
+                library, threads = _limited.popitem()
+                library.set_num_threads(threads)
 
 
 def blas_threads() -> int:

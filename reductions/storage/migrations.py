@@ -50,6 +50,7 @@ def _part_of_bandit(tag: str, fields: Fields) -> Fields:
     from reductions.policy.bandit.experience import Experience
     from reductions.policy.bandit.rewards import RewardScale
 
+    as_then: Fields = {"pace": (2, 1 / 6), "is_rounded": False}
     if tag == "bandit/Scale":  # It was settled, but for columns that had not varied.
         fields["seen"] = np.full(len(fields["gain"]), 1000)
         fields["varied"] = fields["seen"] * (fields["gain"] > 0)
@@ -57,11 +58,11 @@ def _part_of_bandit(tag: str, fields: Fields) -> Fields:
         least, span, rounds = fields.pop("least"), fields.pop("span"), fields["rounds"]
         extremes = (least,) * 3 + (least + span,) * 3
         fields["rewards"] = RewardScale(least, span, extremes, (rounds, *fields.pop("sums")))
-        fields |= {"age": rounds, "needs_mask": False, "is_rounded": False}
+        fields |= as_then | {"age": rounds, "needs_mask": False}
     if tag == "bandit/Bandit":
         actions, (experience, waiting) = fields.pop("actions"), fields["_learned"]
         fields["_settings"] = {} if actions is None else {"actions": [*actions]}
-        fields["_learned"] = experience or Experience(is_rounded=False), waiting
+        fields["_learned"] = experience or Experience(**as_then), waiting
         for name in ("chain", "estimator", "explorer"):
             fields[f"_{name}"] = fields.pop(name)
     return fields

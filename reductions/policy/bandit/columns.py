@@ -11,7 +11,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 from scipy import sparse
 
-from reductions.core import Array, Features, Oracle, divide
+from reductions.core import Array, Features, Oracle, dense, divide
 from reductions.data.pseudonyms import pseudonym
 from reductions.data.schema import Schema
 from reductions.policy.bandit.rows import Name, Rows
@@ -29,6 +29,8 @@ _STEPS = 64
 _BITS_A_ROW = 6
 """A column that has not varied has no unit. Its value keeps so many bits for each of its rows."""
 _WIDE = 64
+_FAR = 3.0
+"""About 20 deviations from the median, on the logarithmic scale."""
 
 
 @frozen(eq=False)
@@ -49,6 +51,11 @@ class Scale:
     seen: Array = field(factory=lambda: np.zeros(0))
     varied: Array = field(factory=lambda: np.zeros(0))
     blur: Array | None = None
+
+    def __call__(self, values: Array) -> Array:
+        scaled: Array = values - self.centre
+        scaled *= self.gain
+        return np.arcsinh(scaled, scaled)
 
     def is_settled(self, width: int) -> bool:
         """Whether further rows would change none of so many columns."""
@@ -184,12 +191,16 @@ class Columns:
         """The rows as finite numbers. A feature without a column counts for nothing."""
         if not self.places:  # Learners want at least one feature.
             return np.zeros((len(rows.values), 1))
-        is_plain = len(self.places) == self.width and type(rows.values) is np.ndarray
-        scaled = (rows.values if is_plain else self._raw(rows)) - self.scale.centre
-        scaled *= self.scale.gain
-        if not is_plain:
-            scaled[np.isnan(scaled)] = 0
-        return np.arcsinh(scaled)  # type: ignore[no-any-return]
+        if self.are_plain and type(rows.values) is np.ndarray:
+            return self.scale(rows.values)
+        scaled = self.scale(self._raw(rows))
+        scaled[np.isnan(scaled)] = 0
+        return scaled
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether they are just the numbers of an array's rows, with no flag for a gap."""
+        return len(self.places) == self.width
 
     def _raw(self, rows: Rows) -> Array:
         """The rows as they were given, with NaN for an absent value."""
@@ -248,6 +259,15 @@ def encoded(
         sparse.csr_matrix(X) if X.shape[1] > _WIDE and 4 * np.count_nonzero(X) < X.size else X
         for X in numbers
     ]
+
+
+def weights(X: Features) -> Array:
+    """For learning encoded rows. One with a wild value would pull a slope as hard as thousands."""
+    if abs(X).max() <= _FAR:
+        return np.ones(X.shape[0])
+    farthest = dense(abs(X).max(axis=1)).ravel()
+    limit = max(_FAR, 2 * np.median(farthest))  # A trend takes all the rows far out.
+    return np.asarray((limit / farthest.clip(limit)) ** 4)
 
 
 def _digested(name: Name) -> Name:

@@ -17,7 +17,7 @@ from reductions.data.fingerprint import Fingerprint
 from reductions.data.schema import Schema
 from reductions.data.summaries import packed
 from reductions.model.growth import History, grown, require_steady_columns
-from reductions.policy.bandit.columns import Columns, encoded
+from reductions.policy.bandit.columns import Columns, encoded, weights
 from reductions.policy.bandit.drift import Trend
 from reductions.policy.bandit.rewards import RewardScale
 from reductions.policy.bandit.rounds import Round, Setup
@@ -30,8 +30,7 @@ _ROUNDS_TO_SCALE = 16
 _ROUNDS_UNWATCHED = 128
 """Early estimates move for lack of rows, which must not pass for drift."""
 _AGE_WITH_NEW_ACTIONS = 100
-_FEW, _WAITING_SHARE, _MOST_WAITING = 2, 1 / 6, 511
-"""An update costs as much as several rounds do, so the defaults learn in growing batches."""
+_MOST_WAITING = 511
 _MOST_UNHASHED = 2048
 
 
@@ -52,6 +51,8 @@ class Experience:
         trends: One for each call of the learner.
         needs_mask: Whether every round had a mask, and some barred an action. ``None`` while all
             have had masks that barred nothing.
+        pace: How many rounds may wait at first, and what share of its age is added to that. An
+            update costs as much as many rounds do, so the defaults learn in growing batches.
         is_rounded: Whether features are rounded for learning, so that no sum gives a row away.
         unhashed: Rounds that the ``fingerprint`` lacks so far. They join it many at a time.
     """
@@ -65,6 +66,7 @@ class Experience:
     afresh_at: int | None = 1
     trends: tuple[Trend, ...] = ()
     needs_mask: bool | None = None
+    pace: tuple[int, float] = (4, 1 / 4)
     is_rounded: bool = True
     fingerprint: Fingerprint = field(factory=Fingerprint)
     unhashed: tuple[Round, ...] = ()
@@ -72,7 +74,8 @@ class Experience:
     @cached_property
     def room(self) -> float:
         """How many rounds may wait."""
-        return min(_FEW + self.age * _WAITING_SHARE, _MOST_WAITING) if self.rounds else 0
+        few, share = self.pace
+        return min(few + share * self.age, _MOST_WAITING) if self.rounds else 0
 
     @property
     def schema(self) -> Schema | None:
@@ -106,7 +109,7 @@ class Experience:
         if len(kept) >= _ROUNDS_KEPT or numbers >= _NUMBERS_KEPT:
             changes |= {"kept": (), "afresh_at": None}
         else:
-            changes |= {"kept": kept, "afresh_at": 4 * len(kept)}
+            changes |= {"kept": kept, "afresh_at": min(4 * len(kept), _ROUNDS_KEPT)}
         return evolve(
             self, **changes, **Experience(is_rounded=self.is_rounded)._update(kept, setup)
         )
@@ -179,12 +182,13 @@ class Experience:
         tables = _tables_of(rounds)
         columns = self.columns or tuple(map(Columns.starting, tables))
         columns = tuple(map(Columns.grown, columns, tables))
-        problem = setup.problem(encoded(columns, tables, setup.learner, self.is_rounded), rounds)
+        numbers = encoded(columns, tables, setup.learner, self.is_rounded)
+        problem = setup.problem(numbers, rounds)
         if self.rounds and len(columns[0].places) > len(self.columns[0].places):
             require_steady_columns(Chain(setup.links), problem, has_grown=False)
         may_move = self.rounds < (_ROUNDS_TO_SCALE if self.afresh_at is None else 1)
         rewards = self.rewards.covering(_observed(problem), may_move)
-        problem = evolve(problem, reward=rewards.scaled(problem.reward))
+        problem = evolve(problem, reward=rewards.scaled(problem.reward), mass=weights(numbers[0]))
         predictor, trends = self._trained(problem, setup)
         keep = min((each.kept for each in trends), default=1.0)
         return {
@@ -222,7 +226,8 @@ def identifying(contexts: Rows, has_candidates: bool) -> Features:
 
 
 def _tables_of(rounds: Sequence[Round]) -> list[Rows]:
-    return [Rows.joined(parts) for parts in zip(*(each.tables for each in rounds), strict=True)]
+    places = range(len(rounds[0].tables))
+    return [Rows.joined([each.tables[place] for each in rounds]) for place in places]
 
 
 def _observed(problem: Any) -> Any:

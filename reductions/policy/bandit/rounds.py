@@ -39,8 +39,8 @@ from reductions.policy.bandit.rows import LARGEST, Rows
 from reductions.registry import chain as parse
 
 _PLAIN_NUMBERS = float, int, np.bool_, np.integer, np.float32
-_SORTED_BY_CHANCE = 1e-6
-"""A log is taken to be sorted by reward if that order is less likely than this."""
+_SORTED = 0.1
+"""A log is sorted by reward if neighbours' rewards differ by this share of what random rows' do."""
 
 
 class Round(NamedTuple):
@@ -126,11 +126,11 @@ class Setup:
         """What one round allows, in the form that a table of one row has."""
         if allowed is None or is_all(allowed):
             return allowed
-        if isinstance(allowed, str) or not np.iterable(allowed):
-            raise InputError(f"allowed must be a list of actions, not {allowed!r}")
         if getattr(allowed, "ndim", 1) == 2:
             # It is a table of one row already, or else has a line for each slot.
             return allowed if np.shape(allowed)[0] == 1 else np.asarray(allowed)[None]
+        if isinstance(allowed, str) or not np.iterable(allowed):
+            raise InputError(f"allowed must be a list of actions, not {allowed!r}")
         if not (isinstance(allowed, Mapping) or getattr(allowed, "dtype", "") == "bool"):
             allowed = [*allowed]
             if not allowed:
@@ -295,11 +295,8 @@ def _knowing_nothing(_: Predictor | None, problem: Problem, seed: int) -> Predic
 def _order_without_times(reward: Array) -> Array:
     """The rows as they come, unless they were sorted by reward, which would pass for drift."""
     total = reward.reshape(len(reward), -1).sum(axis=1)
-    steps = np.diff(total)
-    if (steps >= 0).all() or (steps <= 0).all():
-        commonest = np.unique(total, return_counts=True)[1].max()
-        if (len(total) - commonest) * np.log(len(total) / commonest) > -np.log(_SORTED_BY_CHANCE):
-            return np.random.default_rng(0).permutation(len(total))
+    if np.square(np.diff(total)).sum() < _SORTED * 2 * len(total) * total.var():
+        return np.random.default_rng(0).permutation(len(total))
     return np.arange(len(total))
 
 

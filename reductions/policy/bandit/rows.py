@@ -67,7 +67,7 @@ class Rows(NamedTuple):
             raise InputError(f"x must be an array, a list, a dict or a data frame, not {X!r:.60}")
         if X.dtype.kind in "biuf":
             table = np.array(X, float, ndmin=2)
-            if np.vdot(table, table) < LARGEST * LARGEST:  # It is not if there is a gap.
+            if are_ordinary(table):
                 return cls(table, X.shape[-1])
         return cls._named([*map(enumerate, np.atleast_2d(X))], X.shape[-1])
 
@@ -104,9 +104,10 @@ class Rows(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Rows]) -> Rows:
-        if any(isinstance(part.values, list) for part in parts):
+        values = [part.values for part in parts]
+        if list in map(type, values):
             return cls([row for part in parts for row in part.dicts()], parts[0].width)
-        return cls(np.concatenate([part.values for part in parts]), parts[0].width)
+        return cls(np.concatenate(values), parts[0].width)
 
     def taken(self, rows: Any) -> Rows:
         if isinstance(self.values, list):
@@ -118,6 +119,11 @@ class Rows(NamedTuple):
         """How many numbers it holds."""
         values = self.values
         return sum(map(len, values)) if isinstance(values, list) else int(values.size)
+
+
+def are_ordinary(numbers: Array) -> bool:
+    """Whether none of these floats is a gap, or too large."""
+    return float(np.vdot(numbers, numbers)) < LARGEST * LARGEST
 
 
 def _features(key: Any, value: Any) -> list[tuple[Name, float]]:

@@ -29,7 +29,7 @@ from reductions.plugins.partial_label import PartialRegression
 from reductions.policy.bandit.columns import encoded
 from reductions.policy.bandit.experience import Experience, identifying
 from reductions.policy.bandit.rounds import Round, Setup, blank, require_one_row
-from reductions.policy.bandit.rows import Rows
+from reductions.policy.bandit.rows import Rows, are_ordinary
 
 _ROUNDS_AT_RANDOM = 30
 """Without scores, the share of uniform draws falls as the root of this over the rounds."""
@@ -63,6 +63,12 @@ class Snapshot:
             return None
         return getattr(fitted.solutions[0].predictor, "in_every_task", None)
 
+    @cached_property
+    def _plain_row(self) -> tuple[Any, ...] | None:
+        """The shape and the type of an array that needs only scaling."""
+        [columns] = self.experience.columns
+        return ((columns.width,), np.dtype(float)) if columns.width and columns.are_plain else None
+
     def encoded(self, X: Any) -> Features:
         """The caller's rows as the predictor takes them."""
         tables, columns = self.setup.tables(X), self.experience.columns
@@ -80,17 +86,18 @@ class Snapshot:
         return X
 
     def probabilities(self, x: Any, allowed: Any, explorer: Explorer) -> Array:
-        experience, X = self.experience, self.encoded_round(x)
-        if self._shortcut and allowed is not None:
-            scores = np.where(self.setup.mask(allowed), self._shortcut(X), -np.inf)
-        elif self._shortcut and not experience.needs_mask:
-            scores = self._shortcut(X)
+        experience, shortcut = self.experience, self._shortcut
+        if shortcut is None or (allowed is None and experience.needs_mask):
+            X, allowed = self.encoded_round(x), self.setup.allowed_in_round(allowed)
+            scores = self._scores(self.outcomes.query(X, allowed))
+        elif type(x) is np.ndarray and (x.shape, x.dtype) == self._plain_row and are_ordinary(x):
+            scores = shortcut(experience.columns[0].scale(x))[None]
         else:
-            scores = self._scores(self.outcomes.query(X, self.setup.allowed_in_round(allowed)))
-        played: Array = explorer.probabilities(scores / experience.rewards.spread, experience.age)[
-            0
-        ]
-        return played
+            scores = shortcut(self.encoded_round(x))
+        if shortcut and allowed is not None:
+            scores = np.where(self.setup.mask(allowed), scores, -np.inf)
+        played: Array = explorer.probabilities(scores / experience.rewards.spread, experience.age)
+        return played[0]  # type: ignore[no-any-return]
 
     def _scores(self, query: Query) -> Array:
         outcomes = self.outcomes

@@ -127,11 +127,12 @@ def test_many_draws_are_those_of_one_after_another():
 
 
 def test_a_log_is_learned_as_its_rounds_are_in_the_order_of_their_times():
-    X, rng = contexts(89), np.random.default_rng(0)  # The 89th round ends a batch.
+    X, rng = contexts(89), np.random.default_rng(0)
     action, reward, time = rng.choice(ACTIONS, 89), rng.normal(size=89), rng.permutation(89)
     one, many = rd.Bandit(ACTIONS, random_state=0), rd.Bandit(ACTIONS, random_state=0)
     for row in time.argsort():
         one.learn(X[row], action[row], reward[row], 1 / 3)
+    one.learn_many(X[:0], rd.feedback(action[:0], reward[:0], 1 / 3))  # No round waits now.
     many.learn_many(X, rd.feedback(action, reward, 1 / 3, time=time))
     assert one.probabilities(X[0]).tolist() == many.probabilities(X[0]).tolist()
 
