@@ -116,7 +116,9 @@ def intervals(setting: Setting, rng: np.random.Generator) -> list[tuple[float, f
     found = rd.evaluate(world.policy, X, y, baseline=world.baseline, sample_weight=weight)
     # The normal interval has the same reward model, and the true propensities.
     options = Options(actions=np.arange(world.chance.shape[1]))
-    estimator = options.estimator(as_partitions(X, rd.feedback(action, reward, p), weight), {})
+    estimator = options.posed(
+        as_partitions(X, rd.feedback(action, reward, p), weight), {}
+    ).estimator()
     logged, chosen = estimator.log.total(
         lambda part: [estimator.predicted(part, row, each) for each in (action, world.policy)]
     )

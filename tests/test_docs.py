@@ -47,8 +47,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
             for line in block.text.replace("\\\n", " ").splitlines():
                 if line.startswith("reductions "):
                     arguments = shlex.split(line, comments=True)[1:]
+                    output = arguments[-1] if arguments[-2:-1] == [">"] else None
+                    arguments = arguments[:-2] if output else arguments
                     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
                     assert result.exit_code == 0, f"{line}\n{result.output}"
+                    if output:
+                        (tmp_path / output).write_text(result.stdout, encoding="utf-8")
 
 
 @each_page

@@ -12,13 +12,19 @@ from reductions.core import (
     Features,
     InverseReduction,
     Oracle,
+    Query,
     R,
     checks,
     settled,
 )
 from reductions.data import Candidates
 from reductions.plugins.continuous.kind import ContinuousAction
-from reductions.plugins.continuous.smoothing import Windowing, among_windows, window_names
+from reductions.plugins.continuous.smoothing import (
+    Windowing,
+    among_windows,
+    nearest_to_ends,
+    window_names,
+)
 from reductions.plugins.partial_label import CandidateLabel
 from reductions.plugins.real_values import Grid
 
@@ -66,13 +72,16 @@ class Binning(Windowing[CandidateLabel]):
         problem = self.accept(problem)
         centres, width = self._centres(problem), 2 * problem.bandwidth
         log: ContinuousAction | Any
+        X = self._candidates(problem.X)
         if problem.spread:
             log = among_windows(problem, centres)
         else:  # Each row is in just one.
             cell = ((problem.action - problem.low) // width).astype(np.intp).clip(0, self.cells - 1)
             log = evolve(problem, action=cell, propensity=width * problem.propensity)
+        if problem.limits is not None:
+            log, X = _among_own_cells(log, X, centres)
         own = {n: getattr(log, n) for n in ("action", "reward", "propensity", "group", "time")}
-        X, names = self._candidates(log.X), window_names(centres)
+        names = window_names(centres) if problem.limits is None else ()
         return log.recast(CandidateLabel, X=X, k=self.cells, names=names, **own)
 
     def _candidates(self, X: Features) -> Candidates:
@@ -80,10 +89,14 @@ class Binning(Windowing[CandidateLabel]):
         gap = (place - np.linspace(0, 1, _BUMPS if self.bumps else 0)) * (_BUMPS - 1)
         return Candidates(X, np.hstack([(place - 0.5) * 12**0.5, np.exp(-(gap**2) / 2)]))
 
-    def decode(self, answers: Answers) -> Array:
-        every, tried = self._candidates(answers.query.X), self._tried
+    def _chosen(self, answers: Answers) -> Array:
+        every, tried = self._candidates(answers.query.X), np.flatnonzero(self._tried)
         query = evolve(answers.query, X=Candidates(every.contexts, every.actions[tried]))
-        return np.asarray(self.centres[tried][evolve(answers, query=query).at(0)])
+        return np.asarray(tried[evolve(answers, query=query).at(0)])
+
+    def _scores(self, answers: Answers) -> Array:
+        query = Query(self._candidates(answers.query.X), answers.query.rows, answers.query.task)
+        return answers.solutions[0].predictor.scores(query)
 
     def bound(self, problem: ContinuousAction) -> Bound:
         return Bound(
@@ -91,3 +104,15 @@ class Binning(Windowing[CandidateLabel]):
             conditions="regret is against the best cell, and the density is positive on every cell",
             source="a row's weight is unbiased for its cell's mean reward",
         )
+
+
+def _among_own_cells(log: Any, X: Candidates, centres: Array) -> tuple[Any, Candidates]:
+    """A row is offered only the cells that its range meets, and the outer two end where it does."""
+    (first, last), half = nearest_to_ends(centres, log.limits), log.bandwidth
+    cell = log.action.clip(first, last)
+    start, end = (np.clip(centres[cell] + side, *log.limits.T) for side in (-half, half))
+    firsts, sizes = np.zeros(len(X), np.intp), np.ones(len(X), np.intp)
+    firsts[log.rows], sizes[log.rows] = first, last - first + 1
+    items = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes - firsts, sizes)
+    log = evolve(log, action=cell - first, propensity=log.propensity * (end - start) / (2 * half))
+    return log, Candidates.from_flat(X.contexts, X.actions, sizes, items)

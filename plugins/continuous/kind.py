@@ -6,10 +6,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import field, frozen
 
-from reductions.core import SETTING, Array, Distribution, PartialLabel, Pointwise, sum_by
+from reductions.core import SETTING, Array, Distribution, PartialLabel, Pointwise, Query, sum_by
 
 _POINTS = 129
 """How many evenly spaced window edges are tried to find a sample's best answer."""
+
+
+@frozen(eq=False)
+class LimitedQuery(Query):
+    """Questions whose answers must lie within ``limits``: a least and a greatest for each."""
+
+    limits: Array = field(kw_only=True)
+
+    def take(self, index: Array | slice) -> Query:
+        return LimitedQuery(self.X, self.rows[index], self.task[index], limits=self.limits[index])
+
+
+def limits_of(query: Query) -> Array | None:
+    return query.limits if isinstance(query, LimitedQuery) else None
+
+
+def within_limits(answers: Array, query: Query) -> Array:
+    """The nearest that each row allows to its ``answers``, of which it has one or several."""
+    limits = limits_of(query)
+    return answers if limits is None else np.asarray(answers.T.clip(*limits.T).T)
 
 
 @frozen(eq=False, kw_only=True, repr=False)
@@ -32,6 +52,8 @@ class ContinuousAction(Pointwise):
         bandwidth: Half the width of a window. A reduction sets its own.
         centres: The answers that regret is measured against. By default, all in the range.
         spread: A row stands for actions spread evenly up to this far from its own.
+        limits: The least and the greatest action of each row, if rows have ranges of their own.
+            An answer outside them counts as the nearer one, and windows end there.
         group: As in ``PartialLabel``.
         time: Likewise.
     """
@@ -46,6 +68,7 @@ class ContinuousAction(Pointwise):
     bandwidth: float = 0.1
     centres: tuple[float, ...] = field(default=(), metadata=SETTING)
     spread: float = 0.0
+    limits: Array | None = None
     group: Array | None = None
     time: Array | None = None
 
@@ -53,11 +76,18 @@ class ContinuousAction(Pointwise):
     wide_columns = ("rewards", "logging")
     corners_assume = "Rewards and densities are constant on each of k equal cells of the range."
 
+    @property
+    def query(self) -> Query:
+        if self.limits is None:
+            return super().query
+        return LimitedQuery(self.X, self.rows, self.task, limits=self.limits)
+
     def window(self, answers: Array) -> tuple[Array, Array]:
-        """Where the window of each of ``answers`` starts and ends."""
-        centre = np.clip(answers, self.low, self.high)
+        """Where the window of each of ``answers`` starts and ends, shaped as in `within`."""
+        low, high = (self.low, self.high) if self.limits is None else self.limits.T
+        centre = np.clip(answers.T, low, high)
         start, end = centre - self.bandwidth, centre + self.bandwidth
-        return start.clip(min=self.low), end.clip(max=self.high)
+        return start.clip(min=low).T, end.clip(max=high).T
 
     def within(self, answers: Array) -> Array:
         """The share of each row that is in a window.
@@ -82,7 +112,8 @@ class ContinuousAction(Pointwise):
         return np.asarray(-self.reward * self.weights(answers))
 
     def least_loss(self) -> Array:
-        narrowest = min(self.bandwidth, self.high - self.low)
+        extent = self.high - self.low if self.limits is None else np.ptp(self.limits, axis=1)
+        narrowest = np.minimum(self.bandwidth, extent)
         return np.asarray((-self.reward / self.propensity / narrowest).clip(max=0))
 
     @property

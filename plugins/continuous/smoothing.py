@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen, validators
 
 from reductions import core
 from reductions.core import Answers, Array, Bound, M, R, Reduction, checks, settled, symbol
-from reductions.plugins.continuous.kind import ContinuousAction
+from reductions.plugins.continuous.kind import ContinuousAction, limits_of, within_limits
 from reductions.plugins.costs import FilterTree
 from reductions.plugins.partial_label import offsets
 from reductions.plugins.real_values import Grid
@@ -41,6 +41,31 @@ class Windowing(Reduction[ContinuousAction, T]):
 
     @abstractmethod
     def _centres(self, problem: ContinuousAction) -> Array: ...
+
+    @abstractmethod
+    def _chosen(self, answers: Answers) -> Array:
+        """The number of each row's best window."""
+
+    @abstractmethod
+    def _scores(self, answers: Answers) -> Array:
+        """Those of all the windows."""
+
+    def decode(self, answers: Answers) -> Array:
+        window = self._chosen(answers)
+        if (is_barred := ~self._open(answers.query)[np.arange(len(window)), window]).any():
+            window[is_barred] = self.window_scores(answers.take(is_barred)).argmax(axis=1)
+        return within_limits(self.centres[window], answers.query)
+
+    def window_scores(self, answers: Answers) -> Array:
+        """A score for each row of ``answers`` and each centre, or −∞ if it cannot be chosen."""
+        return np.where(self._open(answers.query), self._scores(answers), -np.inf)
+
+    def _open(self, query: core.Query) -> Array:
+        """Whether each row can take each centre: one that was tried, and is near its own range."""
+        if (limits := limits_of(query)) is None:
+            return np.broadcast_to(self._tried, (len(query), len(self.centres)))
+        is_open = self._tried & reachable(self.centres, limits)
+        return np.where(is_open.any(axis=1, keepdims=True), is_open, self._tried)
 
     def accept(self, problem: core.Problem) -> ContinuousAction:
         log = super().accept(problem)
@@ -83,6 +108,19 @@ def _nearest(centres: Array, actions: Array) -> Array:
     return np.asarray(np.searchsorted((centres[1:] + centres[:-1]) / 2, actions, "right"))
 
 
+def nearest_to_ends(centres: Array, limits: Array) -> tuple[Array, Array]:
+    """The first and the last centre that is the nearest to some part of each row's range."""
+    slack = 1e-9 * (centres[1] - centres[0])
+    first, last = _nearest(centres, limits[:, 0] + slack), _nearest(centres, limits[:, 1] - slack)
+    return first, np.maximum(first, last)
+
+
+def reachable(centres: Array, limits: Array) -> Array:
+    """For each row and centre, whether it is one of those, or between them."""
+    (first, last), number = nearest_to_ends(centres, limits), np.arange(len(centres))
+    return np.asarray((first[:, None] <= number) & (number <= last[:, None]))
+
+
 def window_names(centres: Array) -> core.Names:
     return core.Names(len(centres), lambda i: f"{centres[i]:.4g}")
 
@@ -90,8 +128,9 @@ def window_names(centres: Array) -> core.Names:
 def among_windows(problem: ContinuousAction, centres: Array) -> core.PartialLabel:
     """The log in which a row took one of the windows that hold its action, drawn at random."""
     checks.size(len(problem) * len(centres), f"{len(centres):,} windows")
-    within, (start, end) = problem.within(centres[None]), problem.window(centres)
-    row, window = np.nonzero(within)
+    within, (start, end) = problem.within(centres[None]), problem.window(centres[None])
+    allowed = None if problem.limits is None else reachable(centres, problem.limits)
+    row, window = np.nonzero(within := within if allowed is None else within * allowed)
     log, count = problem.take(row), within.sum(axis=1)[row]
     return log.recast(
         core.PartialLabel,
@@ -100,7 +139,8 @@ def among_windows(problem: ContinuousAction, centres: Array) -> core.PartialLabe
         mass=log.mass * within[row, window] / count,
         action=window,
         reward=log.reward,
-        propensity=(end - start)[window] * log.propensity / count,
+        propensity=np.broadcast_to(end - start, within.shape)[row, window] * log.propensity / count,
+        allowed=None if allowed is None else allowed[row],
         group=log.group,
         time=log.time,
     )
@@ -151,13 +191,16 @@ class Smoothing(Windowing[core.PartialLabel]):
     def encode(self, problem: ContinuousAction, seed: int) -> core.PartialLabel:
         return among_windows(problem, self._centres(problem))
 
-    def decode(self, answers: Answers) -> Array:
-        predictor, query = answers.solutions[0].predictor, answers.query
-        window = predictor.predict(query)
-        if (is_untried := ~self._tried[window]).any():
-            scores = predictor.scores(query.take(is_untried))
-            window[is_untried] = np.where(self._tried, scores, -np.inf).argmax(axis=1)
-        return np.asarray(self.centres[window])
+    def _query(self, answers: Answers) -> core.Query:
+        query, limits = answers.query, limits_of(answers.query)
+        allowed = None if limits is None else reachable(self.centres, limits)
+        return core.Query(query.X, query.rows, query.task, allowed)
+
+    def _chosen(self, answers: Answers) -> Array:
+        return answers.solutions[0].predictor.predict(self._query(answers))
+
+    def _scores(self, answers: Answers) -> Array:
+        return answers.solutions[0].predictor.scores(self._query(answers))
 
     def bound(self, problem: ContinuousAction) -> Bound:
         K, h = symbol("K", self.windows, "the number of windows"), _bandwidth_symbol(problem)
@@ -213,12 +256,11 @@ class SmoothedOffsetTree(Windowing[core.WeightedBinary], offsets.HasOffset):
         table = problem.recast(core.CostSensitive, k=self.windows, names=names, costs=costs)
         return core.Decoded(self, problem.k, FilterTree().train(table, oracle, seed).solutions)
 
-    def decode(self, answers: Answers) -> Array:
-        tree, answers = FilterTree(), evolve(answers, k=self.windows)
-        if self._tried.all():
-            return np.asarray(self.centres[tree.decode(answers)])
-        scores = np.where(self._tried, tree.scores(answers), -np.inf)
-        return np.asarray(self.centres[scores.argmax(axis=1)])
+    def _chosen(self, answers: Answers) -> Array:
+        return FilterTree().decode(evolve(answers, k=self.windows))
+
+    def _scores(self, answers: Answers) -> Array:
+        return FilterTree().scores(evolve(answers, k=self.windows))
 
     def bound(self, problem: ContinuousAction) -> Bound:
         h, K = _bandwidth_symbol(problem), self.windows

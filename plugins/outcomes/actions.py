@@ -218,7 +218,7 @@ class FixedActions(Logs):
 
     def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
         if is_default and isinstance(learner, Rules):  # They are fitted on costs, not on rewards.
-            chain = Centering() @ DoublyRobust()
+            return Centering() @ DoublyRobust()
         return masked(chain, self.kind) if self.is_masked else chain
 
     def mask(self, y: Array) -> Array | None:

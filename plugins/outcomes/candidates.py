@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -34,16 +34,19 @@ from reductions.data.labels import (
     positions,
 )
 from reductions.data.masks import is_all
+from reductions.data.menus import Menu, as_costs, cost_table, has_labels
 from reductions.data.outcomes import check_top, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.decisions import Decisions, is_table
 from reductions.evaluation.spaces import Space
 from reductions.plugins.candidates import CandidateRegression
 from reductions.plugins.learners import Rules
+from reductions.plugins.outcomes.by_name import ByName
 from reductions.plugins.outcomes.feedback import feedback
 from reductions.plugins.outcomes.leaks import refuse_leaks, sample_of
 from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import require_listed
+from reductions.plugins.partial_label import Centering, DoublyRobust
 
 _MOST_SCORED, _FEWEST_SCORED_ROWS = 1_000_000, 20
 
@@ -56,11 +59,6 @@ class SharedActions(Logs):
         if classes is not None:
             raise InputError("classes= is for fixed actions, not for candidates or numbers")
         return super().learned(summary)
-
-    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
-        if is_default and isinstance(learner, Rules):
-            raise ChainError(f"rules choose among fixed actions, but this is {self.about}")
-        return chain
 
     def automatic(self) -> Oracle:
         from reductions.plugins.outcomes.shared_model import SharedPortfolio
@@ -86,6 +84,8 @@ class OfferedActions(SharedActions):
     about = "a choice among candidates"
     chains = "CandidateRegression(weighted=True)", "CandidatePairs ∘ Costing"
     online_chain = "CandidateRegression"
+
+    is_masked: ClassVar[bool] = True
 
     longest: int = 1
 
@@ -118,6 +118,10 @@ class OfferedActions(SharedActions):
         longest = max(self.longest, int(summary["longest"].high))
         return evolve(super().learned(summary, classes), classes=labels, longest=longest)
 
+    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
+        is_tree = is_default and isinstance(learner, Rules)
+        return ByName() @ Centering() @ DoublyRobust() if is_tree else chain
+
     def doubts_in(self, pose: Any, learner: Oracle) -> Iterator[str]:
         if len(log := pose()) < ENOUGH_ROWS:
             return
@@ -148,6 +152,13 @@ class OfferedActions(SharedActions):
     def top(self, predictor: Predictor, query: Query, n: int) -> Array:
         check_top(n, np.inf)
         return self._ranked(predictor, query, n, query.X.sizes)
+
+    def menu(self, predictor: Predictor, query: Query, costs: Any) -> Menu:
+        return Menu(self.scores(predictor, query), *offers_in(query, costs))
+
+    def offering(self, label: Array, query: Query) -> tuple[Array, Array]:
+        slots = query.X.places(label.repeat(len(query.X)))[query.rows]
+        return slots, slots >= 0
 
     def _order(self, query: Query, scores: Array) -> Array:
         return np.asarray(query.X.ranked(query.rows, scores))
@@ -232,6 +243,24 @@ class Slots(Space):
         """The weights are exact, and one drawn candidate a row stands for all their predictions."""
         drawn = Decisions.certain((keys * self.log.options).astype(np.intp))
         return evolve(drawn, of_logged=1 / self.log.options), "a random candidate", 1
+
+
+def offers_in(query: Query, costs: Any) -> tuple[Array, Array, Array]:
+    """The ``costs``, ``names`` and ``codes`` of a `Menu` of each row's candidates."""
+    X, costs = query.X, as_costs(costs)
+    (place, slot, item), (code, names) = X.listed(query.rows), factorized(X.labels)
+    codes = np.zeros((len(query), X.longest), dtype=np.intp)
+    codes[place, slot] = code[item]
+    is_open = np.arange(X.longest) < X.sizes[query.rows, None]
+    if has_labels(costs):
+        return cost_table(costs, names, codes, is_open), names, codes
+    if np.ndim(costs) != 2 or costs.shape[1] < X.longest:
+        raise InputError(
+            f"costs has shape {np.shape(costs)}; give one for each action, or a table with a "
+            "column for each action or for each place in a row's list"
+        )
+    places = np.arange(costs.shape[1])
+    return cost_table(costs, places, np.indices(codes.shape)[1], is_open), names, codes
 
 
 def _printed(X: Candidates, tags: Array) -> Iterator[list[Any]]:

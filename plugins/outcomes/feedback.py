@@ -33,7 +33,7 @@ def feedback(
     time: Any = None,
     allowed: Any = None,
     density: Any = None,
-    action_range: tuple[float, float] | None = None,
+    action_range: Any = None,
     marginal: Any = None,
 ) -> Array:
     """Pack logged decisions into one array, to pass as ``y``.
@@ -56,8 +56,8 @@ def feedback(
             allow, an array of flags indexed ``[row, slot, action]``.
         density: In place of ``propensity``, where the action is a real number: the logging
             policy's probability density at it, for each row or one for all.
-        action_range: With ``density``, the least and the greatest action that is possible. By
-            default, those in the log.
+        action_range: With ``density``, the least and the greatest action that is possible. Each is
+            a number, one for each row, or ``None``. By default, those in the log.
         marginal: For a slate, a table with the probability of each action in its slot, whatever the
             others hold. With a reward for each slot, it narrows intervals and needs no propensity.
 
@@ -81,7 +81,10 @@ def feedback(
         columns = {"action": as_labels(action, "the action"), "reward": numbers(given, name)}
         columns["propensity"] = _propensities(propensity)
     elif propensity is not None or allowed is not None:
-        raise InputError("a continuous action has a density, and no propensity or allowed")
+        raise InputError(
+            "a continuous action has a density, and no propensity or allowed; action_range= says "
+            "what each row could take"
+        )
     else:
         amounts = numbers(as_labels(action, "the action"), "the action")
         columns = _continuous(amounts, numbers(given, name), density, action_range)
@@ -182,9 +185,31 @@ def _continuous(action: Array, reward: Array, density: Any, limits: Any) -> dict
     require(density > 0, density, "the density", "it must be above 0")
     columns = {"action": action, "reward": reward, "density": density}
     if limits is not None:
-        columns["low"], columns["high"] = (np.full(len(action), end) for end in as_range(limits))
-        check_range(action, as_range(limits))
+        columns["low"], columns["high"] = as_limits(limits, len(action), "action_range").T
+        for row in np.flatnonzero(columns["low"] == columns["high"])[:1]:
+            raise RowError("its range is one number, so it had no choice; leave it out", int(row))
+        check_range(action, (columns["low"], columns["high"]))
     return columns
+
+
+def as_limits(given: Any, rows: int, name: str) -> Array:
+    """Each row's least and greatest action, from a pair of ends or a table with two columns."""
+    is_pair = isinstance(given, tuple | list) and len(given) == 2
+    if is_pair and isinstance(given, list) and rows == 2:  # It may hold a pair for each row.
+        is_pair = not all(isinstance(each, tuple | list) for each in given)
+    try:
+        low, high = given if is_pair else np.asarray(as_pandas(given), float).T
+        ends = -np.inf if low is None else low, np.inf if high is None else high
+        limits = np.column_stack([np.broadcast_to(np.asarray(end, float), rows) for end in ends])
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be a least and a greatest action, as (low, high) or as two columns; each "
+            f"is a number, one for each of the {rows:,} rows, or None"
+        ) from None
+    for row in np.flatnonzero(~(limits[:, 0] <= limits[:, 1]))[:1]:
+        cause = "the range must be two numbers, the lower first, not {:g} and {:g}"
+        raise RowError(cause.format(*limits[row]), int(row))
+    return limits
 
 
 def as_range(limits: Any) -> tuple[float, float]:
@@ -195,10 +220,15 @@ def as_range(limits: Any) -> tuple[float, float]:
     return float(limits[0]), float(limits[1])
 
 
-def check_range(action: Array, limits: tuple[float, float], name: str = "the action") -> None:
-    low, high = limits
-    rule = f"the actions run from {low:g} to {high:g}; action_range= or --action-range widens that"
-    require((low <= action) & (action <= high), action, name, rule)
+def check_range(action: Array, limits: tuple[Any, Any], name: str = "the action") -> None:
+    """Refuse an action outside the ``limits``, which are for all rows or for each."""
+    low, high = (np.broadcast_to(end, len(action)) for end in limits)
+    for row in np.flatnonzero((action < low) | (high < action))[:1]:
+        raise RowError(
+            f"{name} is {action[row].item()!r}, but the actions run from {low[row]:g} to "
+            f"{high[row]:g}; action_range= or --action-range widens that",
+            int(row),
+        )
 
 
 def is_feedback(y: Any, of_slates: bool = False) -> bool:
@@ -230,7 +260,7 @@ def as_feedback(y: Any, of_slates: bool = False) -> Array:
     spare |= {"marginal" * (not of_slates)}
     columns = {name: y[name] for name in _COLUMNS if name in names and name not in spare}
     if "low" in names and not is_frame(y) and len(y):
-        columns["action_range"] = float(y["low"].min()), float(y["high"].max())
+        columns["action_range"] = y["low"], y["high"]
     return feedback(**columns)
 
 

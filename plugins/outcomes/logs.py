@@ -49,7 +49,12 @@ if hasattr(os, "register_at_fork"):
 
 @frozen(eq=False, kw_only=True)
 class Logs(LoggedOutcomes):
-    """``y`` is what `feedback` returns. ``rewards`` is the span of those so far."""
+    """``y`` is what `feedback` returns.
+
+    Args:
+        rewards: The span of those so far.
+        effects: If the policy is a tree of rules, their `effects_of` on the training rows.
+    """
 
     estimator, noun = "policy/PolicyLearner", "actions"
     label_kind: ClassVar[Any] = "feedback"
@@ -65,6 +70,7 @@ class Logs(LoggedOutcomes):
     """The default of a `Bandit`, if that is not the first of ``chains``."""
 
     rewards: Span = Span()
+    effects: Array | None = None
 
     def parameters(self) -> Sequence[str]:
         return "k", "actions", "classes"
@@ -125,6 +131,15 @@ class Logs(LoggedOutcomes):
             columns["time"] = time.astype(float)
         return columns
 
+    def assessed(self, predictor: Predictor, problem: Any) -> Self:
+        from reductions.evaluation.effects import effects_of, tree_in
+
+        if (tree := tree_in(predictor, self.classes)) is None:
+            return self
+        X = tree.features(problem.query)
+        effects = effects_of(tree.leaves, X, tree.actions, self, problem, were_fitted=True)
+        return evolve(self, effects=effects)
+
     def measures(self, predictor: Predictor, X: Features, y: Array) -> dict[str, Array]:
         """Minus the reward, by inverse propensities."""
         problem: Any = self.judged(predictor, X, y)
@@ -139,6 +154,9 @@ class Logs(LoggedOutcomes):
             explorer = as_explorer(how["explorer"] or EpsilonGreedy(how["epsilon"]))
             action, chance = self._draw_by_scores(predictor, query, rng, explorer, names)
         return {"prediction": self.labels(query, action), self.chance: chance}
+
+    def grouped_answers(self, predictions: Array, what: str) -> Array:
+        return predictions
 
     def _draw(
         self,
@@ -205,7 +223,7 @@ class Logs(LoggedOutcomes):
             stated_chance(options) is None
         )
         named = [options[role] for role in roles if role in options]
-        named += [item.rpartition("=")[2].strip() for item in options.get("allowed", ())]
+        named += self.allowed_columns(options)
         # Where whole days were randomised, one column is both the group and the time.
         roles = ["group"] * (not _groups_by_tag(options)) + ["time"]
         return [*named, *dict.fromkeys(options[role] for role in roles if role in options)]
@@ -217,19 +235,30 @@ class Logs(LoggedOutcomes):
                 raise InputError(
                     "--action-range is for a continuous action, which has a --density."
                 )
-            y["action_range"] = tuple(options["action_range"])
+            y["action_range"] = range_in(data, options)
         if "density" in y and "allowed" in options:
             raise InputError("--allowed is not for a continuous action. Give its --action-range.")
         known = [*dict.fromkeys([*map(str, self.choices), *data.schema.label_names])]
         if not data.schema.actions and (mask := data.mask(options.get("allowed", ()), known)):
             y["allowed"] = mask
         y |= context_in(data, options)
+        offered = getattr(data.features, "labels", known)
         for name, amount in amounts(options.get("charge", ()), "--charge").items():
-            if name not in known:
-                raise InputError(f"--charge names {quoted(name)}, not one of {listed(known)}.")
+            if name not in offered:
+                raise InputError(
+                    f"--charge names {quoted(name)}, not one of {listed([*map(str, offered)])}."
+                )
             is_charged = places_of(y["action"], np.array([name], dtype=object)) == 0
-            y["reward"] = y["reward"] - amount * is_charged
+            y["reward"] = y["reward"] - _charges(data, amount, is_charged)
         return y
+
+
+def _charges(data: Dataset, amount: float | str, is_charged: Array) -> Array:
+    """A column of them may be blank in rows that took another action."""
+    by_row = data.numbers(amount, allow_missing=True) if isinstance(amount, str) else amount
+    for row in np.flatnonzero(is_charged & np.isnan(by_row))[:1]:
+        raise RowError("it is empty, but --charge needs it for this action.", int(row), str(amount))
+    return np.where(is_charged, by_row, 0)
 
 
 def generator(epsilon: Any, seed: Any) -> np.random.Generator:
@@ -257,6 +286,12 @@ def _hashed(groups: Array) -> Array:
 def _groups_by_tag(options: Mapping[str, Any]) -> bool:
     """VW's tags stand in for a column, in files that name their own actions."""
     return options.get("group") == "tag" and "action" not in options
+
+
+def range_in(data: Dataset, options: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The ends of ``--action-range``, each of which may name a column."""
+    ends = options["action_range"]
+    return tuple(data.numbers(end) if isinstance(end, str) else end for end in ends)
 
 
 def context_in(data: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:

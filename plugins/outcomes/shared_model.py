@@ -94,7 +94,7 @@ def _choose(selection: Selection) -> tuple[SharedModel, Leaderboard]:
     for name, each in candidates.items():
         slots = np.zeros(len(log), dtype=np.intp)
         slots[judged] = among.X.highest(among.rows[judged], scores @ each.learner.weights)
-        actions[name] = binning[0].centres[slots] if binning else slots
+        actions[name] = binning[0].centres[among.X.item(among.rows, slots)] if binning else slots
     board = selection.leaderboard(candidates, actions, _BLEND)
     winner = evolve(candidates[board.winner], centering=Centering())
     return winner, evolve(board, blend=tuple(blend.items()))

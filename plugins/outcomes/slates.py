@@ -33,11 +33,13 @@ from reductions.data.labels import (
     with_more,
 )
 from reductions.data.masks import as_mask, is_all, named_in
+from reductions.data.menus import Menu
 from reductions.data.messages import warn
 from reductions.data.outcomes import Outcomes, keys_of
 from reductions.data.summaries import First, Span, Sums
 from reductions.evaluation.spaces import Space
 from reductions.plugins.explorers import as_explorer
+from reductions.plugins.outcomes.candidates import offers_in
 from reductions.plugins.outcomes.feedback import (
     as_feedback,
     as_slates,
@@ -55,6 +57,8 @@ from reductions.plugins.slates.exploring import explored, explored_by_scores
 from reductions.plugins.slates.kinds import open_to
 
 _ROWS_SAMPLED = 500
+_RATES = np.array([0, *2 ** np.arange(-8, 4, 0.5), 1e6])
+"""Charges on costs, as multiples of the span of the scores over that of the costs."""
 
 
 @frozen(eq=False, kw_only=True)
@@ -181,7 +185,10 @@ class Slates(SlateFiles):
         from reductions.plugins.learners import Rules
 
         if isinstance(learner, Rules):
-            raise ChainError(f"rules choose among fixed actions, but this is {self.about}")
+            raise ChainError(
+                f"a rule chooses one action, but these are {self.about}; train another learner, "
+                "and see rd.describe (reductions describe) for the rules that come closest to it"
+            )
         return chain
 
     def automatic(self) -> Oracle:
@@ -293,6 +300,24 @@ class Slates(SlateFiles):
             X.labels[X.item(query.rows[:, None], places)] if self.longest else self.classes[places]
         )
         return np.where(answers == EMPTY, np.array(None), labels) if answers.min() < 0 else labels
+
+    def menu(self, predictor: Predictor, query: Query, costs: Any) -> Menu:
+        """The slates that are best when costs are charged at each of several rates."""
+        scores = self.scores(predictor, query)
+        if self.longest:
+            prices = offers_in(query, costs)[0]
+        else:
+            prices = Menu.of_choices(scores.max(axis=1), costs, self.classes).costs
+        usual = np.ptp(scores[scores > -np.inf]) / (np.ptp(prices) or 1)
+        rewards, spent, slates = [], [], []
+        for rate in usual * _RATES:
+            slate = best_slates(scores - rate * prices[:, None], query)
+            chosen, is_filled = slate.clip(0), slate != EMPTY
+            earned = np.take_along_axis(scores, chosen[..., None], 2)[..., 0]
+            rewards.append(earned.sum(axis=1, where=is_filled))
+            spent.append(np.take_along_axis(prices, chosen, 1).sum(axis=1, where=is_filled))
+            slates.append(self.labels(query, slate))
+        return Menu.of_selection(*(np.stack(each, axis=1) for each in (rewards, spent, slates)))
 
     def no_predictions(self) -> Array:
         return self.classes[:0].reshape(0, self.slots)

@@ -59,7 +59,7 @@ def compare(
     ):
         batch = rows.pieces[0]
         outcomes = rd.Model(next(iter(links), None), **how).outcomes_for(batch.X, batch.y)
-        if plot and not outcomes.automatic():
+        if plot and not outcomes.is_log:
             raise BadInput("--plot is for logged feedback.")
         named = {
             text if ".chain" in text else str(rd.chain(chain)): chain

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     metavar="ACTION|COL|MODEL",
     help="Also give the lift over one action, over a column of actions, or over a saved model.",
 )
+@click.option(
+    "--periods",
+    metavar="N|day|week|month|year",
+    help="Also give the figures for each period of --time, or for N runs of rows.",
+)
 @options.bandwidth
 @options.outcomes
 @options.file_layout
@@ -45,6 +50,7 @@ def evaluate(
     file: tuple[str, ...],
     method: str | None,
     baseline: str | None,
+    periods: str | None,
     bandwidth: float | None,
     seed: int,
     stream: bool | None,
@@ -62,17 +68,19 @@ def evaluate(
     reductions evaluate policy.model next-week.csv
     reductions evaluate policy.model next-week.csv --reward spend --propensity 0.25 --json
     reductions evaluate policy.model next-week.csv --baseline current.model
+    reductions evaluate policy.model next-year.csv --time day --periods month
     """
     import reductions as rd
     from reductions.cli.rows import Holding, layout_in
     from reductions.cli.saved import Saved
     from reductions.storage import read_manifest
 
-    saved = Saved.load(model, trust, reading)
+    saved = Saved.load(model, trust, reading, without=() if periods else ["time"])
     judge, other = _Judge(saved), None
     for flag, given in {
         "--method": method,
         "--baseline": baseline,
+        "--periods": periods,
         "--bandwidth": bandwidth,
     }.items():
         if given is not None:
@@ -92,6 +100,7 @@ def evaluate(
         features=judge.rival and saved.schema.features + judge.rival.schema.features,
     )
     how: dict[str, Any] = {"method": method or "dr", "bandwidth": bandwidth, "random_state": seed}
+    how["periods"] = int(periods) if periods and periods.isdecimal() else periods
     try:
         with (
             cluster(scheduler) as client,

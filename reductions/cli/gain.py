@@ -1,5 +1,6 @@
 """``reductions gain``."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from reductions.cli.conventions import BadInput, json_option, report
 @click.argument("model")
 @options.files
 @options.budget
+@options.epsilon
 @click.option("--plot", metavar="FILE", help="Draw the curve, and its intervals.")
 @options.outcomes
 @options.file_layout
@@ -23,6 +25,7 @@ def gain(
     file: tuple[str, ...],
     action_costs: tuple[str, ...],
     budget: float | None,
+    epsilon: float | None,
     plot: str | None,
     seed: int,
     trust: tuple[str, ...],
@@ -36,34 +39,35 @@ def gain(
 
     \b
     reductions gain policy.model next-week.csv --action-costs mail=1,none=0 --plot gains.png
-    reductions gain policy.model next-week.csv --action-costs mail=1,none=0 --budget 0.3
+    reductions gain policy.model next-week.csv --action-costs mail=postage,none=0 --budget 0.3
     """
     import reductions as rd
+    from reductions.cli.costs import Costs
     from reductions.cli.rows import Holding, layout_in
     from reductions.cli.saved import Saved
-    from reductions.data.messages import amounts
 
     if not action_costs:
         raise BadInput("Say what each action costs, as in --action-costs mail=1,none=0.")
-    costs = amounts(action_costs, "--action-costs")
-    saved = Saved.load(model, trust, reading, without=["charge"])
-    saved.model.outcomes_.require_choices("a gain curve")
-    asked = saved.reader.request(schema=saved.schema)
+    saved = Saved.load(model, trust, reading, without=["time", "charge"])
+    saved.model.outcomes_.require_log("a gain curve")
+    costs = Costs.of(action_costs, saved, reading)
+    asked = saved.reader.request(costs.columns, schema=saved.schema)
+    is_open = saved.allows_all or saved.schema.layout != "table"
+    how: dict[str, Any] = {"budget": budget, "epsilon": epsilon or 0.0, "random_state": seed}
+    how["allowed"] = "all" if is_open else None
+
+    def curve_of(log: Any) -> Any:
+        return rd.gain_curve(
+            saved.model, log.X, log.y, log.others["costs"], sample_weight=log.weight, **how
+        )
+
+    prepare = partial(costs.logged, saved)
     with (
-        Holding().rows(file, layout_in(reading), asked, saved.batch, "Evaluating") as rows,
+        saved.allowed_hint(),
+        Holding().rows(file, layout_in(reading), asked, prepare, "Evaluating") as rows,
         saved.refusals(),
     ):
-        curve = rows.total(
-            lambda log: rd.gain_curve(
-                saved.model,
-                log.X,
-                log.y,
-                costs,
-                budget=budget,
-                sample_weight=log.weight,
-                random_state=seed,
-            )
-        )
+        curve = rows.total(curve_of)
     report(curve, as_json)
     if plot:
         curve.plot(plot)

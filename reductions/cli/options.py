@@ -39,16 +39,25 @@ def _column(flag: str, text: str) -> _Decorator:
     return click.option(flag, metavar="COL", help=text)
 
 
-def _range(_: click.Context, __: click.Parameter, given: str | None) -> tuple[float, ...]:
+def _range(_: click.Context, __: click.Parameter, given: str | None) -> tuple[Any, ...]:
+    """Each end is a number, a column, or ``None`` if it is left out."""
     if given is None:
         return ()
-    try:
-        low, high = map(float, given.strip("[]()").replace(":", ",").split(","))
-    except ValueError:
-        raise click.BadParameter("give two numbers, such as 0,2.5.") from None
-    if not -math.inf < low < high < math.inf:
+    text = given.strip("[]()")
+    ends = [*map(_end, text.split("," if "," in text else ":"))]
+    if len(ends) != 2 or ends == [None, None]:
+        raise click.BadParameter("give two numbers or columns, such as 0,2.5 or floor,30.")
+    numbers = [end for end in ends if isinstance(end, float)]
+    if not all(map(math.isfinite, numbers)) or (len(numbers) == 2 and numbers[0] >= numbers[1]):
         raise click.BadParameter("give two finite numbers, the lower first.")
-    return low, high
+    return tuple(ends)
+
+
+def _end(text: str) -> float | str | None:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip() or None
 
 
 allowed = _columns(
@@ -58,6 +67,12 @@ allowed = _columns(
 )
 offers = _together(
     allowed,
+    click.option(
+        "--action-range",
+        metavar="LOW,HIGH",
+        callback=_range,
+        help="The least and the greatest continuous action: each a number, a column or blank.",
+    ),
     click.option(
         "--actions",
         metavar="FILE",
@@ -80,12 +95,6 @@ outcomes = _together(
         metavar="COL|NUMBER",
         help="In its place, if the action is a real number: the probability density that it had.",
     ),
-    click.option(
-        "--action-range",
-        metavar="LOW,HIGH",
-        callback=_range,
-        help="The least and the greatest such number.  [default: those in the log]",
-    ),
     _columns("--slate", "Slates: each slot's action. --reward and --propensity list columns too."),
     _column("--slot", "Slates with a row for each slot: the slot in which --action was shown."),
     click.option("--first-slot", type=int, metavar="N", help="The first slot.  [default: 1]"),
@@ -98,7 +107,7 @@ outcomes = _together(
     offers,
     _column("--group", "Its user, whose rows stay together in splits and count as one draw."),
     _column("--time", "Its date or number in time. Policies are then chosen on later rows."),
-    _columns("--charge", "Take these amounts off the actions' rewards.", "ACTION=NUMBER,..."),
+    _columns("--charge", "Take these amounts off the actions' rewards.", "ACTION=NUMBER|COL,..."),
     _columns("--costs", "Costs: a column for each choice."),
     _column("--label", "Classes: the true class."),
     click.option(
@@ -149,8 +158,20 @@ loss = click.option(
 )
 
 budget = _together(
-    _columns("--action-costs", "What each action takes from a budget.", "ACTION=NUMBER,..."),
+    _columns(
+        "--action-costs",
+        "What each action takes from a budget: a number, or a column with each row's. One name "
+        "alone is a column of the table of --actions, or the cost of a continuous action's unit.",
+        "ACTION=NUMBER|COL,...",
+    ),
     click.option("--budget", type=float, metavar="NUMBER", help="The mean cost a row to keep to."),
+)
+
+epsilon = click.option(
+    "--epsilon",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Explore: act at random on this share of rows. A budget pays for that too.",
 )
 
 features = _together(

@@ -7,10 +7,11 @@ import secrets
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from attrs import evolve
 
 from reductions.cli import options
 from reductions.cli.conventions import BadInput, json_option
@@ -30,12 +31,7 @@ _BATCH_SCORES = 2_000_000
 @options.files
 @click.option("--id", "id_", metavar="COL", help="Copy this column, or 'tag' for VW's tags.")
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Give the N best, best first.")
-@click.option(
-    "--epsilon",
-    type=click.FloatRange(0, 1),
-    metavar="SHARE",
-    help="Explore: act at random on this share of rows, and add each action's propensity.",
-)
+@options.epsilon
 @click.option(
     "--explorer",
     metavar="NAME",
@@ -63,34 +59,31 @@ def predict(
     explorer: str | None,
     scores: bool,
     bandwidth: float | None,
-    allowed: tuple[str, ...],
-    actions: str | None,
-    action_id: str | None,
     action_costs: tuple[str, ...],
     budget: float | None,
     seed: int | None,
     trust: tuple[str, ...],
     as_json: bool,
-    **layout: Any,
+    **reading: Any,
 ) -> None:
-    """Print a prediction for each row of FILE, as CSV.
+    """Print a prediction for each row of FILE, as CSV. Exploring adds each one's propensity.
 
     \b
     reductions predict policy.model new.csv --id customer > offers.csv
     reductions predict policy.model new.csv --epsilon 0.1
-    reductions predict policy.model new.csv --action-costs mail=1,none=0 --budget 0.3 --scores
+    reductions predict m new.csv --action-costs mail=postage,none=0 --budget 0.3 --epsilon 0.1
     reductions predict items.model new.csv --actions new-items.csv --allowed in_stock --top 3
     reductions predict tags.model articles.svm --top 5 --json
     """
+    from reductions.cli.rows import layout_in
     from reductions.cli.saved import Saved
-    from reductions.core import InputError
 
-    saved = Saved.load(
-        model, trust, {"allowed": allowed, "actions": actions, "action_id": action_id, **layout}
-    )
+    saved = Saved.load(model, trust, reading)
     outcomes = saved.model.outcomes_
-    if allowed and not saved.reader.table:
+    if reading["allowed"] and not (saved.allows_all or saved.reader.table):
         _ = outcomes.maskable  # It refuses if there is nothing to mask.
+    if reading["action_range"] and len(outcomes.classes):
+        raise BadInput(f"--action-range is for a continuous action, not for {outcomes.about}.")
     if bandwidth is not None and epsilon is None:
         raise BadInput("--bandwidth is for exploring a continuous action with --epsilon.")
     if explorer is not None and epsilon is not None:
@@ -100,28 +93,24 @@ def predict(
         raise BadInput(f"Give --top or {exploring}, not both.")
     if bool(action_costs) != (budget is not None):
         raise BadInput("--budget and --action-costs go together.")
-    if budget is not None and (top or exploring):
-        raise BadInput(f"--budget goes with neither --top nor {exploring or '--epsilon'}.")
+    costs = None
     if budget is not None:
-        outcomes.require_choices("a budget")
+        from reductions.cli.costs import Costs
+        from reductions.policy.budgets import require_estimates
+
+        if top:
+            raise BadInput("Give --top or --budget, not both.")
+        require_estimates(saved.model)
+        costs = Costs.of(action_costs, saved, reading)
 
     how = {"epsilon": epsilon or 0.0, "explorer": explorer, "bandwidth": bandwidth}
-    # A line of VW text that lists no actions allows them all.
-    usual = "all" if allowed or saved.schema.layout != "table" else None
-    how, with_scores = how if exploring else {}, scores or bool(action_costs)
-    question = _Question(saved.model, top, how, with_scores, usual)
-    offers = [item.rpartition("=")[2].strip() for item in saved.reader.options.get("allowed", ())]
+    question = _Question(saved.model, top, how if exploring else {}, scores, costs)
     seed = secrets.randbits(64) if seed is None else seed
-    chunks = _answers(saved, file, layout, id_, offers, question, seed)
+    chunks = _answers(saved, file, layout_in(reading), id_, question, seed)
     if budget is not None:
-        chunks = _within_budget(chunks, saved.model, action_costs, budget, scores)
-    try:
+        chunks = _within_budget(chunks, question, budget, seed)
+    with saved.allowed_hint():
         (_print_json if as_json else _print_csv)(chunks)
-    except InputError as error:
-        if not allowed and any(f"no column {name!r}" in str(error) for name in offers):
-            hint = "Training had it as --allowed. Name another, or give --allowed all."
-            raise BadInput(f"{error} {hint}") from error
-        raise
 
 
 class _Question(NamedTuple):
@@ -132,18 +121,19 @@ class _Question(NamedTuple):
     exploring: dict[str, Any]
     """The arguments for ``decide``. Without any, the model's best is given."""
     scores: bool
-    allowed: str | None
-    """What a row allows if it does not say."""
+    costs: Any
+    """Under a budget, its `Costs`."""
 
-    def columns(self, X: Any, allowed: Any, tags: Any, seed: int) -> _Columns:
+    def columns(self, X: Any, allowed: Any, costs: Any, tags: Any, seed: int) -> _Columns:
         """The answers. ``tags`` are those of the candidates, if they are from a VW file."""
         import numpy as np
 
         outcomes, predictor, others = self.model.outcomes_, self.model.predictor_, _Columns()
-        query = outcomes.query(
-            self.model.encoder_.transform(X), self.allowed if allowed is None else allowed
-        )
-        if self.top:
+        query = outcomes.query(self.model.encoder_.transform(X), allowed)
+        if costs is not None:  # The rows' menu stands in until the budget is spent.
+            named = evolve(query, X=self.costs.named(query.X, tags))
+            ranked = [outcomes.menu(predictor, named, costs)]
+        elif self.top:
             rows = outcomes.top(predictor, query, self.top).tolist()
             ranked = [column for _, *column in zip_longest(range(self.top), *rows)]
             if tags is not None:
@@ -167,24 +157,25 @@ def _numbered(name: str, columns: list[Any]) -> _Columns:
 
 
 def _within_budget(
-    chunks: Iterable[_Columns], model: Any, items: tuple[str, ...], budget: float, scores: bool
+    chunks: Iterable[Any], question: _Question, budget: float, seed: int
 ) -> Iterator[_Columns]:
     """All rows compete for one budget, so none can be printed until the last has been read."""
-    import numpy as np
+    from reductions.data.menus import Menu
+    from reductions.policy.campaigns import Campaign
 
-    from reductions.data.messages import amounts
-    from reductions.policy.budgets import actions_of, allocate, as_costs
-
-    choices = actions_of(model)
-    costs = as_costs(amounts(items, "--action-costs"), choices, 0)
-    names, held = [f"score_{label}" for label in choices], list(chunks)
-    table = np.hstack([np.array([each[name] for name in names], float) for each in held]).T
-    allowed = ~np.isnan(table) if np.isnan(table).any() else None  # What is barred has no score.
-    chosen = allocate(np.nan_to_num(table), None, costs, budget, allowed=allowed)
-    actions = iter(choices[chosen].tolist())
-    for columns in held:
-        columns["prediction"] = list(islice(actions, len(columns["prediction"])))
-        yield {name: column for name, column in columns.items() if scores or name not in names}
+    held, outcomes, how = list(chunks), question.model.outcomes_, question.exploring
+    menus = [columns.pop("prediction") for columns in held]
+    campaign = Campaign(
+        Menu.stacked(menus), how.get("epsilon", 0), how.get("explorer"), outcomes.rows
+    )
+    actions, propensities = campaign.plan(budget).drawn(seed)
+    ends = accumulate(map(len, menus), initial=0)
+    for (start, end), columns in zip(pairwise(ends), held, strict=True):
+        chosen = _numbered("prediction", outcomes.printed(None, actions[start:end], None))
+        chances = {"propensity": propensities[start:end].tolist()} if how else {}
+        if clash := columns.keys() & (chosen | chances):
+            columns["id"] = columns.pop(*clash)
+        yield chosen | chances | columns
 
 
 def _answers(
@@ -192,7 +183,6 @@ def _answers(
     file: Any,
     layout: dict[str, Any],
     id_: str | None,
-    offers: list[str],
     question: _Question,
     seed: int,
 ) -> Iterator[_Columns]:
@@ -204,26 +194,24 @@ def _answers(
     from reductions.data import listed, read_chunks
     from reductions.data.features import as_features
     from reductions.data.messages import warn
+    from reductions.data.summaries import taken
 
-    is_tag = id_ == "tag" and saved.schema.layout != "table"
-    wanted = offers + ([] if id_ is None or is_tag else [id_])
+    costs, is_tag = question.costs, id_ == "tag" and saved.schema.layout != "table"
+    wanted = saved.allowed_columns + (costs.columns if costs else [])
+    wanted = [*dict.fromkeys(wanted + ([] if id_ is None or is_tag else [id_]))]
     unseen, done, strangers = Counter[str](), 0, set[str]()
     with progress("Predicting", shown=not sys.stdout.isatty()) as show:
         for chunk in read_chunks(file, saved.schema, outcomes=wanted, **layout):
             mask, others = saved.allowed_in(data := saved.reader.joined(chunk))
             ids = data.tags if is_tag else data.text(id_) if id_ is not None else None
             with data.located(), saved.refusals(is_located=True):
-                features = saved.reader.features(data)
+                features, prices = saved.reader.features(data), costs and costs.on(data)
             batch = min(_BATCH_ROWS, 1 + _BATCH_SCORES // choices_in(features, 1))
             for rows in np.split(np.arange(len(data)), range(batch, len(data), batch)):
                 with data.located(rows), saved.refusals(is_located=True):
-                    X, allowed = (
-                        as_features(take_rows(features, rows)),
-                        None if mask is None else mask[rows],
-                    )
-                    columns = question.columns(
-                        X, allowed, data.action_tags, derive_seed(seed, done)
-                    )
+                    X, own_seed = as_features(take_rows(features, rows)), derive_seed(seed, done)
+                    allowed, own_costs = taken(mask, rows), taken(prices, rows)
+                    columns = question.columns(X, allowed, own_costs, data.action_tags, own_seed)
                 if ids is not None:
                     columns["id" if id_ in columns else str(id_)] = ids[rows].tolist()
                 yield columns

@@ -19,7 +19,7 @@ from reductions.data import Dataset, Encoder, FileOptions, Outcomes, Schema, lis
 from reductions.data.action_table import ActionTable
 from reductions.data.file_partitions import Files, Prepare, held
 from reductions.data.file_sample import sampled
-from reductions.data.messages import folded, warn
+from reductions.data.messages import amounts, folded, warn
 from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.reading import blocks_by_file
 from reductions.data.schema import Request
@@ -48,7 +48,11 @@ def outcome_options(given: Mapping[str, Any], saved: Mapping[str, Any] = {}) -> 
     own = {n: v for n, v in given.items() if n not in _NOT_OUTCOMES and v not in (None, ())}
     replaced = [name for pair in _EITHER if own.keys() & pair for name in pair]
     found = {name: value for name, value in saved.items() if name not in replaced} | own
-    return {name: value for name, value in found.items() if (name, value) != ("allowed", ("all",))}
+    if found.get("allowed") == ("all",):
+        del found["allowed"]
+        if any(isinstance(end, str) for end in found.get("action_range", ())):
+            del found["action_range"]
+    return found
 
 
 def layout_in(given: Mapping[str, Any]) -> Any:
@@ -128,8 +132,13 @@ class Reader:
         """For the outcomes, some ``others``, and what else is ``wanted``."""
         names_actions = self.options.keys() & {"allowed", "charge"} and not self.table
         choices = self.options.get("action") if names_actions else None
-        columns = [*dict.fromkeys([*self.columns, *others])]
-        wanted["watched"] = tuple(self.options)  # A column may contradict the option of its name.
+        # A column of charges is known before the choice, so it is a feature unless it is ignored.
+        charges = amounts(self.options.get("charge", ()), "--charge").values()
+        charged = [each for each in charges if isinstance(each, str)]
+        ignored = [each for each in charged if each in wanted.get("ignore", ())]
+        columns = [*dict.fromkeys([*self.columns, *others, *ignored])]
+        # A column may contradict the option of its name.
+        wanted["watched"] = (*self.options, *charged)
         return Request(columns, choices=choices, is_implied=not (self.options or others), **wanted)
 
     def joined(self, data: Dataset) -> Dataset:

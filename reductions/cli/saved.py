@@ -18,6 +18,7 @@ from reductions.data import Dataset, Encoder, Outcomes, Schema, listed
 from reductions.data.action_table import ActionTable
 from reductions.data.column_encoders import FEW_VALUES, Categorical
 from reductions.data.labels import Matrix
+from reductions.data.masks import ALL
 from reductions.data.messages import warn
 from reductions.data.partitions import Batch
 from reductions.data.pseudonyms import pseudonym
@@ -39,6 +40,7 @@ class Saved:
         schema: How later files are read.
         notes: Those of the manifest. Training keeps its options there.
         reader: What makes batches for it.
+        allows_all: Whether the command says ``--allowed all``.
     """
 
     whole: Any
@@ -46,6 +48,7 @@ class Saved:
     schema: Schema
     notes: dict[str, Any]
     reader: Reader
+    allows_all: bool = False
 
     @classmethod
     def load(
@@ -53,22 +56,24 @@ class Saved:
         path: str,
         trusted: Iterable[str],
         given: Mapping[str, Any],
-        without: Sequence[str] = (),
+        without: Sequence[str] = ("time",),
     ) -> Saved:
-        """Options that are not ``given`` are those of training, unless it goes ``without`` them."""
+        """Options that are not ``given`` are those of training, unless it goes ``without`` them.
+
+        Few commands need the time, so by default a later file need not have that column.
+        """
         manifest, whole = read_manifest(path), loaded(path, trusted, builds_estimators=False)
         steps, model = unwrap(whole)
         if not isinstance(model, Model):
             raise BadInput(f"{path} holds a {type(model).__name__}, not a model of this library.")
         schema, notes = manifest.schema or _schema(steps, model, path), manifest.notes
-        # Only the choice of a policy needs the time, so a later file need not have that column.
-        kept = {n: v for n, v in notes.get("outcomes", {}).items() if n not in ("time", *without)}
+        kept = {n: v for n, v in notes.get("outcomes", {}).items() if n not in without}
         options = outcome_options(given, kept)
         table = _table(schema, notes, options, given)
         if table and given.get("actions") and model.encoder_.catalogues:
             warn(about_unseen(_unseen(table.features, model.encoder_.catalogues[0])))
         reader = Reader(partial(_own_first, model.outcomes_), options, table, steps)
-        return cls(whole, model, schema, notes, reader)
+        return cls(whole, model, schema, notes, reader, given.get("allowed") == (ALL,))
 
     def batch(self, schema: Schema, read: Callable[[Schema], Dataset]) -> Batch | None:
         """As `Reader.batch`, for rows to judge the model on."""
@@ -83,10 +88,29 @@ class Saved:
         with self.refusals():
             return self.reader.batch(schema, read)
 
+    @property
+    def allowed_columns(self) -> list[str]:
+        """Those that say what a row allows."""
+        return self.model.outcomes_.allowed_columns(self.reader.options)
+
+    @contextmanager
+    def allowed_hint(self) -> Iterator[None]:
+        """Says what to do about a file that lacks one of those."""
+        try:
+            yield
+        except InputError as error:
+            if any(f"no column {name!r}" in str(error) for name in self.allowed_columns):
+                hint = "It says what a row allows. Name another, or give --allowed all."
+                raise BadInput(f"{error} {hint}") from error
+            raise
+
     def allowed_in(self, data: Dataset) -> tuple[Any, list[str]]:
         """The mask for ``predict``, if one is needed, and the allowed actions that it lacks."""
         outcomes = self.model.outcomes_
-        if not isinstance(mask := outcomes.allowed_in(data, self.reader.options), Matrix):
+        if (mask := outcomes.allowed_in(data, self.reader.options)) is None:
+            # A line of VW text that lists no actions allows them all.
+            return ALL if self.allows_all or self.schema.layout != "table" else None, []
+        if not isinstance(mask, Matrix):
             return mask, []
         k = len(outcomes.maskable)
         return mask.values[:, :k], mask.columns[k:].tolist()

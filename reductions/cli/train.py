@@ -249,7 +249,7 @@ def _report(done: _Trained, learner: Any, output: str, total: int | None, as_jso
 
     model, schema, options = unwrap(done.stored)[1], done.schema, done.notes["outcomes"]
     outcomes, board, rules = model.outcomes_, model.leaderboard_, None
-    if learner == "rules" and len(outcomes.choices) and outcomes.automatic():
+    if learner == "rules" and outcomes.is_log:
         from reductions.policy.rules import rules_of
 
         with suppress(ChainError):  # The chain has several trees.

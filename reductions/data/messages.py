@@ -151,17 +151,19 @@ def warn(messages: Iterable[str]) -> None:
         warnings.warn(message, ReductionsWarning, stacklevel=4)
 
 
-def amounts(items: Sequence[str], flag: str) -> dict[str, float]:
-    """A number for each action, from ``items`` such as ``mail=0.4`` that a ``flag`` was given."""
-    found = {}
+def amounts(items: Sequence[str], flag: str) -> dict[str, float | str]:
+    """A number or a column for each action, from a ``flag``'s ``items`` such as ``mail=0.4``."""
+    found: dict[str, float | str] = {}
     for item in items:
         name, _, number = (part.strip() for part in item.rpartition("="))
         if name in found:
             raise InputError(f"{flag} names {quoted(name)} twice.")
         try:
-            found[name] = float(number)
+            found[name] = amount = float(number)
         except ValueError:
-            found[name] = math.nan
-        if not name or not math.isfinite(found[name]):
-            raise InputError(f"{flag} takes items such as mail=0.4, not {quoted(item)}.")
+            found[name], amount = number, 0.0
+        if not (name and number and math.isfinite(amount)):
+            raise InputError(
+                f"{flag} takes items such as mail=0.4 or mail=COL, not {quoted(item)}."
+            )
     return found

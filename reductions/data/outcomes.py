@@ -29,6 +29,7 @@ from reductions.core.oracle import among_allowed, best_first
 from reductions.data.cells import is_gap
 from reductions.data.labels import Matrix, as_labels, likeness, places_of
 from reductions.data.masks import as_mask, is_all
+from reductions.data.menus import Menu
 from reductions.data.messages import listed
 from reductions.data.numerals import looks_numeric
 from reductions.data.schema import LabelKind
@@ -242,6 +243,10 @@ class Outcomes:
         """The outcomes with anything that they take from the trained ``predictor``."""
         return self
 
+    def assessed(self, predictor: Predictor, problem: Problem) -> Self:
+        """The same, for what takes all the rows of the ``predictor``'s ``problem`` at once."""
+        return self
+
     def grouped(self, problem: Any) -> tuple[Array, Array, Array] | None:
         """Each row's class, reward and propensity in a ``problem``, if those are all that it has.
 
@@ -280,7 +285,17 @@ class Outcomes:
 
     def require_log(self, what: str) -> None:
         """Refuse ``what`` is only for logged feedback, unless these are that."""
-        raise InputError(f"{what} is for logged feedback, not for {self.about}")
+        if not self.is_log:
+            raise InputError(f"{what} is for logged feedback, not for {self.about}")
+
+    def bandwidth_for(self, is_shared: bool) -> float | None:
+        """How far a policy's answers are spread: its own way, or one that ``is_shared``."""
+        return None
+
+    @property
+    def is_log(self) -> bool:
+        """Whether a row shows the reward of one action only."""
+        return False
 
     @property
     def maskable(self) -> Array:
@@ -298,6 +313,10 @@ class Outcomes:
         if allowed is None or is_all(allowed):
             return query
         return evolve(query, allowed=as_mask(allowed, len(query), self.maskable))
+
+    def allowed_by(self, query: Query) -> Array | None:
+        """What a ``query`` allows, as an array with a line for each row that `query` takes."""
+        return query.allowed
 
     def answers(self, predictor: Predictor, query: Query) -> Array:
         """What the ``predictor`` answers to the ``query``, as the kind's loss takes it."""
@@ -351,6 +370,19 @@ class Outcomes:
     def _order(self, query: Query, scores: Array) -> Array:
         return best_first(scores, scores.shape[1])
 
+    def menu(self, predictor: Predictor, query: Query, costs: Any) -> Menu:
+        """What a budget could buy for each row of the ``query``, by the ``predictor``'s scores.
+
+        The ``costs`` are as `allocate` takes them.
+        """
+        choices = self.require_choices("a budget")
+        return Menu.of_choices(self.scores(predictor, query), costs, choices)
+
+    def grouped_answers(self, predictions: Array, what: str) -> Array:
+        """The ``predictions`` as labels that many rows share. An error says ``what`` needs it."""
+        self.require_choices(what)
+        return predictions
+
     def explore(self, predictor: Predictor, query: Query, **how: Any) -> dict[str, Array]:
         """The ``predictor``'s answers to the ``query`` with some exploring, as ``how`` says.
 
@@ -395,7 +427,11 @@ class Outcomes:
         """The rows of ``data`` that ``y`` is for, if the ``options`` join several in one."""
         return None
 
-    def allowed_in(self, data: Dataset, options: Mapping[str, Any]) -> Matrix | None:
+    def allowed_columns(self, options: Mapping[str, Any]) -> list[str]:
+        """The columns of a table that say what its rows allow, by the shell's ``options``."""
+        return [item.rpartition("=")[2].strip() for item in options.get("allowed", ())]
+
+    def allowed_in(self, data: Dataset, options: Mapping[str, Any]) -> Any:
         """What each row of ``data`` allows, if its labels or the shell's ``options`` say."""
         return data.mask(options.get("allowed", ()), [*map(str, self.choices)])
 

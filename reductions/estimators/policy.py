@@ -124,6 +124,7 @@ class PolicyLearner(Chooser):
         """The rules of a policy that was fitted with ``estimator="rules"`` or a `Rules`.
 
         They are read from the tree that predicts, and are in the units and labels of the log.
+        Each has its effect on the training rows; `describe` gives that on a later log.
 
         Args:
             names: What to call the columns. By default a frame's own names, or ``x0``, ``x1``, ...

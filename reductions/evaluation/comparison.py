@@ -13,6 +13,7 @@ from reductions.core import (
     ChainError,
     Features,
     InputError,
+    LearnerError,
     Oracle,
     Predictor,
     Problem,
@@ -137,7 +138,7 @@ def _cross_fitted(oracles: Mapping[str, Oracle], problem: Problem, seed: int, fo
     for name, oracle in oracles.items():
         try:
             [fitted[name]] = cross_fit([oracle], problem, seed, folds, "Trying candidates")
-        except ChainError as error:
+        except (ChainError, LearnerError) as error:
             errors[name] = error
     if not fitted:
         raise next(iter(errors.values()))
@@ -249,8 +250,9 @@ class _Fitted(Predictor):
     data: _Refitted
 
     def predict(self, query: Query) -> Array:
-        X, outcomes = take_rows(self.data.rows.X, query.rows), self.data.logged
-        chosen = answers_of(self.estimator, "candidate", Batch(X), query.allowed, outcomes.classes)
+        (X, y), outcomes = self.data.part(query.rows), self.data.logged
+        mask = outcomes.mask(y)
+        chosen = answers_of(self.estimator, "candidate", Batch(X), mask, outcomes.classes)
         return np.asarray(outcomes.places(np.asarray(chosen), X, "a candidate's action"))
 
     def measures(self, query: Query) -> Array:

@@ -19,6 +19,8 @@ from reductions.evaluation.spaces import LoggedOutcomes, Space
 from reductions.plugins.learners import periods, units
 
 FOLDS = 3
+Narrowing = Callable[[Batch], Batch]
+"""Takes the mass from those rows of a batch that are to be left out."""
 
 
 @frozen(eq=False)
@@ -80,6 +82,16 @@ def survey(
     )
 
 
+def starts_of(found: Sums) -> dict[int, int]:
+    """How many rows come before each batch, by the total of their `survey`."""
+    numbers, sizes = zip(*found["sizes"], strict=True)
+    return dict(zip(numbers, accumulate(sizes, initial=0), strict=False))
+
+
+def unchanged(batch: Batch) -> Batch:
+    return batch
+
+
 @frozen(eq=False)
 class Log:
     """Batches of logged rows, and what is known of them all."""
@@ -93,6 +105,7 @@ class Log:
     mean: float
     is_in_order: bool
     """Whether its folds are periods of time."""
+    narrow: Narrowing
 
     @classmethod
     def of(
@@ -102,15 +115,15 @@ class Log:
         outcomes: LoggedOutcomes,
         seed: int,
         bandwidth: float | None = None,
+        narrow: Narrowing = unchanged,
     ) -> Log:
         """A batch has its problem as ``y``, and ``policies`` and a ``table`` among its ``others``.
 
-        What was ``found`` is the total of their `survey`.
+        What was ``found`` is the total of their `survey`, after ``narrow``.
         """
         if not found["mass"]:
             raise InputError("every sample weight is zero")
-        numbers, sizes = zip(*found["sizes"], strict=True)
-        starts, rows = dict(zip(numbers, accumulate(sizes, initial=0), strict=False)), sum(sizes)
+        starts, rows = starts_of(found), sum(size for _, size in found["sizes"])
         group, period = _groups_and_periods(found, rows)
         groups = None if group is None else int(group.max()) + 1
         unit = found["mass"] / (groups or rows)
@@ -137,7 +150,9 @@ class Log:
             return Part(space, groups, _keys(at, seed + 1)[each], fold[each], policies, table)
 
         mean = float(found["earned"] / found["mass"])
-        log = cls(batches, prepare, rows, groups, found["rewards"], mean, period is not None)
+        log = cls(
+            batches, prepare, rows, groups, found["rewards"], mean, period is not None, narrow
+        )
         return log.map(lambda part: part)
 
     @property
@@ -147,16 +162,18 @@ class Log:
     def map(self, change: Callable[[Any], Any]) -> Log:
         prepare = self.prepare
         if whole := self.batches.whole:
-            changed = whole.put_to(lambda batch: change(prepare(batch)))
+            changed = whole.put_to(lambda batch: change(prepare(self.narrow(batch))))
             return evolve(self, prepare=lambda _: changed)
         return evolve(self, prepare=lambda batch: change(prepare(batch)))
 
     def total(self, function: Callable[[Any], Any]) -> Any:
         """One pass."""
-        prepare = self.prepare
-        return _finished(
-            self.batches.total(lambda b: function(prepare(b)) if b.y.mass.any() else None)
-        )
+        prepare, narrow = self.prepare, self.narrow
+
+        def on(batch: Batch) -> Any:
+            return function(prepare(own)) if (own := narrow(batch)).y.mass.any() else None
+
+        return _finished(self.batches.total(on))
 
 
 def _groups_and_periods(found: Sums, rows: int) -> tuple[Array | None, Array | None]:

@@ -1,5 +1,7 @@
 """Off-policy evaluation: what a policy would have earned, from a log that another one made."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from reductions.core import InputError, as_incremental, random_seed
+from reductions.core import InputError, Oracle, as_incremental, random_seed
 from reductions.core.checks import is_finite, require
 from reductions.data.dask_partitions import as_partitions
 from reductions.data.encoder import Encoder, encodable
@@ -17,8 +19,9 @@ from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.summaries import First, Sums
 from reductions.evaluation.decisions import answers_of, hashed_for, require_held_out
 from reductions.evaluation.estimator import Estimator, range_of
-from reductions.evaluation.log import Log, survey
-from reductions.evaluation.report import METHODS, assess
+from reductions.evaluation.log import Log, Narrowing, survey, unchanged
+from reductions.evaluation.periods import check_periods, periods_of
+from reductions.evaluation.report import METHODS, assess, assess_period
 from reductions.evaluation.reward_model import given_rewards, modelled_rewards
 from reductions.evaluation.spaces import LoggedOutcomes, fitted_outcomes, logged_outcomes
 from reductions.evaluation.supervised import measure
@@ -39,6 +42,7 @@ def evaluate(
     sample_weight: Any = None,
     random_state: Any = 0,
     bandwidth: float | None = None,
+    periods: int | str | None = None,
 ) -> Any:
     """Estimate a policy's mean reward on logged rows that it was not fitted on.
 
@@ -61,6 +65,9 @@ def evaluate(
         random_state: Seeds the folds.
         bandwidth: For a continuous action, how far from the policy's own a logged one may be and
             still count. By default a fitted policy's ``bandwidth_``, or a twentieth of the range.
+        periods: The value is an average over the log. This adds one for each ``"day"``,
+            ``"week"``, ``"month"`` or ``"year"`` of the log's ``time``, or for so many periods of
+            about equal size. Without a time, those follow the order of the rows.
 
     Returns:
         An `Evaluation` for a log, and otherwise `Scores`.
@@ -74,7 +81,7 @@ def evaluate(
         (1.0, 0.5, True)
     """
     options = Options(method, reward_model, clip, reward_range, actions, random_state, bandwidth)
-    return options.evaluate(policy, X, y, baseline, sample_weight)
+    return evolve(options, periods=periods).evaluate(policy, X, y, baseline, sample_weight)
 
 
 @frozen(eq=False)
@@ -88,6 +95,7 @@ class Options:
     actions: Any = None
     random_state: Any = 0
     bandwidth: float | None = None
+    periods: Any = None
     is_score: bool = False
     """A search may score training rows, and must smooth all its policies alike."""
 
@@ -96,6 +104,7 @@ class Options:
             raise InputError(f"method must be one of {list(METHODS)}, not {self.method!r}")
         if self.clip is not None and not (is_finite(self.clip) and self.clip >= 1):
             raise InputError(f"clip is the largest weight allowed, at least 1, not {self.clip!r}")
+        check_periods(self.periods)
         ends = (0, 1) if self.reward_range is None else self.reward_range
         if not (np.shape(ends) == (2,) and all(map(is_finite, ends)) and ends[0] < ends[1]):
             raise InputError(f"reward_range must be two numbers, the lower first, not {ends!r}")
@@ -108,20 +117,31 @@ class Options:
         by_row = {name: each for name, each in given.items() if has_rows(each)}
         rows = as_partitions(X, y, sample_weight, **by_row)
         for own in fitted_outcomes([policy]):
-            if isinstance(own, LoggedOutcomes) and self.bandwidth is None:
+            if self.bandwidth is None:
                 self = evolve(self, bandwidth=own.bandwidth_for(is_shared=self.is_score))
             # A classifier may serve as a policy.
             is_log = own.chains and logged_outcomes(None, rows.whole.y if rows.whole else y)
-            if not (is_log or isinstance(own, LoggedOutcomes)):
-                if baseline is not None:
-                    own.require_log("a baseline")
+            if not (is_log or own.is_log):
+                if baseline is not None or self.periods is not None:
+                    own.require_log("a report by period" if baseline is None else "a baseline")
                 return measure(policy, rows)
         # What has a value for each row now comes with the batches.
         policies = {name: None if name in by_row else each for name, each in policies.items()}
-        return assess(self.estimator(rows, policies), policies)
+        posed = self.posed(rows, policies)
+        result = assess(posed.estimator(), policies)
+        if self.periods is None:
+            return result
+        periods = (
+            assess_period(name, posed.estimator(narrow), policies)
+            for name, narrow in periods_of(posed.survey, self.periods, posed.time_type)
+        )
+        return evolve(result, periods=tuple(periods))
 
-    def estimator(self, rows: Partitions, policies: Mapping[str, Any]) -> Estimator:
-        """Read a log, and run the ``policies`` on it, unless its batches have their answers."""
+    def posed(self, rows: Partitions, policies: Mapping[str, Any], taken: Any = None) -> PosedLog:
+        """Read a log, and run the ``policies`` on it, unless its batches have their answers.
+
+        Any actions that are ``taken`` by policies to come get room too.
+        """
         model: Any = self.reward_model if self.method in ("dr", "dm") else 0.0
         encoder = None
         if isinstance(model, str) or hasattr(model, "fit") or hasattr(model, "train"):
@@ -134,21 +154,49 @@ class Options:
             raise InputError("the log has no rows")
         for name, policy in policies.items():
             require_held_out(policy, found["hashed"].get(name), name)
-        outcomes = found["outcomes"].value.learned(found["summary"]).including(found["taken"])
+        outcomes = found["outcomes"].value.learned(found["summary"])
+        more = found["taken"] if taken is None else outcomes.taken_by(taken, "policy")
+        outcomes = outcomes.including(more)
         rows = evolve(rows, schema=None).map(partial(steps.decided, outcomes))
         if encoder:
             encoder, rows = encoder.learned(rows, found["features"])
         rows = rows.map(partial(_posed, outcomes, encoder, seed), keep=True)
-        log = Log.of(rows, found["log"], outcomes, seed, self.bandwidth)
-        is_stated = self.reward_range is not None
-        bounds = range_of(log.rewards)
-        bounds = outcomes.earned_range(*map(float, self.reward_range)) if is_stated else bounds
-        number = None if has_rows(model) else model
-        predicted = (
-            modelled_rewards(outcomes, log, model, seed) if encoder else given_rewards(number)
-        )
-        clip, is_bounded = self.clip or np.inf, is_stated or bool(encoder)
-        return Estimator.of(log, predicted, bounds, self.method, clip, is_bounded)
+        return PosedLog(self, outcomes, rows, found["log"], found["time_type"].value, model, seed)
+
+
+@frozen(eq=False)
+class PosedLog:
+    """A log whose batches have their problem as ``y``, and the policies' decisions."""
+
+    options: Options
+    outcomes: LoggedOutcomes
+    rows: Partitions
+    survey: Sums
+    time_type: Any
+    model: Any
+    """Of the rewards: an oracle, a number, or a table that comes with the batches."""
+    seed: int
+
+    def estimator(self, narrow: Narrowing = unchanged) -> Estimator:
+        """For all the rows, or for those that are left by ``narrow``."""
+        options, outcomes, model, found = self.options, self.outcomes, self.model, self.survey
+        if narrow is not unchanged:
+            found = self.rows.total(partial(_narrowed_survey, outcomes, narrow))
+        log = Log.of(self.rows, found, outcomes, self.seed, options.bandwidth, narrow)
+        if is_learned := isinstance(model, Oracle):
+            predicted = modelled_rewards(outcomes, log, model, self.seed)
+        else:
+            predicted = given_rewards(None if has_rows(model) else model)
+        bounds = range_of(self.survey["rewards"])
+        if is_stated := options.reward_range is not None:
+            bounds = outcomes.earned_range(*map(float, options.reward_range))
+        clip = options.clip or np.inf
+        return Estimator.of(log, predicted, bounds, options.method, clip, is_stated or is_learned)
+
+
+def _narrowed_survey(outcomes: LoggedOutcomes, narrow: Narrowing, batch: Batch) -> Sums:
+    log = narrow(batch).y
+    return survey(outcomes, log.columns, log.mass, batch.number)
 
 
 def has_rows(given: Any) -> bool:
@@ -195,7 +243,8 @@ class _Steps:
             (low, high), reward = self.options.reward_range, batch.y["reward"]
             inside = (((low <= reward) & (reward <= high)).T | (batch.weights == 0)).T
             require(inside, reward, "the reward", f"reward_range is {low:g} to {high:g}")
-        answers = {} if "allowed" in keys_of(batch.y) else self._answers(batch)
+        is_masked = "allowed" in keys_of(batch.y)
+        answers = {} if is_masked else self._answers(batch, outcomes.mask(batch.y))
         return evolve(batch, others={**batch.others, **answers, "outcomes": outcomes})
 
     def survey(self, batch: Batch) -> Sums:
@@ -209,6 +258,7 @@ class _Steps:
             outcomes=First(outcomes),
             summary=outcomes.summary(X, batch.y) + Sums(rows=len(batch)),
             taken=taken,
+            time_type=First(batch.y["time"].dtype if "time" in keys_of(batch.y) else None),
             log=survey(outcomes, outcomes.columns(batch.y), batch.weights, batch.number),
             features=self.encoder and self.encoder.survey(encodable(X)),
             hashed=hashed,

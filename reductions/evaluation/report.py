@@ -13,6 +13,7 @@ from reductions.data.messages import listed
 from reductions.data.summaries import First
 from reductions.evaluation.estimator import LOGGING, Estimator, Policy
 from reductions.evaluation.intervals import TAIL, Estimate
+from reductions.evaluation.periods import Period
 from reductions.evaluation.warnings import about, require_possible, unlogged
 
 METHODS = {
@@ -51,6 +52,8 @@ class Evaluation:
         bandwidth: For a continuous action, the values are those of drawing it uniformly from
             within this distance of the policy's own.
         assumptions: What the estimates take for granted, beyond the propensities.
+        periods: The figures for each period, if `evaluate` was asked for any. All the others are
+            averages over the whole log.
     """
 
     method: str
@@ -73,6 +76,7 @@ class Evaluation:
     groups: int | None = None
     bandwidth: float | None = None
     assumptions: tuple[str, ...] = ()
+    periods: tuple[Period, ...] = ()
 
     @property
     def value(self) -> float:
@@ -117,8 +121,23 @@ class Evaluation:
             weights += (
                 f" Actions are smoothed: drawn from within a bandwidth of {self.bandwidth:.4g}."
             )
-        notes = paragraphs([self.verdict, weights, *self.assumptions, *as_warnings(self.warnings)])
-        return f"{title}\n\n{table(header, rows)}\n\n{notes}"
+        average = "These are averages over the whole log" + (
+            "." if self.periods else "; periods= (--periods) shows any change over time."
+        )
+        notes = [self.verdict, average, weights, *self.assumptions, *as_warnings(self.warnings)]
+        parts = [title, table(header, rows), paragraphs(notes)]
+        return "\n\n".join([*parts, self._by_period()] if self.periods else parts)
+
+    def _by_period(self) -> str:
+        header = ["period", "rows", "policy", "95% interval", "logging", "lift", "95% interval"]
+        rows = []
+        for p in self.periods:
+            lifts = [
+                *p.lift.cells(),
+                *(p.lift_over_baseline.cells() if p.lift_over_baseline else ()),
+            ]
+            rows.append([p.name, f"{p.rows:,}", *p.policy.cells(), p.logging.value, *lifts])
+        return table(header + ["over baseline", "95% interval"] * bool(self.baseline), rows)
 
     __repr__ = __str__
 
@@ -163,6 +182,15 @@ def assess(estimator: Estimator, names: Iterable[str] = ("policy",)) -> Evaluati
     )
 
 
+def assess_period(name: str, estimator: Estimator, names: Iterable[str]) -> Period:
+    """As `assess`, for the log of one period."""
+    policies = {each: own_policy(each) for each in names}
+    others = [LOGGING, *policies.keys() - {"policy"}]
+    found = estimator.judge(policies, [("policy", other) for other in others])
+    lifts = (found.lift("policy", other) for other in others)
+    return Period(name, estimator.log.rows, found.value("policy"), estimator.logged, *lifts)
+
+
 def own_policy(name: str) -> Policy:
     """The one of that name that comes with the log's rows."""
     return lambda part: part.policies[name]
@@ -191,4 +219,6 @@ def standing(lift: Estimate) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Estimate):
         return value.to_dict()
-    return list(value) if isinstance(value, tuple) else value
+    if isinstance(value, Period):
+        return {name: _plain(each) for name, each in asdict(value, recurse=False).items()}
+    return [*map(_plain, value)] if isinstance(value, tuple) else value

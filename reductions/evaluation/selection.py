@@ -93,14 +93,26 @@ class Selection:
     def _estimator(
         self, problem: Any, answers: Mapping[str, Array], table: Any = None
     ) -> Estimator:
-        batch = Batch(problem.X, problem, others={"policies": answers, "table": table})
-        outcomes, seed = self.outcomes, derive_seed(self.seed, 2)
-        found = survey(outcomes, problem.columns, problem.mass)
-        log, model = Log.of(Partitions([batch]), found, outcomes, seed), given_rewards()
-        if table is None:
-            model = modelled_rewards(outcomes, log, as_oracle("ridge"), seed)
-        rewards = log.rewards + Span.of(outcomes.earned(self.choosing.columns))
-        return Estimator.of(log, model, range_of(rewards))
+        rewards = Span.of(self.outcomes.earned(self.choosing.columns))
+        seed = derive_seed(self.seed, 2)
+        return estimator_on(self.outcomes, problem, answers, seed, rewards, table)
+
+
+def estimator_on(
+    outcomes: LoggedOutcomes,
+    problem: Any,
+    answers: Mapping[str, Array],
+    seed: int,
+    rewards: Span,
+    table: Any = None,
+) -> Estimator:
+    """For some policies' ``answers`` on a part of a log, whose other rows had these ``rewards``."""
+    batch = Batch(problem.X, problem, others={"policies": answers, "table": table})
+    found = survey(outcomes, problem.columns, problem.mass)
+    log, model = Log.of(Partitions([batch]), found, outcomes, seed), given_rewards()
+    if table is None:
+        model = modelled_rewards(outcomes, log, as_oracle("ridge"), seed)
+    return Estimator.of(log, model, range_of(log.rewards + rewards))
 
 
 def _cautious_tail(candidates: int) -> float:

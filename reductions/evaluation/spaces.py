@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import frozen
 
-from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Regression
+from reductions.core import Array, Features, InputError, Oracle, PartialLabel, Query, Regression
 from reductions.core.checks import numbers
 from reductions.data.labels import in_column_order, places_of, positions
 from reductions.data.outcomes import Outcomes, keys_of
@@ -132,8 +132,9 @@ class LoggedOutcomes(Outcomes):
         """
         return None
 
-    def require_log(self, what: str) -> None:
-        pass
+    @property
+    def is_log(self) -> bool:
+        return True
 
     def mask(self, y: Array) -> Array | None:
         """Which of ``classes`` each row of ``y`` allowed, if not all."""
@@ -142,6 +143,13 @@ class LoggedOutcomes(Outcomes):
     def places(self, labels: Array, X: Features, name: str) -> Array:
         """The answers that ``labels`` stand for in ``X``. An error has their ``name``."""
         return positions(labels, self.classes, name)
+
+    def offering(self, label: Array, query: Query) -> tuple[Array, Array]:
+        """The answer by which each row of a ``query`` takes the one ``label``, and if it may."""
+        answers = np.full(len(query), place := places_of(label, self.choices)[0])
+        if place < 0 or query.allowed is None:
+            return answers, answers >= 0
+        return answers, query.allowed[:, place]
 
     def taken_by(self, given: Any, name: str) -> Sums:
         """What `including` needs of the actions, or the table, ``given`` by the policy ``name``."""
@@ -164,10 +172,6 @@ class LoggedOutcomes(Outcomes):
             raise InputError("bandwidth is only for a continuous action, whose log has density=")
         return Space(log)
 
-    def bandwidth_for(self, is_shared: bool) -> float | None:
-        """That of a fitted policy, or if it ``is_shared``, one that several can be compared by."""
-        return None
-
     def reward_table(self, given: Any, log: Any) -> Array:
         """The predicted rewards that were ``given`` for a ``log``, by row and answer."""
         return numbers(in_column_order(given, self.classes, "reward_model"), "the predicted reward")
@@ -186,9 +190,9 @@ class LoggedOutcomes(Outcomes):
         return np.asarray(data.classes(column))
 
 
-def logged_outcomes(X: Features, y: Any, known: Iterable[Outcomes] = ()) -> LoggedOutcomes | None:
+def logged_outcomes(X: Features, y: Any, known: Iterable[Outcomes] = ()) -> Any:
     """The ``known`` or registered ones that recognise ``X`` and ``y``, if those are a log."""
-    logged = (each for each in (*known, *registered_outcomes()) if isinstance(each, LoggedOutcomes))
+    logged = (each for each in (*known, *registered_outcomes()) if each.is_log)
     return next((each for each in logged if each.recognises(X, y)), None)
 
 

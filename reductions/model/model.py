@@ -208,6 +208,7 @@ class Model:
             is_open = self.chain is None and learner.has_statistics
             oracle = resumable(opened(self.chain_) if is_open else self.chain_, learner)
             predictor = (self._automatic(outcomes) or oracle).train(problem, seed)
+            self.outcomes_ = outcomes.assessed(predictor, problem)
             history = History.of(outcomes, problem, seed) if learner.can_update else None
             width = problem.X.shape[-1]
         self.progress_ = Progress(

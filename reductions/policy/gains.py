@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,25 +10,29 @@ import numpy as np
 from attrs import evolve, frozen
 
 from reductions._text import cell, table
-from reductions.core import Array, InputError, divide, sum_by
+from reductions.core import Array, Features, InputError, divide, sum_by, tables_of, with_tables
 from reductions.core.checks import is_count
 from reductions.data.dask_partitions import in_memory
-from reductions.data.labels import places_of, with_more
-from reductions.data.masks import ALL
-from reductions.data.partitions import Partitions
+from reductions.data.menus import Menu
+from reductions.data.partitions import Batch, Partitions
 from reductions.evaluation.decisions import Decisions, hashed_for, require_held_out
 from reductions.evaluation.intervals import Estimate
+from reductions.evaluation.log import Part
 from reductions.evaluation.off_policy import Options, has_rows, whole_log
 from reductions.evaluation.report import as_warnings, counted, paragraphs, standing
+from reductions.evaluation.spaces import LoggedOutcomes, fitted_outcomes
 from reductions.evaluation.warnings import about, require_possible
-from reductions.policy.budgets import Upgrades, actions_of, as_costs, fixed_draws, scores_of
+from reductions.policy.budgets import allowed_by_log, menu_of
+from reductions.policy.campaigns import Campaign, Plan, draw, fixed_draws
+from reductions.policy.shares import shares_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_STEPS = 1000
 _MOST_MIXED = 16
-"""With more actions than this, random targeting is drawn, so as not to fill a table of them."""
+"""A row with more possible actions than this draws one, so as not to fill a table of them."""
+_SHOWN = 10
 
 
 @frozen
@@ -36,7 +41,7 @@ class GainPoint:
 
     Attributes:
         budget: The most that the mean cost a row could be.
-        spending: The mean cost a row of the actions that `allocate` gives for it.
+        spending: The mean cost a row of the actions that `allocate` gives for it, on average.
         shares: The share of the rows that gets each action, by its label as text.
         value: The mean reward of those actions. Their cost is not taken off.
         random: That of the same actions handed out at random, for the same cost.
@@ -115,7 +120,8 @@ class GainCurve:
         ]
         notes = ["At random: the same actions, at the same cost, given to rows drawn at random."]
         if point := self.at_budget:
-            shares = ", ".join(f"{cell(name)} {share:.1%}" for name, share in point.shares.items())
+            largest = [f"{cell(name)} ({share:.1%})" for name, share in point.shares.items()]
+            shares = ", ".join(largest[:_SHOWN]) + " and so on" * (len(largest) > _SHOWN)
             notes.append(
                 f"* With {point.budget:g} a row to spend, the policy is {standing(point.gain)} "
                 f"random targeting. It gives {shares}. One more unit of cost is predicted to bring "
@@ -136,6 +142,8 @@ def gain_curve(
     costs: Any,
     *,
     budget: float | None = None,
+    allowed: Any = None,
+    epsilon: float = 0.0,
     steps: int = 10,
     reward_model: Any = "ridge",
     reward_range: tuple[float, float] | None = None,
@@ -146,10 +154,13 @@ def gain_curve(
 
     Args:
         policy: A fitted policy, or a table of predicted rewards, as for `allocate`.
-        X: The features of logged rows that it was not fitted on.
+        X: The features, or `Candidates`, of logged rows that it was not fitted on.
         y: Their `feedback`. Each row gets one of the actions that it allowed.
         costs: What each action costs, as for `allocate`.
         budget: A mean cost a row to add to the curve, and to report on.
+        allowed: In place of the log's own. A policy that learned from masks needs these, or
+            ``"all"``, if the log has none.
+        epsilon: How much the campaign explores, as for `allocate`. Values and spending include it.
         steps: Into how many equal steps the range of spending is cut.
         reward_model: As in `evaluate`.
         reward_range: As in `evaluate`.
@@ -170,69 +181,85 @@ def gain_curve(
     """
     if not is_count(steps) or steps > _MOST_STEPS:
         raise InputError(f"steps must be a whole number from 1 to {_MOST_STEPS}, not {steps!r}")
-    given, own = in_memory(X, y, sample_weight, "a gain curve"), actions_of(policy)
+    given, known = in_memory(X, y, sample_weight, "a gain curve"), fitted_outcomes([policy])
     outcomes, rows = whole_log(given, None, [policy])
-    actions = with_more(outcomes.require_choices("a gain curve"), own, ordered=False)
     require_held_out(policy, hashed_for(policy, rows), "policy")
-    place, mask = places_of(own, actions), evolve(outcomes, classes=actions).mask(rows.y)
-    scores = scores_of(policy, given.X, ALL if mask is None else mask[:, place])
-    if len(scores) != len(rows):
-        raise InputError(f"the log has {len(rows)} rows, but the policy scores {len(scores)}")
-    options = Options("dr", reward_model, None, reward_range, actions, random_state)
+    menu = menu_of(policy, given.X, costs, allowed_by_log(policy, outcomes, rows.y, allowed))
+    if len(menu) != len(rows):
+        raise InputError(f"the log has {len(rows)} rows, but the policy scores {len(menu)}")
+    bandwidth = known[0].bandwidth_for(is_shared=False) if known else None
+    actions = outcomes.settings.get("actions")
+    options = Options("dr", reward_model, None, reward_range, actions, random_state, bandwidth)
     table_of_rewards = {"reward_model": reward_model} if has_rows(reward_model) else {}
-    estimator = options.estimator(Partitions([evolve(given, others=table_of_rewards)]), {})
-    counts, costs = rows.weights > 0, np.broadcast_to(as_costs(costs, own, len(rows)), scores.shape)
-    mass, scores, costs = rows.weights[counts] / rows.weights.sum(), scores[counts], costs[counts]
-    upgrades, notes = Upgrades.of(scores, costs, mass), {}
+    posed = options.posed(Partitions([evolve(given, others=table_of_rewards)]), {}, menu.names)
+    estimator, counts, notes = posed.estimator(), np.flatnonzero(rows.weights), {}
+    campaign = Campaign(menu.take(counts), epsilon, weight=rows.weights[counts])
+    decide = partial(_decisions, posed.outcomes, _without_features(rows.X)[counts], campaign.menu)
 
     def point(limit: float) -> GainPoint:
-        bought, action = upgrades.affordable(limit), upgrades.actions(limit)
-        shares, spent = sum_by(action, mass, len(own)), float(upgrades.spending[bought])
-        chances = _at_random(shares, spent, scores > -np.inf, costs, upgrades.cheapest, mass)
-        targeted, random = Decisions.certain(place[action]), _as_decisions(chances, place)
-        policies = {"policy": lambda _: targeted, "random": lambda _: random}
+        plan = campaign.plan(limit)
+        policies = {
+            "policy": partial(decide, plan.chances),
+            "random": partial(decide, campaign.mixed(_at_random(campaign, plan))),
+        }
         found = estimator.judge(policies, [("policy", "random")])
         require_possible(found, ["policy"])
         notes[limit] = tuple(about(found, "policy"))
+        shares = shares_of(*plan.weighted_actions(campaign.mass), next(iter(known), None))
         return GainPoint(
             float(limit),
-            spent,
-            {str(name): float(share) for name, share in zip(own, shares, strict=True) if share},
+            plan.spending,
+            {str(name): share for name, share in shares.items()},
             found.value("policy"),
             found.value("random"),
             found.lift("policy", "random"),
-            float(np.append(upgrades.rate, 0)[bought]),
+            plan.rate,
         )
 
-    grid = np.unique(np.linspace(upgrades.spending[0], upgrades.spending[-1], steps + 1))
+    grid = np.unique(np.linspace(*campaign.budgets(), steps + 1))
     asked = None if budget is None else point(budget)
     near = np.ptp(grid) / steps / 4  # The budget asked about stands in for a neighbour this close.
-    points = [point(each) for each in grid if not asked or abs(each - asked.spending) > near]
-    points = sorted([*points, asked] if asked else points, key=lambda each: each.budget)
+    others = [each for each in grid if not asked or abs(each - min(asked.budget, grid[-1])) > near]
+    points = sorted([*map(point, others), *filter(None, [asked])], key=lambda each: each.budget)
     warnings = notes[(asked or points[-1]).budget]
-    return GainCurve(tuple(points), asked, len(mass), estimator.log.groups, warnings)
+    return GainCurve(tuple(points), asked, len(counts), estimator.log.groups, warnings)
 
 
-def _at_random(
-    shares: Array, spent: float, allowed: Array, costs: Array, cheapest: Array, mass: Array
-) -> Array:
-    """Each row's chance of each action, when those are handed out in these shares."""
-    least = 1.0 * (np.arange(len(shares)) == cheapest[:, None])
-    chances = allowed * divide(shares, mass @ allowed)
+def _at_random(campaign: Campaign, plan: Plan) -> Array:
+    """Each row's chance of each option, when the plan's are handed out at random for their cost."""
+    menu, mass, rows = campaign.menu, campaign.mass, np.arange(len(campaign.menu))
+    # The options of a selection, such as a higher dose, are alike from row to row by their place.
+    sorts = menu.codes if menu.is_complete else np.indices(menu.codes.shape)[1]
+    given = sum_by(sorts[rows, plan.best], mass, sorts.max() + 1)
+    offered = sum_by(sorts.ravel(), (mass[:, None] * menu.is_open).ravel(), len(given))
+    chances = menu.is_open * divide(given, offered)[sorts]
+    least = menu.certain(campaign.upgrades.cheapest)
     chances = divide(chances, total := chances.sum(axis=1, keepdims=True)) + least * (total == 0)
-    base, cost = (mass @ (each * costs).sum(axis=1) for each in (least, chances))
+    spent, cost = campaign.cost(menu.certain(plan.best)), campaign.cost(chances)
     if np.isclose(cost, spent, atol=0):
         return np.asarray(chances)
-    # Masks, or costs by row, make it cost more or less, so fewer or more rows leave the cheapest.
-    scale = min(divide(spent - base, cost - base), divide(1, (least - chances).max()))
-    return np.asarray(least + scale * (chances - least)).clip(min=0)
+    # Masks, or costs by row, make it cost more or less. Some rows then go to the cheapest, or to
+    # the dearest of the actions that are handed out.
+    dearest = np.where(menu.is_open & (given[sorts] > 0), menu.costs, -np.inf).argmax(axis=1)
+    other = least if cost > spent else menu.certain(dearest)
+    share = divide(spent - cost, campaign.cost(other) - cost).clip(0, 1)
+    return np.asarray(chances + share * (other - chances))
 
 
-def _as_decisions(chances: Array, place: Array) -> Decisions:
-    """``place`` has each column's action. If there are many, each row draws one."""
-    if np.count_nonzero(chances.any(axis=0)) > _MOST_MIXED:
-        below = chances.cumsum(axis=1)
-        drawn = below > fixed_draws().random((len(below), 1)) * below[:, -1:]
-        return Decisions.certain(place[drawn.argmax(axis=1)])
-    rows, columns = np.nonzero(chances := chances[:, place.argsort()])
-    return Decisions(rows, np.sort(place)[columns], chances[rows, columns])
+def _without_features(X: Features) -> Features:
+    """What is needed to tell a row's actions apart."""
+    return with_tables(X, [np.zeros((len(Batch(each)), 0)) for each in tables_of(X)])
+
+
+def _decisions(
+    outcomes: LoggedOutcomes, X: Features, menu: Menu, chances: Array, part: Part
+) -> Decisions:
+    """Those of a policy with these chances of each option."""
+    if not menu.is_complete or np.count_nonzero(chances, axis=1).max() > _MOST_MIXED:
+        drawn = menu.actions(draw(chances, fixed_draws()))
+        return part.space.decisions(outcomes.places(drawn, X, "the policy's action"))
+    rows, options = np.nonzero(chances)
+    labels = menu.names[menu.codes[rows, options]]
+    answers = outcomes.places(labels, X[rows], "the policy's action")
+    keys, entry = np.unique(rows * part.log.k + answers, return_inverse=True)
+    return Decisions(*np.divmod(keys, part.log.k), np.bincount(entry, chances[rows, options]))

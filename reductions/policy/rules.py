@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import asdict, frozen
 
 from reductions._text import table
-from reductions.core import Array, ChainError, InputError, InverseReduction, Multiclass, Predictor
+from reductions.core import Array, ChainError, Features, InputError, Multiclass, tables_of
 from reductions.data.column_encoders import Meaning
 from reductions.data.encoder import Encoder
-from reductions.data.features import as_features, column_names
-from reductions.data.labels import as_labels, distinct, positions
+from reductions.data.features import as_features, beside, column_names
+from reductions.data.labels import as_labels, factorized
+from reductions.evaluation.effects import rows_in, tree_in
+from reductions.evaluation.intervals import Estimate
+from reductions.evaluation.report import paragraphs
 from reductions.model.model import Model
-from reductions.plugins.learners import Rules, RuleTrees
+from reductions.plugins.learners import Rules
 
 _Range = tuple[float, float]
+_MOST_ACTIONS = 32
+"""The closest rules name only the commonest."""
 
 
 @frozen
@@ -30,12 +35,17 @@ class Rule:
         action: In the log's own labels.
         share: Of the training rows, by weight.
         columns: Those that the condition names.
+        alternative: The next best action for these rows, if there is an ``effect``.
+        effect: How much more ``action`` earns than that, a row, on those that allow both. It has a
+            ``value`` and a 95% ``interval``, or is ``None`` where no log shows it.
     """
 
     condition: str
     action: Any
     share: float
     columns: tuple[str, ...]
+    alternative: Any = None
+    effect: Estimate | None = None
 
 
 @frozen(repr=False)
@@ -45,10 +55,12 @@ class RuleSet:
     Args:
         rules: The rules, one for each leaf of the tree.
         is_masked: Whether rows may bar a rule's action. They then get the best that they allow.
+        is_held_out: Whether the effects are from rows that had no part in choosing the rules.
     """
 
     rules: tuple[Rule, ...]
     is_masked: bool = False
+    is_held_out: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -57,7 +69,7 @@ class RuleSet:
 
     def to_dict(self) -> dict[str, Any]:
         """The rules as JSON values."""
-        return {"rules": [asdict(rule) for rule in self]}
+        return {"rules": [asdict(r) | {"effect": r.effect and r.effect.to_dict()} for r in self]}
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)
@@ -69,50 +81,117 @@ class RuleSet:
         return self.rules[index]
 
     def __str__(self) -> str:
-        rows = [[rule.condition, str(rule.action), f"{rule.share:.1%}"] for rule in self]
-        note = "\n\nA row that does not allow its rule's action gets the best that it does allow."
-        return table(["if", "then", "training rows"], rows) + note * self.is_masked
+        header, notes = ["if", "then", "rows"], []
+        rows = [[rule.condition, _action(rule.action), f"{rule.share:.1%}"] for rule in self]
+        if any(rule.effect for rule in self):
+            header += ["instead of", "effect", "95% interval"]
+            for row, rule in zip(rows, self, strict=True):
+                row += (
+                    [_action(rule.alternative), *rule.effect.cells()] if rule.effect else [""] * 3
+                )
+            notes.append("An effect is the reward that a row gains by its rule's action.")
+            if not self.is_held_out:
+                notes[0] += " These rows also chose the rules, so the intervals are widened."
+        if self.is_masked:
+            notes.append(
+                "A row that does not allow its rule's action gets the best that it allows."
+            )
+        return "\n\n".join(filter(None, [table(header, rows), paragraphs(notes)]))
 
     __repr__ = __str__
 
 
-def rules_of(model: Model, names: Sequence[str] | None = None) -> RuleSet:
-    """Those of a fitted model whose learner is one tree. By default, columns keep their names."""
-    encoder, actions = model.encoder_, model.outcomes_.require_choices("a set of rules")
-    width, names = encoder.width or 0, encoder.names if names is None else names
-    return read_rules(
-        model.predictor_, encoder.meanings(width), column_names(width, names), actions
-    )
+@frozen(eq=False)
+class Tree:
+    """The ``leaves`` of a tree, and what its features and its choices are called."""
 
+    leaves: Sequence[Any]
+    meanings: Sequence[Meaning]
+    names: Sequence[str]
+    actions: Array
+    is_masked: bool = False
 
-def read_rules(
-    predictor: Predictor, meanings: Sequence[Meaning], names: Sequence[str], actions: Array
-) -> RuleSet:
-    """The rules of the tree that a fitted chain ends in, whose features have these meanings."""
-    is_masked = False
-    while isinstance(predictor, InverseReduction):
-        if getattr(predictor.reduction, "masked", False):  # The mask comes before the features.
-            flags = [Meaning(len(names) + place, flag="allowed") for place in range(len(actions))]
-            meanings, names, is_masked = [*flags, *meanings], [*names, *map(str, actions)], True
-        elif not predictor.reduction.keeps_answers:
-            break
-        predictor = predictor.solutions[0].predictor
-    if not isinstance(predictor, RuleTrees):
-        raise ChainError(
-            'this policy is not one tree of rules; fit PolicyLearner(estimator="rules") without a '
-            "chain, or see rd.describe(policy, X) for the columns that drive any policy"
-        )
-    rules = []
-    for leaf in predictor.leaves():
+    @classmethod
+    def of(cls, model: Model, names: Sequence[str] | None = None) -> Tree | None:
+        """That of a fitted model, if it is one. By default, columns keep their names."""
+        if (found := tree_in(model.predictor_, model.outcomes_.classes)) is None:
+            return None
+        encoder, actions = model.encoder_, found.actions
+        names = column_names(width := encoder.width or 0, encoder.names if names is None else names)
+        meanings = [Meaning(width + place, flag="allowed") for place in range(found.flags)]
+        meanings += encoder.meanings(width)
+        is_masked = getattr(model.outcomes_, "is_masked", False) or bool(found.flags)
+        return cls(found.leaves, meanings, [*names, *map(str, actions)], actions, is_masked)
+
+    @classmethod
+    def closest(
+        cls, actions: Any, X: Any, depth: int, names: Any, more: Mapping[str, Array] = {}
+    ) -> tuple[Tree, Features, float]:
+        """To some ``actions``, with its features, and the share of rows on which it agrees.
+
+        It may name ``more`` columns. One of True and False says whether an action is allowed.
+        """
+        actions, X = as_labels(actions, "the action"), tables_of(as_features(X))[0]
+        if len(actions) != X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows, but there are {len(actions)} actions")
+        (encoder, features), width = Encoder().fit(X), X.shape[1]
+        names = column_names(width, getattr(X, "columns", None) if names is None else names)
+        meanings = encoder.meanings(width) + [
+            Meaning(width + place, flag="allowed" if column.dtype == bool else None)
+            for place, column in enumerate(more.values())
+        ]
+        if more:
+            features = beside(
+                {"context": features, "more": 1.0 * np.column_stack([*more.values()])}
+            )
+        label, labels = commonest(actions, _MOST_ACTIONS)
+        problem = Multiclass.from_sample(features, label=label.clip(0), k=max(len(labels), 2))
+        tree: Any = Rules(depth).train(problem.take(label >= 0), 0)
+        agreement = float(np.mean(tree.predict(problem.query) == label))
+        shares = [rows_in(leaf, features).mean() for leaf in tree.leaves()]
+        leaves = [
+            leaf._replace(share=float(share), scores=leaf.scores[: len(labels)])
+            for leaf, share in zip(tree.leaves(), shares, strict=True)
+        ]
+        return cls(leaves, meanings, [*names, *more], labels), features, agreement
+
+    def rules(self, effects: Array | None = None, is_held_out: bool = False) -> RuleSet:
+        """With any `effects_of` its leaves."""
+        effects = np.full((len(self.leaves), 4), np.nan) if effects is None else effects
+        rules = map(self._rule, self.leaves, effects.tolist())
+        return RuleSet(tuple(rules), self.is_masked, is_held_out)
+
+    def _rule(self, leaf: Any, figures: list[float]) -> Rule:
         tests: dict[str, list[tuple[Meaning, _Range]]] = defaultdict(list)
         for feature, span in leaf.ranges.items():
-            tests[meanings[feature].subject(names)].append((meanings[feature], span))
+            tests[self.meanings[feature].subject(self.names)].append((self.meanings[feature], span))
         condition = " and ".join(_condition(subject, own) for subject, own in tests.items())
-        columns = tuple(dict.fromkeys(names[meanings[feature].column] for feature in leaf.ranges))
-        rules.append(
-            Rule(condition or "always", actions.tolist()[leaf.choice], leaf.share, columns)
+        columns = dict.fromkeys(self.names[self.meanings[each].column] for each in leaf.ranges)
+        actions, (other, value, low, high) = self.actions.tolist(), figures
+        effect = () if np.isnan(other) else (actions[int(other)], Estimate(value, (low, high)))
+        return Rule(condition or "always", actions[leaf.choice], leaf.share, (*columns,), *effect)
+
+
+def commonest(actions: Array, most: int) -> tuple[Array, Array]:
+    """Each action's place among the commonest, or −1, and those, in order."""
+    codes, labels = factorized(actions)
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    place = order.argsort()[codes]
+    return np.where(place < most, place, -1), labels[order[:most]]
+
+
+def rules_of(model: Model, names: Sequence[str] | None = None) -> RuleSet:
+    """Those of a fitted model whose learner is one tree, with their effects in training."""
+    if (tree := Tree.of(model, names)) is None:
+        raise ChainError(
+            'this policy is not one tree of rules; fit PolicyLearner(estimator="rules") without a '
+            "chain, or see rd.describe(policy, X, y) for the rules that come closest to any policy"
         )
-    return RuleSet(tuple(rules), is_masked)
+    return tree.rules(getattr(model.outcomes_, "effects", None))
+
+
+def _action(label: Any) -> str:
+    return f"{label:.6g}" if isinstance(label, float) and label % 1 else str(label)
 
 
 def _condition(name: str, tests: list[tuple[Meaning, _Range]]) -> str:
@@ -150,20 +229,12 @@ def closest_rules(
 
     Args:
         actions: One for each row.
-        X: The features that the rules may name.
+        X: The features that the rules may name. Of `Candidates`, those are the contexts.
         depth: The most conditions in a rule.
         names: What to call the columns. By default a frame's own names, or ``x0``, ``x1``, ...
 
     Returns:
         The rules, and the share of the rows to which they give the same action.
     """
-    actions, X = as_labels(actions, "the action"), as_features(X)
-    if len(actions) != X.shape[0]:
-        raise InputError(f"X has {X.shape[0]} rows, but there are {len(actions)} actions")
-    (encoder, encoded), labels = Encoder().fit(X), distinct(actions)
-    label = positions(actions, labels, "the action")
-    problem = Multiclass.from_sample(encoded, label=label, k=max(len(labels), 2))
-    tree, width = Rules(depth).train(problem, 0), X.shape[1]
-    names = column_names(width, getattr(X, "columns", None) if names is None else names)
-    rules = read_rules(tree, encoder.meanings(width), names, labels)
-    return rules, float(np.mean(tree.predict(problem.query) == label))
+    tree, _, agreement = Tree.closest(actions, X, depth, names)
+    return tree.rules(), agreement

@@ -105,6 +105,7 @@ TAGS = {
     **_tags("outcomes", "plugins.outcomes.vectors", "LabelSets Numbers"),
     **_tags("outcomes", "plugins.outcomes.losses", "FBetaSets OrderedClasses TableClasses"),
     **_tags("outcomes", "plugins.outcomes.actions", "FixedActions"),
+    **_tags("outcomes", "plugins.outcomes.by_name", "ByName"),
     **_tags("outcomes", "plugins.outcomes.candidates", "OfferedActions"),
     **_tags("outcomes", "plugins.outcomes.continuous", "NumericActions"),
     **_tags("outcomes", "plugins.outcomes.slates", "Slates WholeSlates"),

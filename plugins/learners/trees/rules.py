@@ -30,11 +30,13 @@ class Leaf(NamedTuple):
             below the second. Either may be infinite.
         choice: The choice of least cost.
         share: The region's share of the training mass.
+        scores: Minus the mean cost of each choice there.
     """
 
     ranges: dict[int, tuple[float, float]]
     choice: int
     share: float
+    scores: Array
 
 
 @frozen(eq=False)
@@ -50,7 +52,8 @@ class RuleTrees(Predictor):
     shares: Array
 
     def predict(self, query: Query) -> Array:
-        return np.asarray(self.scores(query).argmax(axis=1))
+        allowed = True if query.allowed is None else query.allowed
+        return np.asarray(np.where(allowed, self.scores(query), -np.inf).argmax(axis=1))
 
     def scores(self, query: Query) -> Array:
         scores = np.zeros((len(query), self.trees[0].values.shape[1]))
@@ -70,7 +73,8 @@ class RuleTrees(Predictor):
     ) -> Iterator[Leaf]:
         tree = self.trees[task]
         if (leaf := node - len(tree.thresholds)) >= 0:
-            yield Leaf(ranges, int(tree.values[leaf].argmax()), float(self.shares[task, leaf]))
+            scores = tree.values[leaf]
+            yield Leaf(ranges, int(scores.argmax()), float(self.shares[task, leaf]), scores)
             return
         column, threshold = int(tree.features[node]), float(tree.thresholds[node])
         if threshold == np.inf:
@@ -82,7 +86,9 @@ class RuleTrees(Predictor):
             *self._below(task, 2 * node + 2, {**ranges, column: (max(low, threshold), high)}),
         ]
         if len({each.choice for each in found}) == 1:
-            found = [Leaf(ranges, found[0].choice, sum(each.share for each in found))]
+            share = sum(each.share for each in found)
+            scores = divide(sum(each.share * each.scores for each in found), share)
+            found = [Leaf(ranges, found[0].choice, share, scores)]
         yield from found
 
 
@@ -94,6 +100,7 @@ class Rules(core.Oracle):
     (Athey and Wager, 2021). Each split is chosen for the cost that it saves together with the best
     splits just below it, so it also finds columns that matter only in pairs. Thresholds are round
     numbers, at most 128 to a column. Of a sparse ``X``, the 1,000 fullest columns are used.
+    Where rows allow only some choices, a leaf ranks each by the rows that allow it.
 
     Args:
         depth: The most conditions in a rule, from 1 to 8. There are at most ``2**depth`` rules.
@@ -120,7 +127,7 @@ class Rules(core.Oracle):
     )
     min_share: float = field(default=0.01, validator=_share)
     significance: float = field(default=0.05, validator=_share)
-    needs_numbers = takes_sparse = True
+    needs_numbers = takes_sparse = respects_allowed = True
 
     def train(self, problem: core.Problem, seed: int) -> Predictor:
         if not isinstance(problem, Choice):
@@ -139,6 +146,11 @@ class Rules(core.Oracle):
     def _fit(self, X: core.Features, table: Choice) -> tuple[TreeArrays, Array]:
         costs = np.column_stack([table.loss(np.full(len(table), c)) for c in range(table.k)])
         weight = divide(table.mass, table.mass.sum())
+        allowed = getattr(table, "allowed", None)
+        counted = weight[:, None] * (1.0 if allowed is None else allowed)
+        if allowed is not None:  # Splits are judged as if a barred choice led to the usual best.
+            instead = np.where(allowed, _mean_costs(costs, counted), np.inf).argmin(axis=1)
+            costs = np.where(allowed, costs, costs[np.arange(len(costs)), instead, None])
         level = 1.0 if table.exact else self.significance
         nodes, tests = [np.arange(len(table))], []
         for depth in range(self.depth, 0, -1):
@@ -152,8 +164,18 @@ class Rules(core.Oracle):
                 tests.append(test)
                 nodes += [rows[~right], rows[right]]
         shares = np.array([weight[rows].sum() for rows in nodes])
-        scores = divide(np.array([-weight[rows] @ costs[rows] for rows in nodes]), shares[:, None])
+        scores = -np.array([_mean_costs(costs[rows], counted[rows]) for rows in nodes])
         return full_trees([tests], scores[None], X.shape[1]), shares
+
+
+def _mean_costs(costs: Array, weight: Array) -> Array:
+    """Each choice's, by the rows' weights for it. One without any is dearer than the rest."""
+    total = np.broadcast_to(weight.sum(axis=0), costs.shape[1])
+    means = divide((weight * costs).sum(axis=0), total)
+    if total.all() or not total.any():
+        return means
+    dearest = means[total > 0].max()
+    return np.where(total > 0, means, dearest + 1e-6 * (1 + abs(dearest)))
 
 
 class _Search:

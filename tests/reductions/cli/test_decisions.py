@@ -92,7 +92,7 @@ def test_a_model_from_python_meets_its_own_labels_in_a_baseline():
     ("command", "message"),
     [
         ("predict m log.csv --budget 1", "go together"),
-        (f"predict m log.csv {COSTS} --budget 1 --top 2", "neither"),
+        (f"predict m log.csv {COSTS} --budget 1 --top 2", "not both"),
         ("predict m log.csv --action-costs e-mail=1 --budget 1", "every action"),
         ("gain m log.csv", "what each action costs"),
         ("gain m log.csv --action-costs e-mail:1", "such as mail=0.4"),

@@ -164,10 +164,10 @@ def test_mistakes(options, message):
     assert message in run(f"train log.csv {ITEMS} -o m {options}", 2)
 
 
-@pytest.mark.parametrize("command", ["describe", "gain --action-costs s=1"])
-def test_other_commands_refuse_candidates(command):
+def test_candidates_without_tags_are_described_but_have_no_costs():
     run("train log.vw --learner ridge -o m")
-    assert "not for a choice among candidates" in run(f"{command} m log.vw", 2)
+    assert run("describe m log.vw")["drivers"][0]["changed"] > 0
+    assert "line 1: a candidate has no tag" in run("gain --action-costs s=1 m log.vw", 2)
 
 
 @pytest.mark.slow

@@ -227,3 +227,23 @@ def test_messages_name_the_cause_and_the_way_out():
     assert re.search("line 42: '4; 8'.*--text", run("train a.csv --label y -o m", 2).output)
     with pytest.raises(rd.RowError, match="row 1: the reward is 1000"):
         rd.feedback(["a", "b"], [1, 10**400], 0.5)
+
+
+def test_a_policy_that_learned_from_masks_spends_no_budget_without_them():
+    X, can = INCOME[:, None], np.column_stack([ACTION == "a", ACTION != "c", ACTION == "c"])
+    can[::2] = True
+    y = rd.feedback(ACTION, WON, 1 / can.sum(axis=1), allowed=can)
+    policy, costs = rd.PolicyLearner(estimator="ridge").fit(X, y), {"a": 1, "b": 0, "c": 0}
+    later, unmasked = X + 1, rd.feedback(ACTION, WON, 1 / 3)
+    for ask in (
+        lambda **how: rd.allocate(policy, later, costs, 0.3, **how),
+        lambda **how: rd.allocate(policy, dd.from_array(later), costs, 0.3, **how),
+        lambda **how: rd.gain_curve(policy, later, unmasked, costs, steps=1, **how),
+        lambda **how: rd.describe(policy, later, **how),
+        lambda **how: rd.describe(policy, later, unmasked, costs=costs, budget=0.3, **how),
+    ):
+        with pytest.raises(rd.InputError, match='give allowed="all"'):
+            ask()
+        ask(allowed="all")
+    assert (rd.allocate(policy, later, costs, 0.3, allowed="all") == "a").mean() == 0.3
+    assert can[rd.allocate(policy, later, costs, 0.3, allowed=can) == "a", 0].all()

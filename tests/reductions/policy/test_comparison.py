@@ -132,6 +132,12 @@ def test_an_impossible_pair_is_named_and_skipped(shop, is_log):
         rd.compare([candidates["rules"]], shop.X, y)
 
 
+def test_a_learner_that_cannot_take_the_rewards_is_skipped_too(shop):
+    y = rd.feedback(shop.y["action"], shop.y["reward"] * shop.X["spent"], 1 / 3)
+    with pytest.warns(rd.ReductionsWarning, match="logistic' is skipped: .* only of two"):
+        assert len(rd.compare(["logistic", "ridge"], shop.X, y).entries) == 1
+
+
 @pytest.mark.parametrize("late", [0, 10])
 def test_customers_by_months_hold_out_a_quarter(late):
     customer, month = np.divmod(np.arange(2000), 10)

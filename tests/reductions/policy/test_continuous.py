@@ -191,3 +191,83 @@ def test_scores_share_one_bandwidth():
     chosen = policy.set_params(actions=(10, 30)).fit(X, Y).predict(X)
     expected = np.mean(Y["reward"] * (abs(Y["action"] - chosen) <= 1) / (2 * Y["density"]))
     assert policy.score(X, Y) == pytest.approx(expected)
+
+
+def with_floors(n, seed=0):
+    """A price of 12 pays 1, and one of 26 pays 0.7. A row's floor is no feature."""
+    rng = np.random.default_rng(seed)
+    floor = np.where(rng.random(n) < 0.4, 10, rng.uniform(10, 28, n))
+    price = rng.uniform(floor, 30)
+    reward = two_peaks(price) + rng.normal(0, 0.1, n)
+    y = rd.feedback(price, reward, density=1 / (30 - floor), action_range=(floor, 30))
+    return rng.normal(size=(n, 1)), y
+
+
+def two_peaks(price):
+    return np.maximum(1 - abs(price - 12) / 5, 0.7 * (1 - abs(price - 26) / 5)).clip(0)
+
+
+@pytest.mark.parametrize(
+    ("chain", "learner"),
+    [
+        (None, "ridge"),
+        ("Smoothing(20, bandwidth=1) @ PartialRegression", "ridge"),
+        ("Smoothing(20, bandwidth=1) @ OffsetTree(offset='mean') @ Costing", "logistic"),
+        pytest.param(None, None, marks=pytest.mark.slow),
+    ],
+)
+def test_each_row_gets_the_best_price_above_its_floor(chain, learner, tmp_path):
+    X, y = with_floors(3000)
+    rd.save(rd.PolicyLearner(chain, learner, random_state=0).fit(X, y), tmp_path / "m")
+    policy, floors = rd.load(tmp_path / "m"), np.array([10, 17, 21, 29.9, 35])
+    prices = policy.predict(np.zeros((5, 1)), allowed=(floors, None))
+    np.testing.assert_allclose(prices, [12, 26, 26, 29.9, 35], atol=1.6)
+    assert (prices >= floors).all()
+    assert policy.predict([[0]], allowed="all") == pytest.approx(12, abs=1.6)
+    with pytest.raises(rd.InputError, match=r"allowed=\(low, high\)"):
+        policy.predict([[0]])
+
+
+def test_exploring_and_evaluating_keep_to_each_rows_range():
+    (X, y), floors = with_floors(2000), np.tile([10, 25.5], 20_000)
+    policy = rd.PolicyLearner(estimator="ridge").fit(X, y)
+    how = {"allowed": (floors, 30), "bandwidth": 1.5, "random_state": 0}
+    price, density = policy.decide(np.zeros((40_000, 1)), 0.3, **how)
+    assert (price >= floors).all()
+    assert (1 / density).reshape(-1, 2).mean(axis=0) == pytest.approx([20, 4.5], rel=0.04)
+
+    X, y = with_floors(4000, seed=1)
+    chosen = policy.predict(X, allowed=(y["low"], 30))
+    start, end = np.maximum(chosen - 1, y["low"]), np.minimum(chosen + 1, 30)
+    weight = ((start <= y["action"]) & (y["action"] <= end)) / (end - start) / y["density"]
+    by_weights = rd.evaluate(policy, X, y, "ips", bandwidth=1)
+    assert by_weights.value == pytest.approx(np.mean(weight * y["reward"]))
+    truth, result = (
+        two_peaks(np.linspace(start, end)).mean(),
+        rd.evaluate(policy, X, y, bandwidth=1),
+    )
+    assert truth - 0.06 < result.interval[0] < truth < result.interval[1] < truth + 0.06
+    assert result.warnings == ()
+    with pytest.raises(rd.RowError, match=r"baseline's action is 12\.0, but the actions run from"):
+        rd.evaluate(policy, X, y, baseline=12.0)
+
+
+def test_a_budget_buys_doses_where_they_pay_most():
+    """A dose d earns w·√d, so a mean of 2 goes as w²: 0.8 where w is 1, and 3.2 where it is 2."""
+    rng = np.random.default_rng(0)
+    worth, dose = rng.integers(1, 3, (4000, 1)), rng.uniform(0, 6, 4000)
+    y = rd.feedback(dose, worth[:, 0] * dose**0.5, density=1 / 6, action_range=(0, 6))
+    policy = rd.PolicyLearner(estimator="ridge").fit(worth[:2000], y[:2000])
+    doses = rd.allocate(policy, [[1], [2]] * 100, costs=0.5, budget=1)
+    assert doses.reshape(-1, 2).mean(axis=0) == pytest.approx([0.8, 3.2], abs=0.3)
+    assert 1.99 < doses.mean() <= 2
+    point = rd.gain_curve(policy, worth[2000:], y[2000:], 0.5, budget=1, steps=1).at_budget
+    expected = (0.8**0.5 + 2 * 3.2**0.5) / 2, 1.5 * (0.8**0.5 + 3.2**0.5) / 2
+    assert (point.value.value, point.random.value) == pytest.approx(expected, abs=0.08)
+
+
+def test_one_density_that_is_too_low_for_the_range_is_refused():
+    y = rd.feedback(Y["action"], Y["reward"], density=1 / 30)
+    for call in (rd.PolicyLearner(estimator="ridge").fit, lambda X, y: rd.evaluate(15.0, X, y)):
+        with pytest.raises(rd.InputError, match=r"too low for a range of 20.*--density"):
+            call(X, y)
