@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from functools import partial, reduce
 from math import prod
@@ -305,7 +306,9 @@ def _spell_product(style: Notation, number: float, powers: _Powers) -> str:
     fraction = size.limit_denominator(4096 if size < 10_000 else 16)  # A large one is near many.
     top, bottom = str(fraction.numerator), str(fraction.denominator)
     if abs(fraction - size) > 1e-12 * size or size > 1e12:
-        top, bottom = style.number(float(size)), "1"
+        upwards = Context(prec=4, rounding=ROUND_CEILING)  # So that a printed bound still holds.
+        rounded = upwards.create_decimal_from_float(number - 1e-12 * abs(number))
+        top, bottom = style.number(abs(float(rounded))), "1"
     ordered = sorted(powers, key=lambda factor: _alone(factor[0])._varies())
     text = _spell_factors(style, top, [(atom, power) for atom, power in ordered if power > 0])
     below = [(atom, -power) for atom, power in ordered if power < 0]

@@ -137,7 +137,7 @@ def explain(
         reg ≤ (k−1)·r
     """
     if hasattr(chain, "fit"):
-        chain, k, source = _of_model(getattr(chain, "model_", chain), k, source)
+        chain, k, source = _of_model(chain, k, source)
     chain = chain_with_files(chain)
     kind = source_kind(chain, source)
     k = size_for(chain, kind, k)
@@ -161,6 +161,9 @@ def explain(
 
 
 def _of_model(model: Any, k: int | None, source: Any) -> tuple[Any, int | None, Any]:
+    while hasattr(model, "steps"):  # A pipeline.
+        model = model.steps[-1][1]
+    model = getattr(model, "model_", model)
     if not (hasattr(model, "chain_") and hasattr(model, "outcomes_")):
         raise InputError(f"{type(model).__name__} is no fitted model; fit it, or explain a chain")
     own = getattr(model.predictor_, "k", 0)

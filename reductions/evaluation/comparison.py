@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -45,7 +46,7 @@ from reductions.model.model import Model, workers
 from reductions.model.nested import final_step, transformed, unwrap
 from reductions.plugins import learners
 from reductions.plugins.learners import as_oracle, cross_fit
-from reductions.registry import chain, installed
+from reductions.registry import chain, explain, installed
 
 _FEWEST_ROWS = 3
 _SUPERVISED_FOLDS = 5
@@ -77,7 +78,7 @@ def compare(
         random_state: Seeds the split and the fits.
 
     Returns:
-        A `Leaderboard` for a log, and otherwise a `Ranking`.
+        A `Leaderboard` for a log, and otherwise a `Ranking`. Both show each chain's bound.
     """
     if not is_count(max_rows) or max_rows < _FEWEST_ROWS:
         raise InputError(f"max_rows must be a whole number of at least 3, not {max_rows!r}")
@@ -114,7 +115,8 @@ def _leaderboard(named: Any, models: list[Model], seed: int, most: int, rows: Ba
     oracles = {name: _Refitted(each, rows, outcomes) for name, each in named.items()}
     fitted = _cross_fitted(oracles, log := selection.choosing, seed, FOLDS)
     actions = {name: each.predict(log.query) for name, each in fitted.items()}
-    return selection.leaderboard({name: oracles[name] for name in fitted}, actions)
+    board = selection.leaderboard({name: oracles[name] for name in fitted}, actions)
+    return evolve(board, bounds=_bounds(fitted))
 
 
 def _ranking(named: dict[str, Any], seed: int, rows: Batch) -> Ranking:
@@ -123,13 +125,25 @@ def _ranking(named: dict[str, Any], seed: int, rows: Batch) -> Ranking:
     rows, entries = evolve(rows, y=_sliceable(rows.y, len(rows))), {}
     every = Regression.from_sample(rows.X, target=np.zeros(len(rows)))  # Only its rows are used.
     oracles = {name: _Refitted(each, rows, None) for name, each in named.items()}
-    for name, each in _cross_fitted(oracles, every, seed, _SUPERVISED_FOLDS).items():
+    fitted = _cross_fitted(oracles, every, seed, _SUPERVISED_FOLDS)
+    for name, each in fitted.items():
         measured = each.ask(every.query, _Fitted.measures)
         entries[name] = estimates(summed({m: measured[m] for m in keys_of(measured)}, rows.weights))
     if len(kinds := {next(iter(measures)) for measures in entries.values()}) > 1:
         raise InputError(f"the candidates solve different problems, measured by {sorted(kinds)}")
     best_first = sorted(entries, key=lambda name: next(iter(entries[name].values())).value)
-    return Ranking(len(rows), {name: entries[name] for name in best_first})
+    return Ranking(len(rows), {name: entries[name] for name in best_first}, _bounds(fitted))
+
+
+def _bounds(fitted: Mapping[str, Any]) -> dict[str, str]:
+    """The bound of each candidate that is a chain, as `explain` gives it for its first fold."""
+    bounds = {}
+    for name, folds in fitted.items():
+        model = unwrap(folds.models[0].estimator)[1]
+        if isinstance(model, Model):
+            with suppress(InputError):  # Its chain may refuse the kind's typical problem.
+                bounds[name] = str(explain(model).bound)
+    return bounds
 
 
 def _cross_fitted(oracles: Mapping[str, Oracle], problem: Problem, seed: int, folds: int) -> Any:

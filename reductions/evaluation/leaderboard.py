@@ -5,7 +5,7 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from reductions._text import printable, table
 from reductions.evaluation.intervals import Estimate
@@ -44,6 +44,7 @@ class Leaderboard:
         held_out: The winner's evaluation on other rows. Quote this figure: the winner's own entry
             is optimistic, because it was picked for being high.
         blend: The members of the portfolio's blend, and their weights.
+        bounds: The regret bound of each candidate that is a chain, as text.
     """
 
     entries: tuple[Entry, ...]
@@ -53,6 +54,7 @@ class Leaderboard:
     reason: str
     held_out: Evaluation
     blend: tuple[tuple[str, float], ...] = ()
+    bounds: dict[str, str] = field(factory=dict, hash=False)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -74,6 +76,7 @@ class Leaderboard:
             "entries": [entry.to_dict() for entry in self.entries],
             "logging": self.logging.to_dict(),
             "blend": dict(self.blend),
+            "bounds": self.bounds,
             "held_out": self.held_out.to_dict(),
         }
 
@@ -84,6 +87,10 @@ class Leaderboard:
             for e in self.entries
         ]
         rows.append(["", "logging policy", *self.logging.cells(), "", ""])
+        if self.bounds:
+            header.append("bound")
+            for row in rows:
+                row.append(self.bounds.get(row[1], ""))
         notes = [f"* Chosen: {printable(self.winner)}, {self.reason}."]
         if self.blend:
             weights = ", ".join(f"{printable(name)} {weight:.2f}" for name, weight in self.blend)

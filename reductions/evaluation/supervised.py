@@ -54,10 +54,12 @@ class Ranking:
     Attributes:
         rows: How many rows were cross-validated.
         entries: Each candidate's measures, as in `Scores`, best candidate first.
+        bounds: The regret bound of each candidate that is a chain, as text.
     """
 
     rows: int
     entries: dict[str, dict[str, Estimate]]
+    bounds: dict[str, str] = attrs.field(factory=dict)
 
     @property
     def winner(self) -> str:
@@ -70,7 +72,7 @@ class Ranking:
             {"name": name} | {measure: each.to_dict() for measure, each in measures.items()}
             for name, measures in self.entries.items()
         ]
-        return {"winner": self.winner, "rows": self.rows, "entries": entries}
+        return {"winner": self.winner, "rows": self.rows, "entries": entries, "bounds": self.bounds}
 
     def __str__(self) -> str:
         main, *others = self.entries[self.winner]
@@ -79,6 +81,10 @@ class Ranking:
             [name, *measures[main].cells(), *(measures[other].value for other in others)]
             for name, measures in self.entries.items()
         ]
+        if self.bounds:
+            header.append("bound")
+            for row, name in zip(rows, self.entries, strict=True):
+                row.append(self.bounds.get(name, ""))
         return f"Candidates, cross-validated on {self.rows:,} rows\n\n{table(header, rows)}"
 
     __repr__ = __str__

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve
 
 from reductions.check.audit.arena import Subject, repeated
-from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, settings_of
+from reductions.check.proof.domains import Domain, Outcomes, OutOfReach, joined, settings_of
 from reductions.check.proof.recording import Recorder
 from reductions.check.proof.theorems import is_built_in, operator_of
 from reductions.core import (
@@ -46,11 +46,11 @@ def about_outcomes(domain: Domain, trace: Trace, with_values: bool) -> Iterator[
         f"{name} from {low:g} to {high:g}" if with_values or high != table.k - 1 else f"any {name}"
         for name, (low, high) in ranges.items()
     )
-    allowed = ", and every choice is allowed" * hasattr(table, "allowed")
-    yield (
-        f"Outcomes of the {table.kind} problem have {spans}{allowed}. What holds exactly at the "
-        "corners of that range holds between them too, near ties included."
-    )
+    allowed = ", and every choice is allowed" if hasattr(table, "allowed") else ""
+    stated = f"Outcomes of the {table.kind} problem have {spans}{allowed}."
+    if len(joined([domain.corners, domain.between]).distinct()) > len(domain.corners):
+        stated += " What holds exactly at the corners of that range holds between them too."
+    yield stated
     if not is_built_in(type(table)) and table.corners(table.k) is not None:
         yield f"Every outcome is a mixture of the kind's {len(domain.corners)} stated corners."
     if note := getattr(table, "corners_assume", None):

@@ -9,12 +9,18 @@ from reductions.core import Bound
 from reductions.core.notation import LATEX, latex_text
 
 if TYPE_CHECKING:
-    from reductions.check.proof.result import Part, Proof
+    from reductions.check.proof.result import Proof
 
-_NOTATION = r"""For one link, let $R$ and $E$ be the regret and the error of the problem that it
-makes, summed over subproblems and mass, and let $M$ be the mass of the problem that it is given.
-Regrets and masses add over contexts, and every bound below is concave and scales with them. So
-it is enough to consider one context, which is a mixture $\mu$ of outcomes."""
+_NOTATION = r"""Regret is the expected loss of an answer less that of the best answer in its
+context, and error the same against each outcome's own best answer. For one link, let $R$ and $E$
+be the regret and the error of the problem that it makes, summed over subproblems and mass, and let
+$M$ be the mass of the problem that it is given. These add over contexts, and every bound below is
+concave and scales with them. So it is enough to consider one context, which is a mixture $\mu$ of
+outcomes. The corners are the extreme outcomes, such as vectors of 0 and 1."""
+
+_CLOSING = r"""\smallskip\noindent Substituting each bound into the one before gives the theorem,
+since the source has $M\le1$, and the last link's $R$ and $E$ are its induced mass times the
+oracle's pooled regret and error. \hfill\rule{1ex}{1ex}"""
 
 _KNOCKOUT = r"""Call the regret of a game the expected loss of its winner less that of the better
 of its two players. At each node, the winner's loss exceeds the least loss of a leaf below it by
@@ -45,6 +51,10 @@ _LINEAR = r"""The decoder gives $Db+d$. At $b^*$ this is the expected target, bu
 is orthogonal to the range of $D$, and whose squared length is the floor. The rest of the regret is
 $M\,\|D(b-b^*)\|^2$, and exact elimination shows that $c\,\mathrm{diag}(s)-D^\top D$ is positive
 semidefinite for the constant $c$ that is used."""
+_MARGIN = r"""Let $\varphi$ be the loss of a margin, and let the two labels differ in probability by
+$\theta$. A score of the wrong sign has binary regret $\theta$, and costs at least $\varphi(0)$. So
+for every score $\alpha$ its regret is at least
+\[ \varphi(0)-\frac{1+\theta}2\varphi(\alpha)-\frac{1-\theta}2\varphi(-\alpha). \]"""
 _CODE = r"""The best estimates are $b^*=Ch$, where $h$ is the expected target. With
 $C^\top C=gI$ the decoder gives $C^\top b/g$, so its regret is
 $M\,\|C^\top(b-b^*)\|^2/g^2\le M\,\|b-b^*\|^2/g=R/g$. No subproblem's regret exceeds $B^2$ times its
@@ -67,13 +77,11 @@ ratio is checked under every oracle at every corner.""",
 any $n$ of them save no more than the first $n$. Let $G(a)$ be what the steps below an answer $a$
 save, so that $R\ge G(a')-G(a)$ for the given answer $a$ and any rival $a'$. It is checked at every
 corner that the loss of $a$ plus $c\,G(a)$ varies with $a$ by no more than the floor.""",
-    "margin": r"""Let $\varphi$ be the loss of a margin, and let the two labels differ in
-probability by $\theta$. A score of the wrong sign has binary regret $\theta$, and costs at
-least $\varphi(0)$. So for every score $\alpha$ its regret is at least
-$\varphi(0)-\frac{1+\theta}2\varphi(\alpha)-\frac{1-\theta}2\varphi(-\alpha)$. For the logistic
-loss, $\alpha=2\theta$ gives $\theta^2-\ln\cosh\theta\ge\theta^2/2$. For any other, $[0,1]$ is
-cut into intervals, each with its own $\alpha$, and the bound is checked at their ends with the
-losses rounded outwards. Between the ends it follows by convexity.""",
+    "margin": _MARGIN
+    + r""" The certificate cuts $[0,1]$ into intervals, each with its own $\alpha$, and the bound is
+checked at their ends with the losses rounded outwards. Between them it follows by convexity.""",
+    "logistic margin": _MARGIN
+    + r""" For the logistic loss, $\alpha=2\theta$ gives $\theta^2-\ln\cosh\theta\ge\theta^2/2$.""",
     "probability tree": r"""Let node $n$ be reached with probability $P_n$, and let its estimate be
 wrong by $e_n$. The estimated and the true distribution differ in $\ell_1$ by at most
 $2\sum_n P_n|e_n|$, and $\sum_n P_n$ is at most the depth. By the Cauchy--Schwarz inequality the
@@ -107,16 +115,17 @@ the mass $M$ of the context or, in a log that is not weighted, the share $1/k$ o
 
 def document(proof: Proof) -> str:
     """It needs no package, so it goes into any document as it is."""
-    size = r"every $k\ge2$" if proof.k == "all" else f"$k={proof.k}$"
-    chain = r" $\circ$ ".join(
-        rf"\textsf{{{latex_text(abridged(link))}}}" for link in proof.chain.links
-    )
+    size = r"every $k\ge2$, " if proof.k == "all" else f"$k={proof.k}$, "
+    chain = r" $\circ$ ".join(map(_named, proof.chain.links))
     subject = "error" if proof.bound.regret is None else "regret"
-    legend = [f"${LATEX.name(s.name)}$ is {latex_text(s.meaning)}" for s in proof.bound.symbols()]
+    meanings = {each.name: each.meaning for each in proof.bound.symbols()}
+    if meanings.pop("(k−1)", None):
+        meanings = {"k": "the number of classes or actions"} | meanings
+    legend = [f"${LATEX.name(name)}$ is {latex_text(text)}" for name, text in meanings.items()]
     lines = [
         r"\paragraph{Theorem.}",
-        f"For {size}, every distribution that meets the hypotheses below, and every oracle, the",
-        f"{subject} of {chain} satisfies",
+        f"For {'' if proof.k == 1 else size}every distribution that meets the hypotheses below,",
+        f"and every oracle, the {subject} of {chain} satisfies",
         rf"\[ {proof.bound.latex()}, \]",
         f"where {'; '.join(legend)}.",
     ]
@@ -128,24 +137,27 @@ def document(proof: Proof) -> str:
         *(rf"\item {latex_text(abridged(h))}" for h in proof.hypotheses),
     ]
     lines += [r"\end{enumerate}", r"\paragraph{Proof.}", _NOTATION]
+    given: dict[str, str] = {}
     for part in proof.evidence.parts:
-        lines += ["", *_argument(part)]
-    closing = r"""
-Substituting each bound into the one before gives the theorem, since $M\le1$ at the first link, and
-the last link's $R$ and $E$ are its induced mass times the oracle's pooled regret and error.
-\hfill\rule{1ex}{1ex}"""
-    return "\n".join([*lines, closing]) + "\n"
+        name = _named(part.links)
+        lines += ["", rf"\smallskip\noindent {name} has {_stated(part.bound)}."]
+        lines.append(_argument(part.rule, name, given))
+        if part.match and part.rule in ("knockout", "round robin"):
+            lines += ["", f"In one game, the match has {_stated(part.match.claim.bound())}."]
+            lines.append(_argument(part.match.rule, "the match", given))
+    return "\n".join([*lines, "", _CLOSING]) + "\n"
 
 
-def _argument(part: Part) -> list[str]:
-    lines = [
-        rf"\smallskip\noindent\textsf{{{latex_text(abridged(part.links))}}}: {_stated(part.bound)}."
-    ]
-    lines.append(ARGUMENTS[part.rule])
-    if part.match and part.rule in ("knockout", "round robin"):
-        lines.append(f"For one game, the match has {_stated(part.match.claim.bound())}.")
-        lines.append(ARGUMENTS[part.match.rule])
-    return lines
+def _named(links: object) -> str:
+    return rf"\textsf{{{latex_text(abridged(links))}}}"
+
+
+def _argument(rule: str, name: str, given: dict[str, str]) -> str:
+    """Each argument is given once. ``given`` notes for what."""
+    if rule in given:
+        return f"The argument is that for {given[rule]}."
+    given[rule] = name
+    return ARGUMENTS[rule]
 
 
 def _stated(bound: Bound) -> str:

@@ -16,8 +16,8 @@ _SIZES = np.concatenate([[0], _PLAIN, np.geomspace(1e-5, 30, 3000), [1e-12, 50, 
 _KNOTS = np.array([ZERO, *(rounded_up(Fraction(x), 4) for x in np.geomspace(1e-3, 0.99, 800)), ONE])
 
 
-def certify(recorder: Recorder) -> tuple[Claim, str]:
-    """The claim, and what it assumes."""
+def certify(recorder: Recorder) -> tuple[str, Claim, str]:
+    """The name of the argument, the claim, and what it assumes."""
     kind, domain = recorder.induced[0].kind, recorder.domain
     if recorder.cells != 1 or recorder.answers is None or len(recorder.answers) != 2:
         raise OutOfReach(f"a {kind} oracle has neither a few answers, squared loss nor a margin")
@@ -32,10 +32,9 @@ def certify(recorder: Recorder) -> tuple[Claim, str]:
         raise OutOfReach("a margin loss needs two labels, each of which one answer gets right")
     losses, growth = losses @ labels.T, growth @ labels.T
     mixed, found, grown = _tables(recorder, domain.between, scores, order)
-    is_mixed = np.allclose(found, losses @ mixed, 1e-11, 1e-13) and np.allclose(
-        grown, growth @ mixed
-    )
-    if not (is_mixed and np.allclose(mixed.sum(axis=0), domain.between.mass)):
+    is_mixed = np.allclose(found, losses @ mixed, 1e-11, 1e-13)
+    masses = [grown, mixed.sum(axis=0)], [growth @ mixed, domain.between.mass]
+    if not (is_mixed and np.allclose(*masses)):
         raise OutOfReach("off the corners, its losses are no mixture of the two labels'")
     # saved[sign, size, label] is how much less a score costs than 0 does.
     saved, noise = (losses[0] - losses).reshape(2, -1, 2), 4e-16 * abs(losses).reshape(2, -1, 2)
@@ -46,23 +45,23 @@ def certify(recorder: Recorder) -> tuple[Claim, str]:
     mass = max(small(each) or rounded_up(Fraction(each), 11) for each in growth.tolist())
     at_zero = losses[0].min() if losses.min() >= 0 else 0
     is_free = not recorder.once(domain.corners).total(lambda p: p.least_loss()).any()
-    error = (
-        small(1 / at_zero) or rounded_up(1 / Fraction(at_zero), 11) if at_zero and is_free else None
-    )
-    assumed = f"The answer is the score's sign. In the {kind} loss"
-    if np.allclose(losses, np.logaddexp(0, np.outer(scores, [-1, 1])), 1e-14, 0):
+    error = None
+    if at_zero and is_free:
+        error = small(1 / at_zero) or rounded_up(1 / Fraction(at_zero), 11)
+    assumed = "The answer is the score's sign, and"
+    if np.allclose(losses, np.logaddexp(0, np.outer(scores, [-1, 1])).clip(max=1e200), 1e-14, 0):
         # A score of 2θ saves θ² − ln cosh θ, which by its series is at least θ²/2.
-        return Claim(Fraction(2), mass, ZERO, True, error), f"{assumed}, ln(1 + exp(−margin))."
-    sides = [
-        (saved[s], noise[s]) if s == 0 else (saved[s, :, ::-1], noise[s, :, ::-1]) for s in (0, 1)
-    ]
-    assumed += ", a score of the wrong sign costs no less than 0 does, as in any convex one."
-    if all(slopes := [_slope(side[0]) for side in sides]):
-        return Claim(max(slopes), mass, error=error), assumed
+        claim = Claim(Fraction(2), mass, ZERO, True, error)
+        return "logistic margin", claim, f"{assumed} the loss is ln(1 + exp(−margin))."
+    assumed += f" under the {kind} loss the wrong sign costs no less than a score of 0."
+    sides = (saved[0], noise[0]), (saved[1, :, ::-1], noise[1, :, ::-1])
+    slopes = [_slope(side[0]) for side in sides]
+    if all(slopes):
+        return "margin", Claim(max(slopes), mass, error=error), assumed
     lines = [_lines(*side) for side in sides]
     c = rounded_up(max(_curvature(*each) for each in lines), 5)
     floor = max(margin_floor(*each, _KNOTS, c, root=True) for each in lines)
-    return Claim(c, mass, floor, True, error), assumed
+    return "margin", Claim(c, mass, floor, True, error), assumed
 
 
 def _tables(recorder: Recorder, outcomes: Outcomes, scores: Array, order: list[int]) -> list[Array]:

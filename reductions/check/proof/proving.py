@@ -214,7 +214,7 @@ class _Attempt:
             parts, declared = self._parts(_TESTED[-1], tested)
             short = next((k for k in sizes if self._falls_short(k, tested, parts)), None)
             reason = _first_shortfall(tested)
-            if short:
+            if short and not reason:
                 reason = f"at k = {short}, the declared bound does not follow"
             proof = Proof(self.subject.chain, "all", declared, True, "proved", reason)
             proof = self._certified(proof, tested[-1], parts, None, None, by_theorems=True)
@@ -380,10 +380,10 @@ def _composed(parts: list[Part]) -> Bound:
 
 
 def _first_shortfall(tested: list[Derivation]) -> str:
-    return next(
-        (f"at k = {k}, {d.shortfall}" for k, d in zip(_TESTED, tested, strict=True) if d.shortfall),
-        "",
-    )
+    for k, found in zip(_TESTED, tested, strict=True):
+        if found.shortfall:
+            return f"at k = {k}, {found.shortfall}"
+    return ""
 
 
 def _in_symbols(bound: Bound) -> Bound:

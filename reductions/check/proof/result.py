@@ -96,11 +96,9 @@ class Proof:
     @property
     def has_root(self) -> bool:
         """Whether the certified bound is a square root."""
-        return (
-            str(self.bound).startswith("reg ≤ √")
-            if self.constant is None
-            else self.evidence.claim.root
-        )
+        if self.constant is None:
+            return str(self.bound).startswith("reg ≤ √")
+        return bool(self.evidence.claim.root)
 
     @property
     def lower(self) -> Fraction | None:
@@ -168,9 +166,10 @@ class Proof:
 
     def __str__(self) -> str:
         declared = dict.fromkeys([str(self.declared), self.declared.spell(numeric=self.k != "all")])
-        note = ", with a better constant than declared" * self.improves
+        note = ", with a better constant than declared" if self.improves else ""
         facts = [("Declared", ", that is ".join(declared))]
-        facts += [("Certified", str(self.bound))] * bool(self.certificate)
+        if self.certificate:
+            facts.append(("Certified", str(self.bound)))
         if self.is_best:
             facts.append(("Constant", f"{self.constant}, which is the best: a witness needs it"))
         elif self.lower:

@@ -35,7 +35,7 @@ _COVERED: dict[type, str] = {
 """The links whose certificate on the corners covers all else that ``settle`` can give, and why."""
 _FOLLOWS_THE_RANGE = (
     "settles on the range of the training values alone, and that range holds every value. A "
-    "narrower range does not raise the bound, as was certified for two"
+    "narrower range does not raise the bound, as was certified on two such ranges"
 )
 
 

@@ -83,8 +83,8 @@ def certify(links: Link, domain: Domain, book: Book, most: float = QUICK) -> Ste
         tables = recorder.quadratic(domain.corners), recorder.quadratic(domain.between, True)
         return _regression(recorder, book, *tables, _decoder(recorder, tables[0]))
     if recorder.options is None:
-        claim, assumed = margins.certify(recorder)
-        return Step(recorder.settled, "margin", claim, domain, recorder.emitted, (assumed,))
+        rule, claim, assumed = margins.certify(recorder)
+        return Step(recorder.settled, rule, claim, domain, recorder.emitted, (assumed,))
     oracles = float(len(recorder.options)) ** min(recorder.cells, 100)
     is_one = len(links.links) == 1
     if count <= (MOST_INEQUALITIES if is_one else most) and oracles <= _MOST_ORACLES:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from attrs import frozen
+from attrs import evolve, frozen
 from faults import DoesNotFilter, scaled
 from new_kinds import Abstain
 from subtle_faults import too_hopeful
@@ -104,6 +104,39 @@ class WrongOnFullSets(Reduction[AnyOfASet, CostSensitive]):
         return Bound(regret=R)
 
 
+@frozen
+class HardCodesAHalf(rd.BinaryOffset):
+    """Right on rewards that span [0, 1], where the offset settles at ½."""
+
+    def gain(self, problem):
+        size = abs(problem.reward - 0.5) / problem.propensity
+        return np.sign(problem.reward - self.offset) * size
+
+
+@frozen
+class FailsInLateGames(rd.BinaryOffset):
+    def gain(self, problem):
+        return super().gain(problem) * np.where(problem.task < 2**15, 1, -1)
+
+
+@frozen
+class FailsOnSomeSeeds(rd.CostRegression):
+    def encode(self, problem, seed):
+        return super().encode(evolve(problem, costs=problem.costs * (seed % 23 != 3)), seed)
+
+
+@frozen
+class CapsWeights(rd.Costing):
+    def encode(self, problem, seed):
+        return evolve(problem, weight=problem.weight.clip(max=50)).folded()
+
+
+@frozen
+class WrapsHugeScores(rd.HingeLoss):
+    def sign(self, scores):
+        return ((scores > 0) & (scores < 1000)) * 1
+
+
 @pytest.mark.parametrize(
     ("chain", "k"),
     [
@@ -111,12 +144,17 @@ class WrongOnFullSets(Reduction[AnyOfASet, CostSensitive]):
         (undeclared(IgnoresPropensities), 2),
         (rd.Knockout(undeclared(IgnoresPropensities)), "all"),
         (rd.RoundRobin(undeclared(ClipsPropensities)), 1000),
+        (undeclared(HardCodesAHalf), 2),
+        (rd.Knockout(undeclared(FailsInLateGames)), 100),
+        (undeclared(FailsOnSomeSeeds), 3),
+        (rd.OffsetTree() @ undeclared(CapsWeights), 200),
+        (undeclared(WrapsHugeScores), 2),
         (ClaimsMasks(), 3),
         (WrongOnFullSets(), 6),
         (CountsInBytes(), "all"),
         (CountsInBytes(), 200),
         (DoesNotFilter(), 100),
-        (too_hopeful(rd.AllPairs, "Twelve", lambda k: k == 12), "all"),
+        (too_hopeful(rd.AllPairs, "AtOneSize", lambda k: k == 77), "all"),
         (scaled(rd.OffsetTree, "mass", 0.999)(), 1000),
     ],
     ids=str,

@@ -74,6 +74,8 @@ def test_inconsistency_comes_with_a_witness():
         ("AllPairs ∘ HingeLoss", 3, "reg ≤ 2·r"),
         ("AllPairs ∘ LogisticLoss", 3, "reg ≤ √(8·r)"),
         ("Probing(thresholds=8) ∘ Costing", None, "reg ≤ r + 1/256"),  # 1/(4T²)
+        ("Quanting(q=0.75, thresholds=4)", None, "reg ≤ 3·r/4 + 1/8"),  # max(q, 1−q), 1/(2T)
+        ("LabelTree", 3, "reg ≤ √(6·r)"),  # One level, whose estimates are clipped.
         ("ECOC", 4, "error ≤ 3·err"),  # 3 bits, at distance 2
         ("DoublyRobust ∘ FilterTree", 2, "reg ≤ 2·r"),
         ("ProbabilityTree", 3, "reg ≤ √(16·r)"),
@@ -210,6 +212,7 @@ class Idea(rd.AllPairs):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("certificate_only")
 def test_the_shell_on_a_file_that_is_not_installed(tmp_path, monkeypatch):
     def run(*arguments):
@@ -234,6 +237,7 @@ def test_the_shell_on_a_file_that_is_not_installed(tmp_path, monkeypatch):
     assert "line 2: ZeroDivisionError" in run("prove", "my idea.py:Idea").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("certificate_only")
 def test_verifying_needs_no_solver(tmp_path):
     rd.prove("AllPairs", 3).save(tmp_path / "p.json")

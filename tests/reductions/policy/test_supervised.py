@@ -45,3 +45,19 @@ def test_a_base_learner_among_the_candidates_for_a_log_is_taken_as_one():
     y = rd.feedback(action, action == np.arange(200) % 2, 0.5)
     board = rd.compare({"r": Ridge()}, np.tile(X, (10, 1)), y, random_state=0)
     assert board.held_out.value == pytest.approx(1, abs=0.1)
+
+
+def test_a_comparison_shows_the_bound_of_each_chain():
+    ranking = rd.compare([DummyClassifier(), "AllPairs"], X, list(SIDE), random_state=0)
+    assert ranking.bounds == {"AllPairs": "reg ≤ (k−1)·r"}
+    log = rd.feedback(np.arange(60) % 2, np.arange(60) % 3 > 0, 0.5)
+    board = rd.compare([rd.Model("OffsetTree ∘ Costing", "ridge")], np.zeros((60, 1)), log)
+    assert "reg ≤ (k−1)·r" in str(board)
+
+
+def test_a_fitted_model_is_explained_at_its_own_size():
+    model = rd.ReductionClassifier("AllPairs", "table")
+    with pytest.raises(rd.InputError, match="fit it"):
+        rd.explain(model)
+    found = rd.explain(make_pipeline(model).fit(np.eye(5), range(5)))
+    assert (found.k, found.subproblems, found.bound(1)) == (5, 10, 4)
