@@ -132,8 +132,11 @@ class Domain:
     def narrowed(self, ends: Sequence[float]) -> Domain:
         """With its rewards, costs or targets moved from their whole range to between ``ends``."""
         whole = range_of(self.corners.table)
-        both = self.corners, self.between
-        return Domain(*(evolve(each, table=with_range(each.table, ends, whole)) for each in both))
+        corners, between = (
+            evolve(each, table=with_range(each.table, ends, whole))
+            for each in (self.corners, self.between)
+        )
+        return Domain(corners, between)
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and the greatest entry of each of the kind's own columns."""
@@ -219,7 +222,7 @@ def _drawn(kind: Kind, k: int, draws: int) -> dict[str, Array]:
     rng = np.random.default_rng(0)
     parts = [kind.draw(np.arange(3 * k) % 3, k, rng) for _ in range(draws)]
     parameters = settings_of(kind.from_distribution(kind.typical(k)))
-    always = (name for name in parts[0] if all(np.ndim(part.get(name)) for part in parts))
+    always = (name for name in parts[0] if all(np.ndim(part.get(name, 0)) for part in parts))
     names = [name for name in always if name not in parameters or parameters[name] is None]
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 

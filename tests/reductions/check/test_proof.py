@@ -75,7 +75,7 @@ def test_inconsistency_comes_with_a_witness():
         ("AllPairs ∘ LogisticLoss", 3, "reg ≤ √(8·r)"),
         ("Probing(thresholds=8) ∘ Costing", None, "reg ≤ r + 1/256"),  # 1/(4T²)
         ("Quanting(q=0.75, thresholds=4)", None, "reg ≤ 3·r/4 + 1/8"),  # max(q, 1−q), 1/(2T)
-        ("LabelTree", 3, "reg ≤ √(6·r)"),  # One level, whose estimates are clipped.
+        ("LabelTree", 3, "reg ≤ 3·r"),  # A regression a label, whose estimates are clipped.
         ("ECOC", 4, "error ≤ 3·err"),  # 3 bits, at distance 2
         ("DoublyRobust ∘ FilterTree", 2, "reg ≤ 2·r"),
         ("ProbabilityTree", 3, "reg ≤ √(16·r)"),
