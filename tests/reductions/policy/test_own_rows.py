@@ -91,10 +91,11 @@ def test_through_every_door(tmp_path, monkeypatch):
     piped = make_pipeline(StandardScaler(), ridge()).fit(X[:300], y[:300])
     rd.save(policy := ridge().fit(log[[*"uvw", "city"]][:300], y[:300]), "python.model")
     parts = dd.from_pandas(log[100:300], npartitions=2)
+    outcomes, log = ["action", "reward", "propensity"], log.drop(columns=["action", "reward"])
     for call in [
         lambda: rd.evaluate(piped, X[:200], y[:200]),
         lambda: rd.evaluate(rd.load("python.model"), log.iloc[:200, ::-1], y[:200]),
-        lambda: rd.evaluate(policy, parts, parts[["action", "reward", "propensity"]]),
+        lambda: rd.evaluate(policy, parts[[*log]], parts[outcomes]),
         lambda: rd.evaluate(0, log[:300], y[:300], baseline=policy),
         lambda: rd.gain_curve(policy, log[:300], y[:300], [0, 1, 1]),
     ]:
