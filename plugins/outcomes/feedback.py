@@ -213,6 +213,8 @@ def as_limits(given: Any, rows: int, name: str) -> Array:
 
 
 def as_range(limits: Any) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):  # The shell's --set gives text.
+        limits = [float(end) if isinstance(end, str) else end for end in limits]
     if np.shape(limits) != (2,) or not all(map(is_finite, limits)) or limits[0] >= limits[1]:
         raise InputError(
             f"the range of actions must be two numbers, the lower first, not {limits!r}"

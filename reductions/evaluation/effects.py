@@ -40,8 +40,9 @@ class FoundTree(NamedTuple):
         X = tables_of(query.X)[0]
         if not self.flags:
             return X
-        allowed = np.ones((len(query), self.flags)) if query.allowed is None else query.allowed
-        return beside({"allows": 1.0 * allowed, "context": X})
+        flags = np.ones((X.shape[0], self.flags))
+        flags[query.rows] = True if query.allowed is None else query.allowed
+        return beside({"allows": flags, "context": X})
 
 
 def tree_in(predictor: Predictor, classes: Array) -> FoundTree | None:
@@ -81,7 +82,7 @@ def effects_of(
 
     Args:
         leaves: Those of a tree.
-        X: Its features, with a row for each of the log's.
+        X: Its features, with the same rows as the log's.
         actions: What its choices are called.
         outcomes: Those of the log.
         log: Their problem.
@@ -91,7 +92,7 @@ def effects_of(
     log, found = evolve(log, X=standardised(log.X)), np.full((len(leaves), 4), np.nan)
     rewards = Span.of(log.reward[log.mass > 0])
     for line, leaf in zip(found, leaves, strict=True):
-        rule = log.take(rows_in(leaf, X) & (log.mass > 0))
+        rule = log.take(rows_in(leaf, X)[log.rows] & (log.mass > 0))
         own, has_own = outcomes.offering(actions[[leaf.choice]], rule.query)
         for other in np.argsort(-leaf.scores, kind="stable"):
             its, has_its = outcomes.offering(actions[[other]], rule.query)

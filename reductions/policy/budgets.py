@@ -126,6 +126,8 @@ def allowed_by_log(policy: Any, outcomes: Any, y: Array, allowed: Any) -> Any:
 def actions_of(policy: Any) -> Array:
     """The labels of the columns of a table of predicted rewards, or of another library's model."""
     if hasattr(type(model := unwrap(policy)[1]), "decision_function"):
+        if not hasattr(model, "classes_"):
+            raise InputError(f"a budget needs a fitted {type(model).__name__}; call fit first")
         return np.asarray(model.classes_)
     if np.ndim(model) == 2 and len(model):
         return column_labels(model if is_frame(model) else np.asarray(model))

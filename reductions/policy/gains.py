@@ -13,6 +13,8 @@ from reductions._text import cell, table
 from reductions.core import Array, Features, InputError, divide, sum_by, tables_of, with_tables
 from reductions.core.checks import is_count
 from reductions.data.dask_partitions import in_memory
+from reductions.data.features import as_features
+from reductions.data.masks import is_all
 from reductions.data.menus import Menu
 from reductions.data.partitions import Batch, Partitions
 from reductions.evaluation.decisions import Decisions, hashed_for, require_held_out
@@ -158,7 +160,7 @@ def gain_curve(
         y: Their `feedback`. Each row gets one of the actions that it allowed.
         costs: What each action costs, as for `allocate`.
         budget: A mean cost a row to add to the curve, and to report on.
-        allowed: In place of the log's own. A policy that learned from masks needs these, or
+        allowed: Some of what the log allows. A policy that learned from masks needs these, or
             ``"all"``, if the log has none.
         epsilon: How much the campaign explores, as for `allocate`. Values and spending include it.
         steps: Into how many equal steps the range of spending is cut.
@@ -192,6 +194,8 @@ def gain_curve(
     options = Options("dr", reward_model, None, reward_range, actions, random_state, bandwidth)
     table_of_rewards = {"reward_model": reward_model} if has_rows(reward_model) else {}
     posed = options.posed(Partitions([evolve(given, others=table_of_rewards)]), {}, menu.names)
+    if not (allowed is None or is_all(allowed)):
+        _require_logged(posed.outcomes, rows, menu)
     estimator, counts, notes = posed.estimator(), np.flatnonzero(rows.weights), {}
     campaign = Campaign(menu.take(counts), epsilon, weight=rows.weights[counts])
     decide = partial(_decisions, posed.outcomes, _without_features(rows.X)[counts], campaign.menu)
@@ -223,6 +227,13 @@ def gain_curve(
     points = sorted([*map(point, others), *filter(None, [asked])], key=lambda each: each.budget)
     warnings = notes[(asked or points[-1]).budget]
     return GainCurve(tuple(points), asked, len(counts), estimator.log.groups, warnings)
+
+
+def _require_logged(outcomes: LoggedOutcomes, rows: Batch, menu: Menu) -> None:
+    """Refuse an option that the log's own masks bar, since it can say nothing of that."""
+    X, first = as_features(rows.X), menu.is_open.argmax(axis=1)
+    for option, is_open in enumerate(menu.is_open.T):
+        outcomes.decisions(menu.actions(np.where(is_open, option, first)), "campaign", X, rows.y)
 
 
 def _at_random(campaign: Campaign, plan: Plan) -> Array:

@@ -1,5 +1,6 @@
 """Masks, costs by row, budgets, exploring and rules together, for fixed actions and candidates."""
 
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 
@@ -135,6 +136,29 @@ def test_rules_know_a_candidate_by_its_name():
     rules.fit(rd.Candidates(OLD.X, np.eye(3)), numbered)
     with pytest.raises(rd.InputError, match="action 0 has other features"):
         rules.predict(rd.Candidates(keen, np.eye(3)[::-1]))
+
+
+@pytest.mark.parametrize("chain", [None, "DoublyRobust @ Masking"])
+def test_rows_without_weight_have_no_part_in_an_effect(chain):
+    y, counts = OLD.trial(seed=0), np.arange(3000) < 500
+    spoilt = rd.feedback(
+        y["action"], y["reward"] + 9 * ~counts, y["propensity"], allowed=OLD.allowed
+    )
+    one, other = (
+        rd.PolicyLearner(chain, rd.Rules(1), random_state=0).fit(OLD.X, each, 1 * counts).rules()
+        for each in (y, spoilt)
+    )
+    assert one == other
+    assert one[0].effect
+
+
+def test_a_curve_cannot_go_beyond_what_its_log_allowed():
+    policy = rd.PolicyLearner(estimator="ridge").fit(OLD.X, OLD.trial(seed=0))
+    curve = partial(rd.gain_curve, policy, NEW.X, NEW.trial(seed=1), NEW.costs, steps=1)
+    no_calls = NEW.allowed & [False, True, True]
+    assert set(curve(allowed=no_calls).points[-1].shares) == {"mail", "none"}
+    with pytest.raises(rd.RowError, match="the campaign takes 'call', which is not allowed"):
+        curve(allowed=[["call", "none"]] * 3000)
 
 
 def test_costs_of_candidates_go_by_name_by_the_table_or_by_the_list():
