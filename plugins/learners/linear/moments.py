@@ -140,7 +140,7 @@ class DenseMoments(Moments):
 
     def blurred_along(self, margins: Any) -> Moments:
         """The means of few rows are rounded too, to half a deviation."""
-        whole: DenseMoments = self.unpacked()
+        whole = self.unpacked()
         mean, variance = self.mean_x, abs(np.einsum("gii->gi", whole.products))
         is_few = self.sizes[:, :1] < checks.FEW_ROWS
         has_rare = is_rare_flag(self.sizes[:, :1], mean, variance + mean**2).any()

@@ -93,10 +93,10 @@ class SparseMoments(Moments):
             place = self.group[weights.row[used]].astype(np.int64) * width + weights.col[used]
             met, place = np.unique(np.append(place, group * width + first), return_inverse=True)
             own, its = np.split(place, [used.sum()])
-            weights = sparse.csr_array(
+            placed = sparse.csr_array(
                 (weights.data[used], (weights.row[used], own)), (len(self.group), len(met))
             )
-            cross = cross + weights @ sparse.csr_array((change, (its, second)), (len(met), width))
+            cross = cross + placed @ sparse.csr_array((change, (its, second)), (len(met), width))
         return evolve(self, products=self.products + moved, cross=cross)
 
     def widened(self, width: int) -> Self:
