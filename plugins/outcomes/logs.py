@@ -85,10 +85,11 @@ class Logs(LoggedOutcomes):
         return log
 
     def example_log(self) -> tuple[Features, Array] | None:
-        """The ``X`` and ``y`` of a made-up log that tries each action. A `Bandit` starts from it.
+        """The ``X`` and ``y`` of a made-up log, from which a `Bandit` starts.
 
-        It is ``None`` if the settings are for another kind. They may have ``slots``, and
-        ``actions`` as a list or as the tuple of a range; without those, rows have candidates.
+        The settings may have ``slots``, and ``actions`` as a list or as the tuple of a range.
+        Without actions, rows have candidates. Listed actions are taken, or put first, in order.
+        It is ``None`` if the settings are for another kind.
         """
         return None
 

@@ -33,11 +33,14 @@ from reductions.plugins.learners import Optimistic, as_oracle
 from reductions.plugins.outcomes.feedback import as_range
 from reductions.policy.bandit.experience import Experience
 from reductions.policy.bandit.rounds import Round, Setup, default_chain, posed
+from reductions.policy.bandit.rows import as_table
 from reductions.policy.bandit.snapshot import Snapshot, require_distribution
 from reductions.registry import chain as parse
 
 _OPTIMISTS_GAMMA = 300.0
 """An optimistic learner tries each action of its own accord, so its explorer can be greedier."""
+_GAMMA_A_SLOT = 20.0
+"""Every slot of a slate explores, so each can do so less often."""
 _UNSEEDED = SystemRandom()
 
 
@@ -163,6 +166,8 @@ class Bandit:
             explorer = EpsilonGreedy()
         elif isinstance(self._estimator, Optimistic) and self._estimator.optimism > 0:
             explorer = InverseGapWeighting(_OPTIMISTS_GAMMA)
+        elif "slots" in self._settings:
+            explorer = InverseGapWeighting(_GAMMA_A_SLOT * self._settings["slots"])
         else:
             explorer = InverseGapWeighting()
         if not (outcomes.has_scores or isinstance(explorer, EpsilonGreedy)):
@@ -221,11 +226,11 @@ class Bandit:
         """As `decide`, with an array for each thing that it returns.
 
         Args:
-            X: A table, a list of dicts or `Candidates`.
+            X: A table, a list of dicts or `Candidates`. Without contexts, a list of ``None``.
             allowed: A list of actions for each row, or a table of True and False.
         """
         snapshot = self._live.snapshot
-        return snapshot.explore(snapshot.encoded(X), allowed, self._explorer, self._draws)
+        return snapshot.explore(snapshot.encoded(as_table(X)), allowed, self._explorer, self._draws)
 
     def predict(self, X: Any, *, allowed: Any = None) -> Array:
         """The best-scoring action for each row, with no exploring. `evaluate` takes it as a policy.
@@ -275,10 +280,10 @@ class Bandit:
         """Learn from a log, its own or another policy's. If it fails, nothing changes.
 
         Args:
-            X: A table, a list of dicts or `Candidates`.
+            X: As for `decide_many`.
             y: What `feedback` returns. Its rows count as oldest first, unless it has their times.
         """
-        live = self._live
+        live, X = self._live, as_table(X)
         with live.lock:
             setup = self._setup_for(X, y)
             self._learn(live, setup, setup.rounds(X, y), may_wait=False)

@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 
 from reductions.core import Chain, Features, InputError, Predictor, Problem
 from reductions.core.incremental import resettled
-from reductions.core.replay import Replay, with_leaves
+from reductions.core.replay import Replay, updated, with_leaves
 from reductions.data import Candidates
 from reductions.data.fingerprint import Fingerprint
 from reductions.data.schema import Schema
@@ -86,7 +86,7 @@ class Experience:
     def check(self, tables: Sequence[Rows]) -> None:
         """Refuse rows that are not of the sort that it has learned from."""
         for place, columns in enumerate(self.columns):
-            if tables[place].width != columns.width:
+            if tables[place].width != columns.width and len(tables[place].values):
                 given, known = _features(tables[place].width), _features(columns.width)
                 what = "a candidate" if place else "x"
                 raise InputError(f"{what} has {given}, but the bandit has learned from {known}")
@@ -136,20 +136,29 @@ class Experience:
 
     def widened(self, before: Setup, setup: Setup) -> Experience:
         """The experience for a ``setup`` that has further actions after those that it had."""
-        predictor, outcomes, chain = self.predictor, setup.outcomes, Chain(setup.links)
-        if predictor is None:
+        if self.predictor is None:
             return self
+        outcomes, chain, learner, seed = (
+            setup.outcomes,
+            Chain(setup.links),
+            setup.learner,
+            setup.seed,
+        )
         width = max(len(self.columns[0].places), 1)
         problem = evolve(setup.example, X=np.zeros((len(setup.example), width)))
         require_steady_columns(chain, problem, has_grown=True)
-        places, no_history = np.arange(len(before.actions)), History(*np.zeros((4, 0)))
-        no_rows = problem.take(np.arange(0))
-        predictor = grown(
-            outcomes, chain, setup.learner, predictor, places, no_history, no_rows, setup.seed
-        )
-        return evolve(
-            self, predictor=predictor, age=min(self.age, _AGE_WITH_NEW_ACTIONS), trends=()
-        )
+        # A made-up round gives each new action the best reward, so that any learner tries it.
+        known = len(before.actions)
+        first = problem.take(np.arange(known, len(problem)))
+        first = evolve(first, reward=np.ones(first.reward.shape), mass=np.ones(len(first)))
+        if outcomes.splits_by_class:
+            places, no_history = np.arange(known), History(*np.zeros((4, 0)))
+            fitted = grown(
+                outcomes, chain, learner, self.predictor, places, no_history, first, seed
+            )
+        else:
+            fitted = updated(chain, learner, self.predictor, first, seed)
+        return evolve(self, predictor=fitted, age=min(self.age, _AGE_WITH_NEW_ACTIONS), trends=())
 
     def fingerprint_with(self, waiting: Sequence[Round], setup: Setup) -> Fingerprint:
         """The fingerprint of all its rounds, and of the ``waiting`` ones."""

@@ -121,6 +121,13 @@ class Rows(NamedTuple):
         return sum(map(len, values)) if isinstance(values, list) else int(values.size)
 
 
+def as_table(X: Any) -> Any:
+    """Among many rounds, a list of ``None`` is of rounds without a context, and not one of gaps."""
+    if isinstance(X, list) and all(row is None for row in X):
+        return [{}] * len(X) if X else pd.DataFrame()
+    return X
+
+
 def are_ordinary(numbers: Array) -> bool:
     """Whether none of these floats is a gap, or too large."""
     return float(np.vdot(numbers, numbers)) < LARGEST * LARGEST

@@ -153,7 +153,8 @@ class _InUnits(Explorer):
     def probabilities(self, scores: Array, rounds: int) -> Array:
         spread, age = self.experience.rewards.spread, self.experience.age
         played = self.explorer.probabilities(scores / spread, age)
-        require_distribution(self.explorer, played, played.min(), abs(played.sum(1) - 1).max())
+        excess = abs(played.sum(axis=1) - 1).max(initial=0)
+        require_distribution(self.explorer, played, played.min(initial=0), excess)
         return played
 
 

@@ -57,6 +57,23 @@ def test_it_follows_a_gradual_change():
     assert share_right(bandit, turn=1) > 0.7
 
 
+@pytest.mark.slow
+def test_fading_again_and_again_keeps_it_sound():
+    bandit, pay = rd.Bandit(ACTIONS, random_state=0), noisy()
+    for turn in range(24):
+        days(bandit, 8, turn, pay, size=60)
+    assert share_right(bandit, turn) > 0.5
+
+
+@pytest.mark.parametrize("keys", [["reward"], ["action", "reward"]])
+def test_a_sorted_log_does_not_pass_for_drift(keys):
+    X, action = contexts(1500), np.random.default_rng(0).choice(ACTIONS, 1500)
+    log = pd.DataFrame({"action": action, "reward": noisy(1)(action == ACTIONS[X.argmax(axis=1)])})
+    log, bandit = log.sort_values(keys), rd.Bandit(ACTIONS, random_state=0)
+    bandit.learn_many(X[log.index], log.assign(propensity=1 / 3))
+    assert share_right(bandit) > 0.8
+
+
 def test_a_steady_world_with_rare_rewards_fades_nothing():
     X, rng = contexts(6000), np.random.default_rng(0)
     y = rd.feedback(rng.choice(ACTIONS, 6000), rng.random(6000) < 0.01, 1 / 3)
@@ -71,6 +88,17 @@ def test_one_wild_reward_does_not_spoil_it(wild, before):
         days(bandit, before)
     bandit.learn([0, 2, 0], "b" if wild < 0 else "a", wild, 0.5)
     assert share_right(days(bandit, 10, seed=1)) > 0.85
+
+
+def test_a_wild_reward_among_rare_ones_counts_as_the_largest_so_far():
+    def trained(large):
+        reward = np.zeros(400)
+        reward[[30, 301]] = 1, large
+        bandit = rd.Bandit(["a", "b"], explorer="softmax", random_state=0)
+        bandit.learn_many([None] * 400, rd.feedback(["a", "b"] * 200, reward, 0.5))
+        return bandit.probabilities(None).tolist()
+
+    assert trained(1e9) == trained(1) != trained(5)
 
 
 def test_a_large_reward_that_recurs_is_believed():
@@ -113,6 +141,28 @@ def test_actions_change_only_by_adding_new_ones():
     np.testing.assert_allclose(bandit.probabilities(None), 1 / 3)
     with pytest.raises(rd.InputError, match="list of actions"):
         rd.Bandit((10, 90)).add_actions([95])
+
+
+def test_one_that_has_always_had_masks_needs_them(tmp_path):
+    bandit = rd.Bandit(ACTIONS, random_state=0)
+    bandit.learn([1], "a", 1, 0.5, allowed=["a", "b"])
+    rd.save(bandit, tmp_path / "m")
+    for ask in bandit.decide, bandit.decide_many, bandit.predict, rd.load(tmp_path / "m").decide:
+        with pytest.raises(rd.InputError, match='allowed="all"'):
+            ask([[1]])
+    assert bandit.probabilities([1], allowed="all").all()
+    for _ in range(6):
+        bandit.learn([1], "c", 0, 0.5)
+    assert bandit.probabilities([1]).all()
+
+
+def test_a_day_may_have_no_contexts_or_no_rounds():
+    bandit = rd.Bandit(ACTIONS)
+    for X in [], [None] * 5, []:
+        action, chance = bandit.decide_many(X)
+        assert len(action) == len(chance) == len(X)
+        bandit.learn_many(X, rd.feedback(action, action.astype(str) == "a", chance))
+    assert bandit.rounds == 5
 
 
 def test_many_draws_are_those_of_one_after_another():
@@ -178,9 +228,20 @@ def test_a_pair_of_numbers_is_a_range(tmp_path):
     np.testing.assert_allclose(bandit.predict([[-1], [1]]), [30, 70], atol=6)
     price, density = bandit.decide_many(np.ones((20_000, 1)))
     assert 10 <= price.min() < price.max() <= 90
-    assert np.mean(1 / density) == pytest.approx(80, rel=0.05)
+    for low in range(10, 90, 20):  # Inverse densities measure any interval's length.
+        assert np.mean((low <= price) * (price < low + 20) / density) == pytest.approx(20, rel=0.1)
     with pytest.raises(rd.InputError, match="from 10 to 90"):
         bandit.learn([1], 95, 0, 0.1)
+
+
+@pytest.mark.slow
+def test_a_price_follows_a_change():
+    bandit, rng = rd.Bandit((10, 90), random_state=0), np.random.default_rng(0)
+    for best in [30] * 30 + [70] * 10:
+        price, density = bandit.decide_many([None] * 100)
+        reward = rng.normal(-abs(price - best), 5)
+        bandit.learn_many([None] * 100, rd.feedback(price, reward, density=density))
+    assert bandit.predict([{}])[0] == pytest.approx(70, abs=6)
 
 
 def test_two_consecutive_integers_are_ambiguous():
