@@ -238,6 +238,11 @@ class Numbers(_Vectors):
 
     shape: tuple[int, ...] = ()
 
+    @property
+    def is_usual(self) -> bool:  # type: ignore[override]
+        """The default chain takes vectors, so the other kinds wait for a chain that asks."""
+        return self.kind.kind == "vector-regression"
+
     def recognises(self, X: Features, y: Any) -> bool:
         if isinstance(y, Mapping) and not is_sparse(y):
             return keys_of(y) in (["vector"], ["target"])

@@ -106,3 +106,12 @@ def test_a_model_from_python_meets_its_own_labels_in_a_baseline():
 )
 def test_mistakes(command, message):
     assert message in run(command, status=2)
+
+
+def test_numbers_are_learned_without_a_chain():
+    pd.read_csv("log.csv").eval("twice = 2.0 * worth").to_csv("numbers.csv", index=False)
+    run("train numbers.csv --target twice --features worth --learner ridge -o m --json")
+    rows = run("predict m numbers.csv --id twice --json")
+    assert [r["prediction"] for r in rows] == pytest.approx(
+        [float(r["twice"]) for r in rows], abs=0.1
+    )
