@@ -153,6 +153,7 @@ def _trained(model: Any, file: Any, reading: dict[str, Any], holding: Any) -> _T
     import attrs
 
     from reductions.cli.rows import Reader, layout_in, too_wide
+    from reductions.plugins.learners import Rules
     from reductions.registry import chain
     from reductions.storage.graph import StoredEstimator
 
@@ -164,7 +165,14 @@ def _trained(model: Any, file: Any, reading: dict[str, Any], holding: Any) -> _T
     links = None if model.chain is None else chain(model.chain)
     reader, asked = Reader.for_training(reading, links, model.source)
     with holding.rows(file, layout_in(reading), asked, reader.batch, "Training", obstacle) as rows:
-        model.fit(attrs.evolve(rows, schema=(schema := reader.schema(rows))), None)
+        schema = reader.schema(rows)
+        learns_rules = model.estimator == "rules" or isinstance(model.estimator, Rules)
+        if learns_rules and schema.actions and not reader.table:
+            raise BadInput(
+                "Rules name their actions, but a VW file's candidates are known by their features. "
+                "Train another learner, and see `reductions describe` for the closest rules."
+            )
+        model.fit(attrs.evolve(rows, schema=schema), None)
     stored, outcomes = model, model.outcomes_
     if outcomes.estimator:
         names = "chain", "estimator", "n_jobs", "random_state"

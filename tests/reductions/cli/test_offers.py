@@ -168,6 +168,7 @@ def test_candidates_without_tags_are_described_but_have_no_costs():
     run("train log.vw --learner ridge -o m")
     assert run("describe m log.vw")["drivers"][0]["changed"] > 0
     assert "line 1: a candidate has no tag" in run("gain --action-costs s=1 m log.vw", 2)
+    assert "known by their features" in run("train log.vw --learner rules -o m", 2)
 
 
 @pytest.mark.slow
