@@ -94,6 +94,9 @@ class FixedActions(Logs):
         k = len(actions)
         return np.zeros((k, 1)), feedback(as_labels(actions, "an action"), np.zeros(k), 1 / k)
 
+    def restricted(self) -> Self:
+        return evolve(self, is_masked=True, offered=Span.of(1))
+
     def summary(self, X: Features, y: Array) -> Sums:
         codes, logged = factorized(y["action"])
         inverse = np.full(len(y), np.nan) if is_estimated(y) else 1 / y["propensity"]

@@ -70,6 +70,7 @@ class NumericActions(SharedActions):
         "Smoothing ∘ OffsetTree(offset='mean') ∘ Costing",
     )
     online_chain = "Binning ∘ CandidateRegression"
+    mask_argument, mask_column = "action_range", "limits"
     has_scores = False
 
     action_range: tuple[float, float] = (0.0, 1.0)
@@ -88,6 +89,9 @@ class NumericActions(SharedActions):
         if "slots" in self.settings or not isinstance(ends := self.settings.get("actions"), tuple):
             return None
         return np.zeros((2, 1)), feedback([*ends], [0, 0], density=1 / (ends[1] - ends[0]))
+
+    def restricted(self) -> Self:
+        return evolve(self, floors=Span(*self.action_range))
 
     def summary(self, X: Features, y: Array) -> Sums:
         if len(tables_of(X)) > 1:

@@ -64,6 +64,10 @@ class Logs(LoggedOutcomes):
     )
     chance: ClassVar[str] = "propensity"
     """What the log calls the chance of its action."""
+    mask_argument: ClassVar[str] = "allowed"
+    """The argument of `feedback` that says what each row allowed."""
+    mask_column: ClassVar[str] = "allowed"
+    """The column of a problem that says so."""
     has_scores: ClassVar[bool] = True
     """Whether each action has a score, by which an `Explorer` can draw."""
     online_chain: ClassVar[str | None] = None
@@ -92,6 +96,10 @@ class Logs(LoggedOutcomes):
         It is ``None`` if the settings are for another kind.
         """
         return None
+
+    def restricted(self) -> Self:
+        """These outcomes, as after rows that did not allow every action."""
+        return self
 
     def summary(self, X: Features, y: Array) -> Sums:
         return Sums(rewards=Span.of(y["reward"]))

@@ -108,6 +108,9 @@ class Slates(SlateFiles):
         X = np.zeros((k, 1))
         return (Candidates(X, X) if actions is None else X), y
 
+    def restricted(self) -> Self:
+        return evolve(self, offered=Span.of(1))
+
     def summary(self, X: Features, y: Array) -> Sums:
         filled = is_filled(y["action"])
         rewards = y["reward"][filled] if y["reward"].ndim == 2 else y["reward"]

@@ -32,7 +32,7 @@ from reductions.plugins.explorers import EpsilonGreedy, InverseGapWeighting, as_
 from reductions.plugins.learners import Optimistic, as_oracle
 from reductions.plugins.outcomes.feedback import as_range
 from reductions.policy.bandit.experience import Experience
-from reductions.policy.bandit.rounds import Round, Setup, default_chain, posed
+from reductions.policy.bandit.rounds import Round, Setup, default_chain, outcomes_with_example
 from reductions.policy.bandit.rows import as_table
 from reductions.policy.bandit.snapshot import Snapshot, require_distribution
 from reductions.registry import chain as parse
@@ -118,7 +118,7 @@ class Bandit:
         if actions is not None:
             self._settings["actions"] = _as_range(actions) or _as_actions(actions)
         self._chain = None if chain is None else parse(chain)
-        outcomes, _ = posed(self._settings, self._chain)
+        outcomes, _ = outcomes_with_example(self._settings, self._chain)
         target = (self._chain or default_chain(outcomes)).target_for(outcomes.kind)
         usual = "optimistic" if target is Regression and len(outcomes.choices) else "linear"
         self._estimator = as_oracle(usual if estimator is None else estimator)
@@ -203,7 +203,7 @@ class Bandit:
         return self._live.snapshot.probabilities(x, allowed, self._explorer)
 
     def decide(self, x: Any, *, allowed: Any = None) -> tuple[Any, ...]:
-        """Draw an action for ``x``, among those ``allowed``.
+        """Draw an action for ``x``, among those ``allowed``. In a range, those are ``(low, high)``.
 
         Returns:
             The action, and the exact probability or density that it had. Log both. For a slate,

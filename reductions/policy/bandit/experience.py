@@ -95,7 +95,7 @@ class Experience:
         """The experience with these ``rounds`` too."""
         if not rounds:
             return self
-        changes: dict[str, Any] = {"needs_mask": self._needs_mask_after(rounds)}
+        changes: dict[str, Any] = {"needs_mask": self._needs_mask_after(rounds, setup)}
         if len(self.unhashed) + len(rounds) > _MOST_UNHASHED:
             changes |= {"fingerprint": self.fingerprint_with(rounds, setup), "unhashed": ()}
         else:
@@ -128,7 +128,7 @@ class Experience:
             predictor=with_leaves(learned.predictor, _without_rows),
             kept=(),
             afresh_at=None,
-            needs_mask=self._needs_mask_after(waiting),
+            needs_mask=self._needs_mask_after(waiting, setup),
             is_rounded=True,
             fingerprint=self.fingerprint_with(waiting, setup),
             unhashed=(),
@@ -181,10 +181,12 @@ class Experience:
             or self.rewards.is_far_from(np.array([each.reward for each in rounds]))
         )
 
-    def _needs_mask_after(self, rounds: Sequence[Round]) -> bool | None:
+    def _needs_mask_after(self, rounds: Sequence[Round], setup: Setup) -> bool | None:
         if self.needs_mask is False or any(each.allowed is None for each in rounds):
             return False
-        return self.needs_mask or any(not np.all(each.allowed) for each in rounds) or None
+        if self.needs_mask or any(np.any(each.allowed != setup.open_mask) for each in rounds):
+            return True
+        return None
 
     def _update(self, rounds: Sequence[Round], setup: Setup) -> dict[str, Any]:
         """The fields that change when the chain is updated with these ``rounds``."""

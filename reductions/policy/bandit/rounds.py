@@ -33,7 +33,6 @@ from reductions.data.masks import as_mask, is_all
 from reductions.data.summaries import Sums
 from reductions.model.kinds import candidates_for
 from reductions.model.updating import Untrained
-from reductions.plugins.outcomes.actions import masked
 from reductions.plugins.outcomes.logs import Logs
 from reductions.policy.bandit.rows import LARGEST, Rows
 from reductions.registry import chain as parse
@@ -68,6 +67,7 @@ class Setup:
         links: Those of the chain, with what they need in order to heed masks.
         actions: Any that were listed.
         places: Their numbers, if each round takes just one of them.
+        open_mask: That of a round which allows everything.
     """
 
     outcomes: Logs
@@ -79,6 +79,7 @@ class Setup:
     seed: int
     actions: tuple[Any, ...]
     places: Mapping[Any, int]
+    open_mask: Any
 
     @classmethod
     def of(
@@ -89,18 +90,25 @@ class Setup:
         seed: int,
         log: tuple[Any, Any] | None = None,
     ) -> Setup:
-        """See `posed` for the ``settings``, the ``chain`` and the ``log``."""
-        outcomes, example = posed(settings, chain, log)
+        """See `outcomes_with_example` for the ``settings``, the ``chain`` and the ``log``."""
+        outcomes, example_log = outcomes_with_example(settings, chain, log)
+        example = outcomes.problem(*example_log)
         learner, default = as_incremental(estimator), default_chain(outcomes)
         untrained = Replay(default.links, learner, resettled, _knowing_nothing).train(example, 0)
-        chain = links = chain or default
         actions = settings["actions"] if isinstance(settings.get("actions"), list) else []
-        places = {}
-        if len(outcomes.choices):
-            links = masked(chain, outcomes.kind)
-            places = {action: place for place, action in enumerate(actions)}
+        restricted = outcomes.restricted()
+        masks = getattr(restricted.problem(*example_log), outcomes.mask_column, None)
         return cls(
-            outcomes, example, untrained, chain, links.links, learner, seed, (*actions,), places
+            outcomes=outcomes,
+            example=example,
+            untrained=untrained,
+            chain=chain or default,
+            links=restricted.chain_for(chain or default, learner, is_default=False).links,
+            learner=learner,
+            seed=seed,
+            actions=tuple(actions),
+            places={a: place for place, a in enumerate(actions)} if len(outcomes.choices) else {},
+            open_mask=np.True_ if masks is None else masks[0],
         )
 
     def __str__(self) -> str:
@@ -129,6 +137,8 @@ class Setup:
         if getattr(allowed, "ndim", 1) == 2:
             # It is a table of one row already, or else has a line for each slot.
             return allowed if np.shape(allowed)[0] == 1 else np.asarray(allowed)[None]
+        if not self.actions:  # The two ends of a range serve any number of rows.
+            return allowed
         if isinstance(allowed, str) or not np.iterable(allowed):
             raise InputError(f"allowed must be a list of actions, not {allowed!r}")
         if not (isinstance(allowed, Mapping) or getattr(allowed, "dtype", "") == "bool"):
@@ -184,7 +194,7 @@ class Setup:
             if value is not None or name != "marginal":
                 y[name] = [[*value] if np.ndim(value) == 1 else value]
         if allowed is not None and not is_all(allowed):
-            y["allowed"] = self.allowed_in_round(allowed)
+            y[self.outcomes.mask_argument] = self.allowed_in_round(allowed)
         return y
 
     def rounds(self, X: Any, y: Any) -> Iterator[Round]:
@@ -197,9 +207,10 @@ class Setup:
             return
         if offers:
             X = X.trimmed()
-        if len(y) > 1:  # A summary refuses what only many rows can show, such as a leaked column.
-            self.outcomes.summary(with_tables(X, [*map(as_pandas, tables_of(X))]), y)
-        problem: Any = self.outcomes.problem(blank(X, tables), y)
+        # A summary refuses what a model would, such as a column that repeats the reward.
+        self.outcomes.summary(with_tables(X, [*map(as_pandas, tables_of(X))]), y)
+        outcomes = self.outcomes if self.outcomes.mask(y) is None else self.outcomes.restricted()
+        problem: Any = outcomes.problem(blank(X, tables), y)
         if getattr(problem, "estimated", False):
             raise InputError("a bandit cannot estimate propensities; give those that were logged")
         require(abs(problem.reward) < LARGEST, problem.reward, "the reward", "it is too large")
@@ -214,7 +225,7 @@ class Setup:
                 action=own.pop("action"),
                 reward=own.pop("reward"),
                 propensity=own.pop("propensity", None),
-                allowed=own.pop("allowed", None),
+                allowed=own.pop(outcomes.mask_column, None),
                 others=own,
             )
 
@@ -234,17 +245,28 @@ class Setup:
         if all(each is not None for each in propensity):
             columns["propensity"] = np.array(propensity)
         if any(each is not None for each in masks):
-            columns["allowed"] = _stacked_masks(masks, (*columns["action"].shape, k))
+            columns[self.outcomes.mask_column] = self._stacked(masks, columns["action"].shape, k)
         for name in others[0]:
             if all(name in each for each in others):
                 columns[name] = np.array([each[name] for each in others])
         return evolve(self.example, X=X, k=k, **columns)
 
+    def _stacked(self, masks: Sequence[Array | None], shape: tuple[int, ...], k: int) -> Array:
+        """A round without a mask allows everything. One with a mask bars any action added since."""
+        width = len(self.open_mask) if self.open_mask.ndim else k
+        table = np.zeros((*shape, width), self.open_mask.dtype)
+        for line, mask in zip(table, masks, strict=True):
+            if mask is None:
+                line[:] = self.open_mask
+            else:
+                line[..., : mask.shape[-1]] = mask[..., :width]
+        return table
 
-def posed(
+
+def outcomes_with_example(
     settings: Mapping[str, Any], chain: Link | None, log: tuple[Any, Any] | None = None
-) -> tuple[Logs, Problem]:
-    """The outcomes of a kind that has such actions, after its example log, and that log's problem.
+) -> tuple[Logs, tuple[Features, Array]]:
+    """The outcomes of a kind that has such actions, after its example log, and that log.
 
     Args:
         settings: Any ``actions``, as a list or as the tuple of a range, and any ``slots``.
@@ -263,7 +285,7 @@ def posed(
         elif example:
             X, y = example
             outcomes = outcomes.learned(outcomes.summary(X, y) + Sums(rows=len(y)))
-            return outcomes, outcomes.problem(X, y)
+            return outcomes, example
     if not (refused and chain):
         raise InputError("a range of numbers cannot fill slots; give the actions as a list")
     raise ChainError(
@@ -298,14 +320,3 @@ def _order_without_times(reward: Array) -> Array:
     if np.square(np.diff(total)).sum() < _SORTED * 2 * len(total) * total.var():
         return np.random.default_rng(0).permutation(len(total))
     return np.arange(len(total))
-
-
-def _stacked_masks(masks: Sequence[Array | None], shape: tuple[int, ...]) -> Array:
-    """A round without a mask allows everything. One with a mask bars any action added since."""
-    table = np.zeros(shape, dtype=bool)
-    for line, mask in zip(table, masks, strict=True):
-        if mask is None:
-            line[:] = True
-        else:
-            line[..., : mask.shape[-1]] = mask[..., : shape[-1]]
-    return table

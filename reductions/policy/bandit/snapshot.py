@@ -20,7 +20,6 @@ from reductions.core import (
     with_tables,
 )
 from reductions.data.encoder import Encoder
-from reductions.data.summaries import Span
 from reductions.data.table import TypedTable
 from reductions.data.tabular import to_pandas
 from reductions.model.model import Model
@@ -48,10 +47,8 @@ class Snapshot:
 
     @cached_property
     def outcomes(self) -> Logs:
-        known: dict[str, Any] = {"rows": self.experience.rounds}
-        if self.experience.needs_mask:  # They then refuse a question without one.
-            known["offered"] = Span.of(1)
-        return evolve(self.setup.outcomes.trained(self.predictor), **known)
+        outcomes = evolve(self.setup.outcomes.trained(self.predictor), rows=self.experience.rounds)
+        return outcomes.restricted() if self.experience.needs_mask else outcomes
 
     @cached_property
     def _shortcut(self) -> Callable[[Array], Array] | None:

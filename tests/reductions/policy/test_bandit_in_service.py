@@ -234,6 +234,31 @@ def test_a_pair_of_numbers_is_a_range(tmp_path):
         bandit.learn([1], 95, 0, 0.1)
 
 
+@pytest.mark.parametrize(
+    "chain", [None, pytest.param("Smoothing @ OffsetTree @ Costing", marks=pytest.mark.slow)]
+)
+def test_a_round_may_have_a_range_of_its_own(chain):
+    bandit = rd.Bandit((10, 90), chain=chain, random_state=0)
+    for floor in np.linspace(10, 70, 12):
+        price, density = bandit.decide(None, allowed=(floor, None))
+        assert price >= floor
+        assert density == pytest.approx(1 / (90 - floor))
+        bandit.learn(None, price, -price, density, allowed=(floor, None))
+    with pytest.raises(rd.InputError, match="ranges of their own"):
+        bandit.decide(None)
+    assert (bandit.predict([{}, {}], allowed=([40, 80], 90)) >= [40, 80]).all()
+    bandit.learn_many([None] * 2, rd.feedback([20, 30], [-20, -30], density=1 / 80))
+    assert 10 <= bandit.decide(None)[0] <= 90
+
+
+def test_a_log_may_state_the_whole_range():
+    bandit = rd.Bandit((10, 90))
+    bandit.learn_many(
+        [[0], [1]], rd.feedback([20, 30], [0, 1], density=1 / 80, action_range=(10, 90))
+    )
+    assert 10 <= bandit.predict([[0]])[0] <= 90
+
+
 @pytest.mark.slow
 def test_a_price_follows_a_change():
     bandit, rng = rd.Bandit((10, 90), random_state=0), np.random.default_rng(0)
