@@ -211,16 +211,16 @@ class Bandit:
         """
         snapshot = self._live.snapshot
         setup = snapshot.setup
-        if not setup.places:
+        if not setup.takes_one:
             X, allowed = snapshot.encoded_round(x), setup.allowed_in_round(allowed)
             drawn = snapshot.explore(X, allowed, self._explorer, self._draws)
             return tuple(each.tolist()[0] for each in drawn)
-        # One of some fixed actions is drawn without NumPy, whose overhead would double the time.
+        # One action from a list is drawn without NumPy, whose overhead would double the time.
         played = snapshot.probabilities(x, allowed, self._explorer).tolist()
         below = [*accumulate(played)]
         require_distribution(self._explorer, played, min(played), abs(below[-1] - 1))
         place = bisect(below, (self._draws or _UNSEEDED).random() * below[-1])
-        return setup.actions[place], played[place]
+        return (setup.actions or x.offered[0])[place], played[place]
 
     def decide_many(self, X: Any, *, allowed: Any = None) -> tuple[Array, ...]:
         """As `decide`, with an array for each thing that it returns.

@@ -66,7 +66,8 @@ class Setup:
         chain: As it was given, or the default.
         links: Those of the chain, with what they need in order to heed masks.
         actions: Any that were listed.
-        places: Their numbers, if each round takes just one of them.
+        places: Their numbers.
+        takes_one: Whether a round takes one action from a list: of those, or of its candidates.
         open_mask: That of a round which allows everything.
     """
 
@@ -79,6 +80,7 @@ class Setup:
     seed: int
     actions: tuple[Any, ...]
     places: Mapping[Any, int]
+    takes_one: bool
     open_mask: Any
 
     @classmethod
@@ -92,7 +94,7 @@ class Setup:
     ) -> Setup:
         """See `outcomes_with_example` for the ``settings``, the ``chain`` and the ``log``."""
         outcomes, example_log = outcomes_with_example(settings, chain, log)
-        example = outcomes.problem(*example_log)
+        example: Any = outcomes.problem(*example_log)
         learner, default = as_incremental(estimator), default_chain(outcomes)
         untrained = Replay(default.links, learner, resettled, _knowing_nothing).train(example, 0)
         actions = settings["actions"] if isinstance(settings.get("actions"), list) else []
@@ -107,7 +109,8 @@ class Setup:
             learner=learner,
             seed=seed,
             actions=tuple(actions),
-            places={a: place for place, a in enumerate(actions)} if len(outcomes.choices) else {},
+            places={action: place for place, action in enumerate(actions)},
+            takes_one=outcomes.has_scores and example.action.ndim == 1,
             open_mask=np.True_ if masks is None else masks[0],
         )
 
@@ -160,6 +163,8 @@ class Setup:
 
     def mask(self, allowed: Any) -> Array:
         """Which of the fixed actions one round allows."""
+        if not self.actions:
+            raise InputError("allowed= is for listed actions; of candidates, offer only those")
         table = self.allowed_in_round(allowed)
         is_read = isinstance(allowed, list | tuple | set) and isinstance(table, np.ndarray)
         return np.array((table if is_read else as_mask(table, 1, self.outcomes.classes))[0])
@@ -167,18 +172,21 @@ class Setup:
     def plain_round(
         self, x: Any, action: Any, reward: Any, propensity: Any, allowed: Any
     ) -> Round | None:
-        """The round, if it plainly took one of the fixed actions. `rounds` is much slower."""
-        if not (isinstance(reward, _PLAIN_NUMBERS) and isinstance(propensity, _PLAIN_NUMBERS)):
-            return None
-        try:
-            place, reward = self.places[action], float(reward)
-            mask = None if allowed is None else self.mask(allowed)
-        except (KeyError, TypeError, OverflowError, InputError):
-            return None
-        if not (abs(reward) < LARGEST and 0 < propensity <= 1 and (mask is None or mask[place])):
+        """The round, if it plainly took one action from a list. `rounds` is much slower."""
+        are_numbers = isinstance(reward, _PLAIN_NUMBERS) and isinstance(propensity, _PLAIN_NUMBERS)
+        if not (self.takes_one and are_numbers):
             return None
         tables = self.tables(x)
         require_one_row(len(tables[0].values))
+        try:
+            place = self.places[action] if self.actions else x.offered[0].index(action)
+            reward, mask = float(reward), None if allowed is None else self.mask(allowed)
+        except (KeyError, ValueError, TypeError, OverflowError):
+            return None
+        if not (abs(reward) < LARGEST and 0 < propensity <= 1 and (mask is None or mask[place])):
+            return None
+        if not self.actions:
+            tables = _tables_in_row(x.trimmed(), tables, 0)
         return Round(tables, place, reward, float(propensity), mask)
 
     def log_of_round(
@@ -219,9 +227,8 @@ class Setup:
         order = _order_without_times(problem.reward) if time is None else time.argsort(stable=True)
         for row in order.tolist():
             own = {name: column[row] for name, column in columns.items()}
-            offered = [each.taken(X.listed(np.array([row]))[2]) for each in offers]
             yield Round(
-                tables=(contexts.taken([row]), *offered),
+                tables=_tables_in_row(X, tables, row),
                 action=own.pop("action"),
                 reward=own.pop("reward"),
                 propensity=own.pop("propensity", None),
@@ -306,6 +313,12 @@ def require_one_row(rows: int) -> None:
 def blank(X: Any, tables: Sequence[Rows]) -> Features:
     """``X`` with one feature of 0 in place of each of its ``tables``."""
     return with_tables(X, [np.zeros((len(each.values), 1)) for each in tables])
+
+
+def _tables_in_row(X: Any, tables: Sequence[Rows], row: int) -> tuple[Rows, ...]:
+    """A row's context, and then any candidates in the order of its list."""
+    contexts, *offers = tables
+    return contexts.taken([row]), *(each.taken(X.listed(np.array([row]))[2]) for each in offers)
 
 
 def _knowing_nothing(_: Predictor | None, problem: Problem, seed: int) -> Predictor:

@@ -15,7 +15,6 @@ from reductions.core import (
     Features,
     InputError,
     Predictor,
-    Query,
     tables_of,
     with_tables,
 )
@@ -85,8 +84,7 @@ class Snapshot:
     def probabilities(self, x: Any, allowed: Any, explorer: Explorer) -> Array:
         experience, shortcut = self.experience, self._shortcut
         if shortcut is None or (allowed is None and experience.needs_mask):
-            X, allowed = self.encoded_round(x), self.setup.allowed_in_round(allowed)
-            scores = self._scores(self.outcomes.query(X, allowed))
+            scores = self._scores_by_chain(x, allowed)
         elif type(x) is np.ndarray and (x.shape, x.dtype) == self._plain_row and are_ordinary(x):
             scores = shortcut(experience.columns[0].scale(x))[None]
         else:
@@ -96,14 +94,14 @@ class Snapshot:
         played: Array = explorer.probabilities(scores / experience.rewards.spread, experience.age)
         return played[0]  # type: ignore[no-any-return]
 
-    def _scores(self, query: Query) -> Array:
-        outcomes = self.outcomes
-        if outcomes.has_scores and (scores := outcomes.scores(self.predictor, query)).ndim == 2:
-            return scores
-        raise InputError(
-            f"probabilities are for one action from a list, not for {outcomes.about}; decide "
-            "gives those of what it draws"
-        )
+    def _scores_by_chain(self, x: Any, allowed: Any) -> Array:
+        if not self.setup.takes_one:
+            raise InputError(
+                f"probabilities are for one action from a list, not for {self.outcomes.about}; "
+                "decide gives those of what it draws"
+            )
+        query = self.outcomes.query(self.encoded_round(x), self.setup.allowed_in_round(allowed))
+        return self.outcomes.scores(self.predictor, query)
 
     def explore(
         self, X: Features, allowed: Any, explorer: Any, draws: np.random.RandomState | None
