@@ -26,8 +26,8 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), process_time() - start
 
 
-def ours(split: Split, folder: Path, chain: str | None = None):
-    model, fit = timed(rd.MultilabelClassifier(chain, random_state=0).fit, split.X, split.Y)
+def ours(split: Split, folder: Path):
+    model, fit = timed(rd.MultilabelClassifier(random_state=0).fit, split.X, split.Y)
     top, asking = timed(model.predict_top, split.X_test, 5)
     rd.save(model, folder / "model")
     return top, fit, asking
@@ -76,7 +76,7 @@ def hypernyms(data: Path):
     return [f"{row[1]} {row[2]}" for row in table], [row[0].split(",")[0] for row in table]
 
 
-def keywords(vocabulary: int, k: int = 20_000):
+def keywords(vocabulary: int = 5000, k: int = 20_000):
     """A class has 6 words and 4 training rows. A row has 3 of those, and 4 from a Zipf law."""
     rng = np.random.default_rng(1)
     y = np.r_[np.arange(k).repeat(4), rng.integers(k, size=TEST_ROWS)]
@@ -84,6 +84,18 @@ def keywords(vocabulary: int, k: int = 20_000):
     odds = 1 / (np.arange(vocabulary) + 10)
     noise = rng.choice(vocabulary, p=odds / odds.sum(), size=(len(y), 4))
     return [" ".join(f"w{word}" for word in row) for row in np.hstack([own, noise])], y
+
+
+def attributes(k: int = 20_000):
+    """A class has 4 of 180 attributes, and 3 training rows. A row has 85% of them, and 2 words."""
+    rng, sizes = np.random.default_rng(1), (40, 60, 50, 30)
+    y = np.r_[np.arange(k).repeat(3), rng.integers(k, size=TEST_ROWS)]
+    codes = np.transpose(np.unravel_index(rng.choice(np.prod(sizes), k, replace=False), sizes))
+    texts = []
+    for code in codes[y]:
+        own = [f"a{place}x{value}" for place, value in enumerate(code) if rng.random() < 0.85]
+        texts.append(" ".join(own + [f"w{word}" for word in rng.integers(300, size=2)]))
+    return texts, y
 
 
 def classes(name: str, texts: list[str], y) -> None:
@@ -106,16 +118,15 @@ def main() -> None:
     if given.name == "classes":
         print("| | Classes | Accuracy | Centroid's | Fit, s |\n|---|--:|--:|--:|--:|")
         classes("WordNet", *hypernyms(given.data))
-        for size in (30_000, 5000):
-            classes(f"Keywords among {size:,}", *keywords(size))
+        classes("Keywords", *keywords())
+        classes("Attributes", *attributes())
     elif given.name == "scaling":
         for labels in (4000, 40_000):
             label_sets(power_law(labels=labels), {f"{labels:,} labels": ours})
     else:
         split = wordnet(given.data / "wordnet") if given.name == "wordnet" else power_law()
         peers = {f"omikuji, {n} trees": partial(peer, trees=n) for n in given.trees}
-        exact = partial(ours, chain="LabelTree")
-        label_sets(split, {"Default": ours, "Exact search": exact, **peers})
+        label_sets(split, {"Default": ours, **peers})
 
 
 if __name__ == "__main__":

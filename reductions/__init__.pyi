@@ -62,7 +62,7 @@ from .plugins.explorers import (
     Softmax as Softmax,
     SquareCB as SquareCB,
 )
-from .plugins.labels import LabelTree as LabelTree
+from .plugins.labels import LabelTree as LabelTree, MarginalF as MarginalF
 from .plugins.learners import Rules as Rules, as_oracle as as_oracle
 from .plugins.losses import (
     ExpectedF as ExpectedF,

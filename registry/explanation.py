@@ -128,7 +128,7 @@ def explain(
 
     Args:
         chain: A chain or its text, in which a link may be ``file.py:Class``. A fitted model or
-            estimator stands for the chain that it trained, at its own size and kind.
+            estimator stands for the chain that it trained, at its own kind and size, up to 4,096.
         k: The number of classes, actions or coordinates; by default 4.
         source: The kind of problem, if the chain takes several.
 
@@ -166,7 +166,7 @@ def _of_model(model: Any, k: int | None, source: Any) -> tuple[Any, int | None, 
     model = getattr(model, "model_", model)
     if not (hasattr(model, "chain_") and hasattr(model, "outcomes_")):
         raise InputError(f"{type(model).__name__} is no fitted model; fit it, or explain a chain")
-    own = getattr(model.predictor_, "k", 0)
+    own = min(getattr(model.predictor_, "k", 0), LARGEST_K)
     return model.chain_, k or (own if own > 1 else None), source or model.outcomes_.kind
 
 

@@ -46,6 +46,10 @@ class LabelSet(VectorRegression):
     def draw(cls, context: Array, k: int, rng: np.random.Generator) -> Mapping[str, Array]:
         return {"vector": _drawn_sets(len(context), k, rng)}
 
+    @classmethod
+    def typical(cls, k: int) -> Distribution:
+        return Distribution("aaa", vector=np.arange(k) < np.array([[0], [1], [k]]))
+
 
 @frozen(eq=False, kw_only=True, repr=False)
 class TopLabels(Pointwise):

@@ -19,7 +19,7 @@ class Search:
 
     shape: Shape
     beam: int | None
-    damping: float
+    smoothing: float
 
     def scores(self, answers: Answers) -> Array:
         """Every label's score, indexed ``[row, label]``."""
@@ -80,8 +80,8 @@ class Search:
             if len(row):
                 asked = Query(query.X, query.rows[row], first)
                 below[row, place] = call.predictor.predict_grid(asked, np.arange(width)).clip(0, 1)
-            if self.damping != 1 and level + 1 < len(shape.widths):
-                below **= self.damping
+            if self.smoothing and level + 1 < len(shape.widths):
+                below += self.smoothing * (1 - below)
             flat = count, score.shape[1] * width
             score = (below * score[:, :, None]).reshape(flat)
             node = (node[:, :, None] * width + np.arange(width)).reshape(flat)

@@ -24,7 +24,6 @@ from reductions.core import (
     checks,
     derive_seed,
     divide,
-    is_sparse,
     settled,
     solve,
     sqrt,
@@ -36,10 +35,7 @@ from reductions.plugins.labels.search import Search
 from reductions.plugins.labels.shape import Profiles, Shape, learned, widths_for
 
 _SOURCE = "derived here: a score errs by at most the sum of the errors on its path"
-_SPARSE_DAMPING, _DENSE_DAMPING = 0.1, 0.3
-_damping = checks.argument(
-    "above 0 and at most 1, or 'auto'", lambda x: x == "auto" or (checks.is_share(x) and x > 0)
-)
+_smoothing = checks.argument("a number from 0 to 1", checks.is_share)
 
 
 @frozen
@@ -50,16 +46,15 @@ class LabelTree(Reduction[Any, Regression]):
     is on", on the rows where its parent is on, and a label's score is the product along its path.
 
     With depth ``H`` and exact search, the regret in accuracy, or in precision at any ``n``, is at
-    most ``√(2·H·M·R)``. A beam or damping voids the bound.
+    most ``√(2·H·M·R)``. A beam or smoothing voids the bound.
 
     Args:
         width: The most children of a node above the last. It is rounded down to a power of 2.
         leaf: The most labels under a last node.
         beam: How many nodes a search keeps at each level. Labels under the others score 0. By
             default the search is exact.
-        damping: The power to which estimates above the last level are raised. A small one trusts
-            them less, which helps where most classes have only a few rows. ``"auto"`` is 0.1 for
-            sparse features, and 0.3 for dense ones.
+        smoothing: Above the last level, an estimate is moved this share of the way to 1. Those
+            nodes then count for less, which helps where most classes have only a few rows.
 
     Examples:
         >>> import reductions as rd
@@ -71,20 +66,19 @@ class LabelTree(Reduction[Any, Regression]):
     kinds: ClassVar[dict[Any, Any]] = dict.fromkeys([LabelSet, Multiclass, TopLabels], Regression)
 
     width: int = field(default=16, validator=checks.several)
-    leaf: int = field(default=100, validator=checks.several)
+    leaf: int = field(default=200, validator=checks.several)
     beam: int | None = field(default=None, validator=optional(checks.count))
-    damping: float | str = field(default=1.0, validator=_damping)
+    smoothing: float = field(default=0.0, validator=_smoothing)
     shape: Any = settled()
-    power: float = settled(1.0)
     answer: tuple[int, ...] | None = settled()
     """The shape of a row's best labels, or ``None`` if it answers with every label's score."""
 
     @property
     def default_learner(self) -> Oracle:
         """The base learner of a model that names none."""
-        from reductions.plugins.learners import RidgeOrKernel
+        from reductions.plugins.learners import NodeLearner
 
-        return RidgeOrKernel()
+        return NodeLearner()
 
     @property
     def only_k(self) -> int | None:
@@ -106,9 +100,7 @@ class LabelTree(Reduction[Any, Regression]):
     def settled_by(self, summary: "_Census", seed: int) -> Self:
         profiles, widths = summary.profiles, widths_for(summary.k, int(self.width), int(self.leaf))
         shape = learned(profiles, widths, seed) if profiles else Shape(widths, np.arange(summary.k))
-        auto = _SPARSE_DAMPING if profiles and is_sparse(profiles.sums) else _DENSE_DAMPING
-        power = auto if self.damping == "auto" else float(self.damping)
-        return evolve(self, shape=shape, power=power, answer=summary.answer)
+        return evolve(self, shape=shape, answer=summary.answer)
 
     def train(self, problem: Any, oracle: Oracle, seed: int) -> "LabelSearch":
         levels = enumerate(self._levels(problem))
@@ -140,7 +132,7 @@ class LabelTree(Reduction[Any, Regression]):
     @property
     def search(self) -> Search:
         """What finds labels in the settled tree."""
-        return Search(self.shape, self.beam, self.power)
+        return Search(self.shape, self.beam, self.smoothing)
 
     def scores(self, answers: Answers) -> Array:
         return self.search.scores(answers)
@@ -166,8 +158,8 @@ class LabelTree(Reduction[Any, Regression]):
         asked = sum(min(most, prod(widths[:level])) * each for level, each in enumerate(widths))
         meaning, is_set = "the most nodes that one row trains", not isinstance(problem, Multiclass)
         mass = symbol("N", asked, meaning, measured=is_set and len(widths) > 1)
-        if self.beam or self.damping != 1:
-            return Bound(mass=mass, conditions="a bound needs exact search, without damping")
+        if self.beam or self.smoothing:
+            return Bound(mass=mass, conditions="a bound needs exact search, without smoothing")
         regret = sqrt(2 * symbol("H", len(widths), "the depth of the tree") * M * R)
         if isinstance(problem, LabelSet):
             # A node's error reaches every leaf under it, so Cauchy–Schwarz weights it by those.

@@ -8,9 +8,10 @@ from .cross_fitting import (
     units as units,
 )
 from .kernel import Kernel as Kernel
+from .linear.discriminant import NodeLearner as NodeLearner
 from .linear.logistic import Linear as Linear, Logistic as Logistic
 from .linear.ridge import PlainRidge as PlainRidge, Ridge as Ridge
-from .linear.sparse_ridge import RidgeOrKernel as RidgeOrKernel, SparseRidge as SparseRidge
+from .linear.sparse_ridge import SparseRidge as SparseRidge
 from .linear.svm import SVM as SVM
 from .network import Network as Network
 from .optimistic import Optimistic as Optimistic

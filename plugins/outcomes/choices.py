@@ -43,7 +43,7 @@ from reductions.plugins.outcomes.tags import require_no_lists
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
-_MANY_CLASSES, _TREE = 256, "LabelTree(width=256, beam=50, damping='auto')"
+_MANY_CLASSES, _TREE = 256, "LabelTree(width=512, leaf=50, beam=100, smoothing=0.5)"
 _SHARE_OF_IDS = 0.95
 _KNOWN_AND_FINITE = (
     "every cost must be known and finite; to forbid a choice, give it a large cost "

@@ -25,12 +25,14 @@ from reductions.data.outcomes import Outcomes, bounded, column_of, one_label_a_r
 from reductions.data.summaries import First, Sums
 from reductions.plugins.losses import ExpectedF, as_table, names_in
 from reductions.plugins.outcomes.choices import Classes, Costs, require_one_table
-from reductions.plugins.outcomes.vectors import LabelSets
+from reductions.plugins.outcomes.vectors import TREE, LabelSets
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 Link = core.Reduction[Any, Any]
+_MANY_CELLS = 15_000_000
+"""Of rows × labels. `ExpectedF` has about ten targets for each."""
 
 
 def _needs_two_values(learner: Oracle) -> bool:
@@ -44,8 +46,11 @@ class FBetaSets(LabelSets):
     """Label sets that are answered for their F-measure. The loss ``"f2"`` sets ``beta`` to 2."""
 
     about = "label sets under an F-measure"
-    chains: ClassVar[Any] = ("ExpectedF",)
     losses, is_usual = ("f1", "f2", "f0.5"), False
+
+    @property
+    def chains(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (f"MarginalF @ {TREE}" if self._are_many(_MANY_CELLS) else "ExpectedF",)
 
     def given(self, settings: Mapping[str, Any], chain: Link | None) -> Self | None:
         stated = [settings.get("beta"), getattr(chain and chain.links[0], "beta", None)]
@@ -66,7 +71,8 @@ class FBetaSets(LabelSets):
         return *super().parameters(), "beta", "loss"
 
     def chain_for(self, chain: Link, learner: Oracle, is_default: bool) -> Any:
-        return ExpectedF(exact=True) if is_default and _needs_two_values(learner) else chain
+        is_usual = is_default and chain == ExpectedF()
+        return ExpectedF(exact=True) if is_usual and _needs_two_values(learner) else chain
 
     def problem(self, X: Features, y: Matrix, seed: int = 0) -> Problem:
         vector, beta = self._widened(y, self.classes), self.settings["beta"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _QUOTED_LIST = re.compile(r"""[\[({]\s*["'].*["']\s*,?\s*[\])}]""")
+_INTERVAL = re.compile(r"\([^,]*,[^,]*\]|\[[^,]*,[^,]*\)")
 _CELLS_TO_JUDGE = 5000
 
 
@@ -47,15 +48,19 @@ def require_no_lists(data: Dataset, column: str) -> None:
 
 def _are_lists(cells: list[str]) -> bool:
     """A tag may stand anywhere in a list, but a part of a name like "Salem, OR" keeps its place."""
+    cells = [cell for cell in cells if not _INTERVAL.fullmatch(cell)]
     by_blanks = not any(map(masks.SEPARATOR.search, cells))
-    lists = [each for cell in cells if (each := masks.split(cell, (), by_blanks=by_blanks))]
+    lists = [masks.split(cell, (), by_blanks=by_blanks) for cell in cells]
     several = [each for each in lists if len(each) > 1]
     if not several or any(map(_QUOTED_LIST.fullmatch, cells)):
         return bool(several)
-    alone, uses = {each[0] for each in lists if len(each) == 1}, Counter(chain(*lists))
-    # The ends of intervals, as in "(0, 10]" and "(10, 20]", also change places, but only once.
-    free = {each[0] for each in lists if uses[each[0]] > 2} | alone
+    # Outside prose, only a path such as "Home|Lamps" is a name. Its parts keep their parents.
+    is_prose = by_blanks or any(", " in cell for cell in cells)
+    places = defaultdict(list)
+    for each in several if by_blanks else lists:
+        for place, tag in enumerate(each):
+            places[tag].append(place if is_prose or not place else each[place - 1])
+    moves = [len({*found}) > 1 for found in places.values() if len(found) > 1]
     if by_blanks:  # Names of several words are common, so this takes more evidence.
-        moved = {each[0] for each in several} & {tag for each in several for tag in each[1:]}
-        free = alone if moved and len(uses) < len(lists) else set()
-    return 2 * sum(not free.isdisjoint(each[1:]) for each in several) >= len(several)
+        return 2 * sum(moves) > len(moves) and len(places) < 2 * len(several)
+    return any(moves) and 4 * sum(moves) >= len(moves)

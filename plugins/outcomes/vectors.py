@@ -12,11 +12,9 @@ from reductions.core import (
     Array,
     Features,
     InputError,
-    Oracle,
     Predictor,
     Problem,
     Query,
-    Reduction,
     RowError,
     VectorRegression,
     block_slices,
@@ -36,19 +34,17 @@ from reductions.data.labels import (
 )
 from reductions.data.outcomes import Outcomes, bounded, check_top, column_of, keys_of
 from reductions.data.summaries import First, Sums
-from reductions.plugins.labels import LabelSearch, LabelSet
+from reductions.plugins.labels import LabelSearch
 from reductions.plugins.outcomes.choices import require_one_table
 from reductions.plugins.outcomes.tags import label_sets
-from reductions.registry import chain as parse
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _ZERO_OR_ONE = "it must be 0 or 1; MultiLabelBinarizer turns label sets into that form"
 _RANKS = 1, 3, 5
-_TREE = "LabelTree(beam=10)"
+TREE = "LabelTree(beam=10)"
 _FEW_LABELS, _MANY_LABELS, _MANY_CELLS = 256, 1000, 50_000_000
-"""Between the first two, it is the default if a full table of rows × labels would be too large."""
 
 
 @frozen(eq=False, kw_only=True)
@@ -78,11 +74,12 @@ class LabelSets(_Vectors):
 
     @property
     def chains(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (_TREE,) if len(self.classes) > _MANY_LABELS else ("OutputCode", "CompressedSensing")
+        return (TREE,) if self._are_many(_MANY_CELLS) else ("OutputCode", "CompressedSensing")
 
-    def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
-        is_large = len(self.classes) > _FEW_LABELS and self.rows * len(self.classes) > _MANY_CELLS
-        return parse(_TREE) if is_default and is_large and chain.target_for(LabelSet) else chain
+    def _are_many(self, cells: int) -> bool:
+        """Whether the labels need a tree: over 1,000, or over 256 in a table of so many cells."""
+        count = len(self.classes)
+        return count > _MANY_LABELS or (count > _FEW_LABELS and self.rows * count > cells)
 
     def recognises(self, X: Features, y: Any) -> bool:
         if isinstance(y, Mapping) and not is_sparse(y):

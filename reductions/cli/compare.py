@@ -61,9 +61,10 @@ def compare(
         outcomes = rd.Model(next(iter(links), None), **how).outcomes_for(batch.X, batch.y)
         if plot and not outcomes.is_log:
             raise BadInput("--plot is for logged feedback.")
+        usual = links or batch.put_to(lambda rows: outcomes.previewed(rows.X, rows.y)).chains
         named = {
             text if ".chain" in text else str(rd.chain(chain)): chain
-            for text, chain in zip(chains or outcomes.chains, links or outcomes.chains, strict=True)
+            for text, chain in zip(chains or usual, usual, strict=True)
         }
         candidates = {
             name + (f", {learner}" if learner else ""): rd.Model(named[name], learner, **how)

@@ -247,18 +247,20 @@ class Holding:
         return _on(self.client, files) if self.client and not files.has_pipes else files
 
 
-def too_wide(start: Batch, size: int) -> str | None:
+def too_wide(start: Batch, size: int, classes: int) -> str | None:
     """An obstacle: the statistics of the features would outgrow files of this size."""
     with warnings.catch_warnings(action="ignore"):
         tables = tables_of(Encoder().fit(start.X)[1])
-    if not any(X.shape[1] > _FEW_FEATURES and _is_too_wide(X, size) for X in tables):
+    if not any(X.shape[1] > _FEW_FEATURES and _is_too_wide(X, size, classes) for X in tables):
         return None
     return "without --stream, data with so many features that their statistics outgrow it"
 
 
-def _is_too_wide(X: Features, size: int) -> bool:
+def _is_too_wide(X: Features, size: int, classes: int) -> bool:
     if not is_sparse(X):
         return bool(8 * X.shape[1] ** 2 > size)
+    if 8 * classes * len(np.unique(X.indices)) > size:
+        return True
     X = X[: 1 + (np.diff(X.indptr) ** 2.0).cumsum().searchsorted(_PAIRS_TO_TRY)]
     return bool((X.T @ X).nnz > _PAIRS_FOR_A_VALUE * X.nnz)
 

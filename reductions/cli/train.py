@@ -158,9 +158,10 @@ def _trained(model: Any, file: Any, reading: dict[str, Any], holding: Any) -> _T
     from reductions.storage.graph import StoredEstimator
 
     def obstacle(start: Any, size: int) -> Any:
-        return model.obstacle(start.X, start.y) or (
-            None if holding.stream else too_wide(start, size)
-        )
+        if (found := model.obstacle(start.X, start.y)) or holding.stream:
+            return found
+        outcomes = model.outcomes_for(start.X, start.y).previewed(start.X, start.y)
+        return too_wide(start, size, len(outcomes.classes))
 
     links = None if model.chain is None else chain(model.chain)
     reader, asked = Reader.for_training(reading, links, model.source)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
@@ -219,6 +220,13 @@ class Outcomes:
         return np.zeros(0)
 
     # Training.
+
+    def previewed(self, X: Features, y: Any) -> Self:
+        """The outcomes after a look at ``X`` and ``y``, by whose size their ``chains`` may go."""
+        if not (self.is_log or self.rows):
+            with suppress(InputError):  # A fit will report it, unless more rows mend it.
+                return self.learned(self.summary(X, self.read(y)) + Sums(rows=X.shape[0]))
+        return self
 
     def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
         """What to train, given the ``chain``, which perhaps ``is_default``, and the ``learner``."""

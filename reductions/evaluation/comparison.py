@@ -91,7 +91,8 @@ def compare(
     with workers(n_jobs):
         if logged_outcomes(rows.X, rows.y, own) and all(each.chains for each in own):
             return rows.put_to(partial(_leaderboard, named, models, seed, max_rows))
-        return rows.put_to(partial(_ranking, named or _by_name(_usual(rows).chains, rows), seed))
+        named = named or _by_name(_usual(rows).previewed(rows.X, rows.y).chains, rows)
+        return rows.put_to(partial(_ranking, named, seed))
 
 
 def _leaderboard(named: Any, models: list[Model], seed: int, most: int, rows: Batch) -> Any:
@@ -223,7 +224,7 @@ def _describe(estimator: Any, rows: Batch) -> str:
     outcomes, learner = model.outcomes_for(rows.X, rows.y), model.estimator
     if model.chain is None and learner is None and outcomes.automatic():
         return "automatic"
-    links = chain(outcomes.chains[0] if model.chain is None else model.chain)
+    links = chain(model.chain or outcomes.previewed(rows.X, rows.y).chains[0])
     if learner is None:
         return str(links)
     links = outcomes.chain_for(links, as_oracle(learner), is_default=model.chain is None)

@@ -31,6 +31,7 @@ from reductions.core import (
     tables_of,
 )
 from reductions.core.incremental import Link, opened, resettled
+from reductions.core.inverse import Unchanged
 from reductions.core.replay import Replay, joined, leaves
 from reductions.core.trace import Trace
 from reductions.data.outcomes import Outcomes
@@ -189,15 +190,7 @@ def grown(
 
     ``history`` is in the new numbers, and ``seed`` is the one that the chain was first settled by.
     """
-    inner = fitted
-    while isinstance(inner, InverseReduction):
-        if inner.reduction.only_k == len(places):
-            raise ChainError(
-                f"{inner.reduction} was built for {len(places):,} {outcomes.noun}, and cannot take "
-                f"{problem.k - len(places):,} more; fit it anew, or name them all in the first "
-                "partial_fit's classes="
-            )
-        inner = inner.solutions[0].predictor
+    _require_room(fitted, outcomes.noun, problem.k)
     sources = iter(
         _sources(outcomes, chain, fitted, places, problem, seed, has_history=history is not None)
     )
@@ -223,6 +216,18 @@ def grown(
 
     before = iter([] if fitted is None else [fitted])
     return Replay(chain.links, learner, settle, solve, before).train(problem, seed)
+
+
+def _require_room(fitted: Predictor | None, noun: str, k: int) -> None:
+    """Refuse ``k`` choices if the link that decodes them was built for fewer."""
+    while isinstance(fitted, Unchanged):
+        fitted = fitted.solutions[0].predictor
+    if isinstance(fitted, InverseReduction) and (built := fitted.reduction.only_k):
+        raise ChainError(
+            f"{fitted.reduction} was built for {built:,} {noun}, and cannot take {k - built:,} "
+            "more; fit it anew, or name them all from the first rows on with classes= "
+            "(--set classes=A,B,C)"
+        )
 
 
 def _sources(

@@ -314,11 +314,12 @@ class Model:
         learner = updatable(self._learner(outcomes), self.estimator)
         if self.is_fitted and self.progress_ is None:
             statistics_of(self.predictor_)  # Says why there is nothing to go on from.
-        if self.is_fitted and self.progress_ and self.progress_.setup not in ("", self._setup()):
-            change = f"learned as {self.progress_.setup}, so it cannot go on as {self._setup()}"
-            if self.chain is None:
-                change += f", the default for {len(outcomes.classes):,} {outcomes.noun}"
-            raise ChainError(f"the model {change}; fit it anew")
+        if self.is_fitted and self.progress_ and (setup := self.progress_.setup):
+            # More rows or classes may call for another default, but a model keeps the one it has.
+            kept = self._setup(self.chain_ if self.chain is None else None)
+            if setup not in (kept, self._setup()):
+                change = f"learned as {setup}, so it cannot go on as {self._setup()}"
+                raise ChainError(f"the model {change}; fit it anew")
         return learner
 
     def _chain(self, outcomes: Outcomes) -> Reduction[Any, Any]:
@@ -343,9 +344,9 @@ class Model:
             learner, is_open=learner.needs_interactions and as_incremental(learner).can_update
         )
 
-    def _setup(self) -> str:
-        learner = self._learner(self.outcomes_)
-        links = " ∘ ".join(type(link).__name__ for link in self._chain(self.outcomes_).links)
+    def _setup(self, chain: Reduction[Any, Any] | None = None) -> str:
+        learner, chain = self._learner(self.outcomes_), chain or self._chain(self.outcomes_)
+        links = " ∘ ".join(type(link).__name__ for link in chain.links)
         return f"{links} with {type(getattr(learner, 'estimator', learner)).__name__}"
 
     def problem(self, batch: Batch, seed: int = 0) -> Problem:

@@ -11,6 +11,7 @@ VARIANTS = [
     rd.PartialRegression(weighted=True, single=True),
     rd.OutputCode(code="hadamard"),
     rd.ECOC(code="random"),
+    rd.LabelTree(width=2, leaf=2),
     rd.Quanting(q=0.9, thresholds=5),
 ]
 

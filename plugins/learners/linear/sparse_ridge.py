@@ -7,55 +7,82 @@ import numpy as np
 from attrs import field, frozen
 
 from reductions import core
-from reductions.core import Array, Features, Predictor, Problem, Query, divide
-from reductions.plugins.learners.kernel import Centres, Kernel
+from reductions.core import Array, Features, Predictor, Problem, Query, checks, divide
 from reductions.plugins.learners.linear.ridge import Ridge
-from reductions.plugins.learners.margins import positive
-from reductions.plugins.learners.numerics import as_matrix, blocks, cells_per_row, require_finite
+from reductions.plugins.learners.margins import Summary, positive, supervised
+from reductions.plugins.learners.numerics import (
+    as_matrix,
+    blocks,
+    cells_per_row,
+    is_mostly_zeros,
+    require_finite,
+)
 from reductions.plugins.learners.workers import run_threaded
 
-_OVERSHOOT = np.float32(0.05)
+_OVERSHOOT = np.float32(0.01)
 """The weight of an error that lies beyond the targets' range."""
-_TOLERANCE, _STEPS = 0.02, 40
+_CURVATURE = 0.3
+"""About this share of the errors have their full weight. It only speeds the solver up."""
+_TOLERANCE, _STEPS = 0.02, 60
+_FLATTENING = 0.8
+"""The power of a centroid's entries. A word that few of its rows have then counts for more."""
+_MOST_DENSE_FEATURES = 2048
+_MOST_STATISTICS = 10_000_000
+"""While they are summed and solved, each takes over 100 bytes."""
+_share = checks.argument("a number from 0 to 1", checks.is_share)
+_rows = checks.argument("a number of rows", lambda x: checks.is_finite(x) and x >= 0)
 
 
 @frozen
 class SparseRidge(Ridge):
     """Ridge regression for very many tasks on sparse rows, which keeps only the large weights.
 
-    An estimate beyond the range of the targets costs little, since a label tree clips it.
+    Rows are scaled to length 1. An estimate beyond the range of the targets costs little, since a
+    label tree clips it. On dense rows, in updates and on partitions, it is plain `Ridge`.
 
     Args:
         alpha: The penalty on the squared length of the weights.
-        prune: Weights below this are dropped, for rows of length 1 and targets from 0 to 1.
+        prune: Weights below this are dropped, for targets from 0 to 1.
+        prior: The estimate is averaged with the row's cosine to the centroid of the task's positive
+            rows. The cosine counts as this many rows, beside those that a task has on average.
     """
 
     alpha: float = field(default=0.5, validator=positive)
-    prune: float = field(
-        default=0.02, validator=core.checks.argument("a number from 0 to 1", core.checks.is_share)
-    )
+    prune: float = field(default=0.02, validator=_share)
+    prior: float = field(default=0.0, validator=_rows)
 
     def train(self, problem: Problem, seed: int) -> Predictor:
-        if type(problem) is core.Regression and core.is_sparse(problem.X):
-            # The usual way would copy the targets, which may be bytes, as floats.
-            table = problem if problem.mass.all() else problem.take(problem.mass > 0)
-            return self._fit(
-                table, as_matrix(table.X), table.target.reshape(-1, table.width), 1, seed
-            )
-        return super().train(problem, seed)
+        if type(problem) is not core.Regression:
+            return super().train(problem, seed)
+        # The usual way would copy the targets, which may be bytes, as floats.
+        table = supervised(problem, type(self).__name__)
+        return self._fit(table, as_matrix(table.X), table.target.reshape(-1, table.width), 1, seed)
 
     def train_resumable(self, problem: Problem, seed: int) -> Predictor:
-        return self.train(problem, seed)
+        if is_sparse_or_wide(as_matrix(problem.X)):
+            return self.train(problem, seed)
+        return super().train_resumable(problem, seed)
+
+    def statistics(self, problem: Problem, current: Predictor | None) -> Summary:
+        if is_mostly_zeros(X := as_matrix(problem.X)):
+            used = (np.unique(X[problem.rows[own]].indices) for _, own in core.groups(problem.task))
+            if (entries := problem.width * sum(map(len, used))) > _MOST_STATISTICS:
+                raise core.InputError(
+                    f"to learn in batches, these subproblems would keep {entries:,} sums, over the "
+                    f"limit of {_MOST_STATISTICS:,}; fit all the rows at once (--in-memory)"
+                )
+        return super().statistics(problem, current)
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
-        if not core.is_sparse(X) or not len(problem):
-            return super()._fit(problem, X, y, per_task, seed)
+        if not (is_sparse_or_wide(X) and len(problem)):
+            return super()._fit(problem, X, y.astype(float, copy=False), per_task, seed)
         from scipy import sparse
 
         nodes = [*core.groups(problem.task)]
         jobs = [(problem.rows[own], problem.mass[own], y[own]) for _, own in nodes]
-        fit = partial(_fit_node, alpha=self.alpha, prune=self.prune, ends=(y.min(), y.max()))
-        features, weights, offsets = zip(*run_threaded(fit, X, jobs), strict=True)
+        low, high = (0.0, 1.0) if y.min() == y.max() else (float(y.min()), float(y.max()))
+        fits = run_threaded(partial(self._fit_node, low, high - low), _unit_rows(X), jobs)
+        features, weights, offsets = zip(*fits, strict=True)
         firsts, width = np.array([task * per_task for task, _ in nodes]), y.shape[1]
         count, functions = len(problem.tasks) * per_task, firsts[:, None] + np.arange(width)
         intercepts, place = np.zeros(count), np.arange(count) % width
@@ -65,77 +92,138 @@ class SparseRidge(Ridge):
             np.concatenate(keys), sparse.vstack(weights, "csr"), intercepts, place, X.shape[1]
         )
 
+    def _fit_node(self, low: float, span: float, X: Features, job: tuple[Array, ...]) -> Any:
+        """The features that matter, a sparse row of weights for each, and the intercepts."""
+        from scipy import sparse
 
-def _fit_node(X: Features, job: tuple[Array, ...], alpha: float, prune: float, ends: Any) -> Any:
-    """The features that the rows use, a sparse row of weights for each, and the intercepts."""
+        rows, mass, y = job
+        node, kept, intercepts = _Node.of(X[rows], mass, self.alpha), [], []
+        trust = np.float32(self.prior / (self.prior + len(rows) / y.shape[1]))
+        for block in blocks(y.shape[1], 2 * sum(node.Z.shape), at_least=16):
+            target = ((y[:, block] - low) / span).astype(np.float32)
+            weights, intercept = node.solved(target)
+            if trust:
+                weights += trust * (node.centroids(target) - weights)
+                intercept *= 1 - trust
+            kept.append(_large(weights, self.prune) * np.float32(span))
+            # The intercept takes over what the dropped weights added on average.
+            intercepts.append(low + span * (intercept + node.mean @ weights) - node.mean @ kept[-1])
+        table = sparse.hstack(kept, "csr")
+        is_used = np.diff(table.indptr) > 0
+        return node.features[is_used], table[is_used], np.concatenate(intercepts)
+
+
+def is_sparse_or_wide(X: Features) -> bool:
+    """Whether a covariance matrix of ``X`` is better avoided."""
+    is_table = not isinstance(X, core.Interactions)
+    return is_table and (is_mostly_zeros(X) or X.shape[1] > _MOST_DENSE_FEATURES)
+
+
+def _unit_rows(X: Features) -> Any:
+    """A CSR matrix in single precision."""
     from scipy import sparse
 
-    rows, mass, y = job
-    picked, low, span = X[rows], float(ends[0]), float(ends[1]) - float(ends[0]) or 1.0
-    used, column = np.unique(picked.indices, return_inverse=True)
-    parts = picked.data.astype(np.float32), column.astype(picked.indptr.dtype), picked.indptr
-    Z = sparse.csr_array(parts, shape=(len(rows), len(used)))
-    weight = (mass / mass.mean()).astype(np.float32)
-    squares = require_finite(Z.power(2).T @ weight)
-    least, centre = prune / np.sqrt(squares.sum() / len(rows) + 1e-30), Z.T @ weight / len(rows)
-    kept, intercepts = [], []
-    for block in blocks(y.shape[1], (len(rows) + len(used)) // 4, at_least=16):
-        target = ((y[:, block] - low) / span).astype(np.float32)
-        weights, intercept = _minimised(Z, target, weight[:, None], squares[:, None], alpha)
-        small = weights * (abs(weights) < least)
-        kept.append(sparse.csr_array((weights - small) * np.float32(span)))
-        intercepts.append(low + span * (intercept + centre @ small))
-    table = sparse.hstack(kept, "csr")
-    is_used = np.diff(table.indptr) > 0
-    return used[is_used].astype(np.int64), table[is_used], np.concatenate(intercepts)
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    row = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    lengths = np.sqrt(require_finite(np.bincount(row, X.data**2)))
+    X.data = divide(X.data, lengths[row]).astype(np.float32)
+    return X
 
 
-def _minimised(
-    Z: Any, y: Array, weight: Array, squares: Array, alpha: float
-) -> tuple[Array, Array]:
-    dot = partial(np.einsum, "ij,ij->j")
-    scale, transposed = 1 / (0.3 * squares + alpha), Z.T
-    weights, intercept = np.zeros((Z.shape[1], y.shape[1]), y.dtype), (weight * y).mean(axis=0)
-    outward, error = np.where(y == 0, 1, np.where(y == 1, -1, 0)).astype(y.dtype), y - intercept
+def _large(weights: Array, least: float) -> Any:
+    """A CSR matrix of the entries that are larger than ``least``."""
+    from scipy import sparse
 
-    def stiffness(error: Array) -> Array:
-        return np.asarray(weight * np.maximum(error * outward <= 0, _OVERSHOOT))
+    cells = np.flatnonzero(abs(weights) > least)
+    row, column = np.divmod(cells, weights.shape[1])
+    starts = row.searchsorted(np.arange(len(weights) + 1))
+    parts = weights.ravel()[cells], column.astype(np.int32), starts.astype(np.int32)
+    return sparse.csr_array(parts, shape=weights.shape)
 
-    direction = previous = np.zeros_like(weights)
-    size = shift = last = np.zeros_like(intercept)
-    for step in range(_STEPS):
-        stiff = stiffness(error)
-        pull = stiff * error
-        gradient = transposed @ pull
-        gradient -= alpha * weights
-        total = pull.sum(axis=0)
-        scaled, nudge = gradient * scale, total / (0.3 * len(y))
-        size, before = dot(gradient, scaled) + total * nudge, size
-        if not step:
-            goal = _TOLERANCE**2 * size.sum()
-        if size.sum() <= goal:
-            break
-        keep = divide(size - dot(gradient, previous) - total * last, before).clip(min=0)
-        direction = direction * keep
-        direction += scaled
-        shift = shift * keep + nudge
-        previous, last = scaled, nudge
-        change = Z @ direction
-        change += shift
-        bend, slope = alpha * dot(direction, direction), alpha * dot(weights, direction)
-        length = divide(dot(change, pull) - slope, dot(change * stiff, change) + bend)
-        trial = error - length * change
-        felt = change * stiffness(trial)
-        length += divide(dot(felt, trial) - slope - length * bend, dot(felt, change) + bend)
-        weights += length * direction
-        intercept += length * shift
-        error -= length * change
-    return weights, intercept
+
+@frozen(eq=False)
+class _Node:
+    """The rows that some functions share, in the form in which conjugate gradients are quick."""
+
+    features: Array
+    """Those that the rows use."""
+    Z: Any
+    """These and a constant, times each row's ``root`` and each column's ``scale``."""
+    root: Array
+    """A column of the square roots of the rows' weights."""
+    scale: Array
+    """A column that gives every weight about the same curvature."""
+    penalty: Array
+    mean: Array
+
+    @classmethod
+    def of(cls, X: Any, mass: Array, alpha: float) -> "_Node":
+        from scipy import sparse
+
+        features, column = np.unique(X.indices, return_inverse=True)
+        parts = X.data, column.astype(X.indptr.dtype), X.indptr
+        X = sparse.csr_array(parts, shape=(len(mass), len(features)))
+        Z = sparse.hstack([X, sparse.csr_array(np.ones((len(mass), 1), np.float32))], "csr")
+        weight, penalty = mass / mass.mean(), np.append(np.full(len(features), alpha), 0)
+        scale = (_CURVATURE * (weight @ Z.power(2)) + penalty) ** -0.5
+        root, mean = np.sqrt(weight), weight @ X / len(mass)
+        Z.data *= np.repeat(root, np.diff(Z.indptr)) * scale[Z.indices]
+        columns = (each[:, None].astype(np.float32) for each in (root, scale, penalty * scale**2))
+        return cls(features.astype(np.int64), Z, *columns, mean=mean.astype(np.float32))  # type: ignore[misc]
+
+    def centroids(self, target: Array) -> Array:
+        """For each column of ``target``, the sum of the rows by that weight, with length 1."""
+        sums = (self.Z.T @ (self.root * target) / self.scale)[:-1]
+        cells = np.flatnonzero(sums)
+        sums.flat[cells] *= abs(sums.flat[cells]) ** (_FLATTENING - 1)
+        return np.asarray(sums * divide(1, np.linalg.norm(sums, axis=0)).astype(np.float32))
+
+    def solved(self, target: Array) -> tuple[Array, Array]:
+        """The weights, indexed ``[feature, function]``, and intercepts for targets in [0, 1]."""
+        start = np.average(target, axis=0, weights=self.root[:, 0] ** 2)
+        outward = (target == 0).astype(np.float32) - (target == 1)
+        weights = self.scale * self._minimum((target - start) * self.root, outward)
+        return weights[:-1], start + weights[-1]
+
+    def _minimum(self, error: Array, outward: Array) -> Array:
+        """Polak and Ribière's conjugate gradients. All the functions take steps of one length."""
+
+        def stiffness(error: Array) -> Array:
+            return np.asarray(np.maximum(error * outward <= 0, _OVERSHOOT))
+
+        dot, transposed = np.vdot, self.Z.T
+        penalty = np.repeat(self.penalty, error.shape[1], axis=1)
+        weights, stiff = np.zeros_like(penalty), stiffness(error)
+        gradient = transposed @ (stiff * error)
+        direction, size = gradient.copy(), dot(gradient, gradient)
+        goal = max(_TOLERANCE**2 * size, 1e-12)
+        for _ in range(_STEPS):
+            if size <= goal:
+                break
+            # Two of Newton's steps along the line, since some errors change sides on the way.
+            change = self.Z @ direction
+            bend = dot(direction, penalty * direction)
+            length = dot(direction, gradient) / (dot(change * stiff, change) + bend)
+            trial = error - length * change
+            felt = change * stiffness(trial)
+            slope = dot(direction, gradient) - length * bend
+            slope += dot(felt, trial) - dot(change * stiff, error)
+            length += slope / (dot(felt, change) + bend)
+            weights += length * direction
+            error -= length * change
+            stiff, previous, before = stiffness(error), gradient, size
+            gradient = transposed @ (stiff * error)
+            gradient -= penalty * weights
+            size = dot(gradient, gradient)
+            direction *= max((size - dot(gradient, previous)) / before, 0)
+            direction += gradient
+        return weights
 
 
 @frozen(eq=False)
 class PrunedHyperplanes(Predictor):
-    """Linear functions in groups that were fitted on the same rows, and are asked together."""
+    """Linear functions of a row of length 1, in groups that are stored and asked together."""
 
     keys: Array
     """``first·features + feature``, ascending, where ``first`` is a group's first function."""
@@ -153,64 +241,27 @@ class PrunedHyperplanes(Predictor):
         place, width = self.place[query.task], self.weights.shape[1]
         if offsets.min(initial=0) < 0 or place.max(initial=0) + offsets.max(initial=0) >= width:
             return super().predict_grid(query, offsets)
-        X, answers = as_matrix(query.X), np.empty((len(query), len(offsets)))
+        rows, row = np.unique(query.rows, return_inverse=True)
+        X, answers = _unit_rows(as_matrix(query.X)[rows]), np.empty((len(query), len(offsets)))
+        is_whole = not place.any() and np.array_equal(offsets, np.arange(width))
         order = core.order_of(query.task)  # Then a group's weights are fetched from memory once.
         for block in blocks(len(query), width + 8 * cells_per_row(X)):
             asked = order[block]
-            firsts, own = query.task[asked] - place[asked], place[asked, None]
-            sums = self._sums(X[query.rows[asked]], firsts)
-            sums = np.take_along_axis(sums, own + offsets, 1) if own.any() else sums[:, offsets]
-            answers[asked] = sums + self.intercepts[query.task[asked, None] + offsets]
+            firsts, group = np.unique(query.task[asked] - place[asked], return_inverse=True)
+            intercepts = self.intercepts[firsts[:, None] + np.arange(width)]
+            sums = intercepts[group] + self._sums(X[row[asked]], firsts[group])
+            if not is_whole:
+                sums = np.take_along_axis(sums, place[asked, None] + offsets, axis=1)
+            answers[asked] = sums
         return answers
 
-    def _sums(self, X: Features, firsts: Array) -> Array:
+    def _sums(self, X: Any, firsts: Array) -> Array:
         """Each row times the weights of all the functions of its own group."""
-        from scipy import sparse
-
-        X = sparse.csr_array(X)
         key = np.repeat(firsts * self.features, np.diff(X.indptr)) + X.indices
         at = self.keys.searchsorted(key)
         known = np.flatnonzero(self.keys.take(at, mode="clip") == key) if len(self.keys) else at[:0]
         found = self.weights[at[known]]
-        values = found.data * np.repeat(X.data[known].astype("f4"), np.diff(found.indptr))
+        values = found.data * np.repeat(X.data[known], np.diff(found.indptr))
         ends = found.indptr[known.searchsorted(X.indptr)]
         shape = len(firsts), found.shape[1]
-        return sparse.csr_array((values, found.indices, ends), shape=shape).toarray()
-
-
-@frozen
-class RidgeOrKernel(core.Wrapping, core.IncrementalOracle):
-    """`SparseRidge` for sparse rows, and `Kernel` for dense ones. It is a label tree's default.
-
-    Few dense features seldom let a hyperplane part one group of labels from all the others.
-
-    Args:
-        inner: The learner for sparse rows.
-        kernel: The learner for dense rows.
-    """
-
-    inner: SparseRidge = field(factory=SparseRidge)
-    kernel: Kernel = field(factory=partial(Kernel, landmarks=1000))
-    shares_rows = True
-
-    def train(self, problem: Problem, seed: int) -> Predictor:
-        return self._for(problem).train(problem, seed)
-
-    def train_resumable(self, problem: Problem, seed: int) -> Predictor:
-        return self._for(problem).train_resumable(problem, seed)
-
-    def update(self, fitted: Predictor | None, problem: Problem, seed: int) -> Predictor:
-        known = problem if fitted is None else core.statistics_of(fitted)
-        return self._for(known).update(fitted, problem, seed)
-
-    def statistics(self, problem: Problem, current: Predictor | None) -> core.Statistics:
-        return self._for(problem).statistics(problem, current)
-
-    def finish(self, total: core.Statistics) -> Predictor:
-        return self._for(total).finish(total)
-
-    def _for(self, given: Any) -> SparseRidge | Kernel:
-        """The learner for a problem, or for statistics."""
-        if isinstance(given, Problem):
-            return self.inner if core.is_sparse(given.X) else self.kernel
-        return self.kernel if isinstance(given.sums, Centres) else self.inner
+        return np.asarray(type(X)((values, found.indices, ends), shape=shape).toarray())

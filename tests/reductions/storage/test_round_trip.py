@@ -65,6 +65,7 @@ def fitted(name, X):
     target = link.target_for(link.sources[0]).kind
     tail = {"cost-sensitive": " @ CostRegression", "vector-regression": " @ OutputCode"}
     tail |= {"partial-label": " @ PartialRegression", "candidate-label": " @ CandidateRegression"}
+    tail |= {"label-set": " @ LabelTree"}
     return estimator(name + tail.get(target, ""), random_state=0).fit(X, y)
 
 
