@@ -1,9 +1,9 @@
-"""One online pass over each of the nine sets, with bandit feedback: rd.Bandit and VW's SquareCB."""
+"""rd.Bandit and VW's SquareCB: a pass over each of the nine sets, and worlds that change."""
 
 import numpy as np
 from protocol import parser
 from vowpalwabbit import Workspace
-from worlds import SEEDS_B, SETS, online_stream, play
+from worlds import SEEDS_B, SETS, drift_regret, online_stream, play
 
 import reductions as rd
 
@@ -52,6 +52,43 @@ def other_scales(data):
         print(f"{name}: {errors[-1]:.3f}")
 
 
+def changing_rates(seed, change, rounds=16_000):
+    """Contexts and click rates, as in `drift_regret`, but with another sort of ``change``."""
+    rng = np.random.default_rng([seed, 6])
+    X, time = rng.normal(size=(rounds, 5)), np.linspace(0, 1, rounds)[:, None]
+    bias = -4 if change == "rare clicks" else -0.5
+    old, new = (1 / (1 + np.exp(-bias - X @ rng.normal(0, 0.6, (5, 4)))) for _ in range(2))
+    if change == "seasons":
+        return X, old * (0.65 + 0.35 * np.sin(2 * np.pi * 6 * time))
+    share = {"none": 0, "slow": time, "rare clicks": time > 0.5}[change]
+    return X, old + share * (new - old)
+
+
+def late_regret(learner, X, rates, seed):
+    """In the last quarter of the rounds, as a share of random play's."""
+    rng, earned = np.random.default_rng([seed, 7]), []
+    for x, rate in zip(X, rates, strict=True):
+        played = np.array(learner.probabilities(x))
+        played /= played.sum()
+        action = min(int(played.cumsum().searchsorted(rng.random())), 3)
+        learner.learn(x, action, float(rng.random() < rate[action]), played[action])
+        earned.append(played @ rate)
+    late = slice(-len(X) // 4, None)
+    best = rates[late].max(axis=1).sum()
+    return (best - sum(earned[late])) / (best - rates[late].mean(axis=1).sum())
+
+
+def drift(seeds):
+    print("| world | regret | VW's |\n" + "|---" * 3 + "|")
+    makers = (lambda seed: rd.Bandit(range(4), random_state=seed)), (lambda seed: VW(4))
+    sudden = np.mean([[drift_regret(make(s), s) for make in makers] for s in seeds], axis=0)
+    for name, figures in zip(("before a sudden change", "after it"), sudden.T, strict=True):
+        print("| {} | {:.3f} | {:.3f} |".format(name, *figures), flush=True)
+    for change in "none", "slow", "rare clicks", "seasons":
+        found = [[late_regret(m(s), *changing_rates(s, change), s) for m in makers] for s in seeds]
+        print("| change: {} | {:.3f} | {:.3f} |".format(change, *np.mean(found, 0)), flush=True)
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--seeds", type=int, nargs="+", default=SEEDS_B)
@@ -70,6 +107,7 @@ def main():
     show("mean of the sets", "", np.mean(table, axis=0))
     show("mean of all rounds", f"{sum(rounds):,}", np.average(table, axis=0, weights=rounds))
     other_scales(given.data)
+    drift(given.seeds)
 
 
 def show(name, rounds, figures):

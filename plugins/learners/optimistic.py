@@ -133,7 +133,9 @@ class Posterior:
         gains, errors = whitener @ spread, (targets - self.weights @ values.T) @ whitener.mT
         recent = np.concatenate([self.recent, gains], axis=1)
         new = Posterior(self.weights + errors @ gains, self.older, recent, self.mass + mass)
-        new = new.folded() if recent.shape[1] > _MOST_RECENT else new
+        # The first folding makes every later update multiply by a square matrix, so it waits.
+        if recent.shape[1] > _MOST_RECENT * (2 if self.older.ndim == 2 else 1):
+            new = new.folded()
         return new, errors * factor.diagonal(0, 1, 2)[:, None]
 
     def folded(self) -> Posterior:

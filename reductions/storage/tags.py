@@ -128,6 +128,7 @@ TAGS = {
     **_tags("bandit", "policy.bandit.columns", "Columns Scale"),
     **_tags("bandit", "policy.bandit.drift", "Estimates Trend"),
     **_tags("bandit", "policy.bandit.experience", "Experience"),
+    **_tags("bandit", "policy.bandit.own_rounds", "OwnRounds"),
     **_tags("bandit", "policy.bandit.rewards", "RewardScale"),
     **_tags("bandit", "policy.bandit.rounds", "Round"),
     **_tags("bandit", "policy.bandit.rows", "Rows"),

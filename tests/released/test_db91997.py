@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 import sklearn
-from db91997 import FOLDER, KINDS, unpacked
+from db91997 import FOLDER, KINDS, batch, unpacked
 
 import reductions as rd
 from reductions.storage import read_manifest
@@ -89,6 +89,16 @@ def test_a_model_gives_every_answer_also_when_saved_again(name, tmp_path):
         answers["manifest"]["chain"] = str(stored.model.chain)
     assert changed(type(stored)(again, stored.about), answers) == []
     assert "scikit" in name or b"scikit-learn.skops" not in again.read_bytes()
+
+
+def test_a_bandit_keeps_its_rewards_scale_when_saved_after_a_few_rounds(folder, tmp_path):
+    stored, _ = opened("bandit-mature", folder)
+    bandit, X = rd.load(stored.path), batch("asked").features("array")
+    before = bandit.model_.decision_function(X)
+    for reward in 0, 0.1, 0.2:
+        bandit.learn(X[0], bandit.actions[0], reward, 0.5)
+        rd.save(bandit, tmp_path / "again.model")
+    assert abs(bandit.model_.decision_function(X) - before).mean() < 0.05
 
 
 @pytest.mark.slow

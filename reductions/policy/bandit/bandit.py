@@ -301,6 +301,7 @@ class Bandit:
             experience, waiting = self._learned
             experience = experience.after(waiting, before).widened(before, setup)
             self._settings, self._learned = settings, (experience, ())
+            self._is_unsaved = experience.rounds > 0
             live.snapshot = Snapshot(setup, experience)
 
     def without_rows(self) -> Bandit:

@@ -24,6 +24,7 @@ from reductions.core import (
 )
 
 _STANDARD_ERRORS = 2.5
+_LEAST_KEPT = 1e-6
 _ROUNDS_BETWEEN_TESTS = 64
 _WINDOW = 0.5
 """The move is measured over at most this share of the rounds that the estimates rest on."""
@@ -79,8 +80,9 @@ class Trend:
             gain, squares, moved = sums
             error = max(squares, noise * moved) ** 0.5
             if moved > 0 and gain > _STANDARD_ERRORS * error:
-                # The errors ask for gain/moved further such moves. Weak evidence fades less.
-                kept = max((1 + gain / moved) ** -2, 2 ** (1 - gain / error))
+                # The errors ask for gain/moved further such moves. Weak evidence fades less. The
+                # fading is steep, since stale rows also mislead where the bandit no longer plays.
+                kept = max((1 + gain / moved) ** -4, 3 ** (1.5 - gain / error), _LEAST_KEPT)
             untested, sums = 0, sums if gain > 0 else (0.0, 0.0, 0.0)
         return Trend(self.earlier, self.latest, self.rounds + rounds, untested, sums, kept)
 

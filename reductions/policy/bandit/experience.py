@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from reductions.core import Chain, Features, InputError, Predictor, Problem
+from reductions.core import Chain, InputError, Predictor, Problem
 from reductions.core.incremental import resettled
 from reductions.core.replay import Replay, updated, with_leaves
-from reductions.data import Candidates
 from reductions.data.fingerprint import Fingerprint
 from reductions.data.schema import Schema
-from reductions.data.summaries import packed
 from reductions.model.growth import History, grown, require_steady_columns
 from reductions.policy.bandit.columns import Columns, encoded, weights
 from reductions.policy.bandit.drift import Trend
+from reductions.policy.bandit.own_rounds import OwnRounds
 from reductions.policy.bandit.rewards import RewardScale
 from reductions.policy.bandit.rounds import Round, Setup
 from reductions.policy.bandit.rows import Rows
@@ -31,7 +30,6 @@ _ROUNDS_UNWATCHED = 128
 """Early estimates move for lack of rows, which must not pass for drift."""
 _AGE_WITH_NEW_ACTIONS = 100
 _MOST_WAITING = 511
-_MOST_UNHASHED = 2048
 
 
 @frozen(eq=False)
@@ -54,7 +52,6 @@ class Experience:
         pace: How many rounds may wait at first, and what share of its age is added to that. An
             update costs as much as many rounds do, so the defaults learn in growing batches.
         is_rounded: Whether features are rounded for learning, so that no sum gives a row away.
-        unhashed: Rounds that the ``fingerprint`` lacks so far. They join it many at a time.
     """
 
     columns: tuple[Columns, ...] = ()
@@ -68,8 +65,7 @@ class Experience:
     needs_mask: bool | None = None
     pace: tuple[int, float] = (4, 1 / 4)
     is_rounded: bool = True
-    fingerprint: Fingerprint = field(factory=Fingerprint)
-    unhashed: tuple[Round, ...] = ()
+    own_rounds: OwnRounds = field(factory=OwnRounds)
 
     @cached_property
     def room(self) -> float:
@@ -95,66 +91,49 @@ class Experience:
         """The experience with these ``rounds`` too."""
         if not rounds:
             return self
-        changes: dict[str, Any] = {"needs_mask": self._needs_mask_after(rounds, setup)}
-        if len(self.unhashed) + len(rounds) > _MOST_UNHASHED:
-            changes |= {"fingerprint": self.fingerprint_with(rounds, setup), "unhashed": ()}
-        else:
-            changes |= {"unhashed": (*self.unhashed, *rounds)}
         if self.afresh_at is None:
-            return evolve(self, **changes, **self._update(rounds, setup))
+            return self._updated(rounds, setup)
         kept = (*self.kept, *rounds)
         if not self._is_outgrown(rounds):
-            return evolve(self, kept=kept, **changes, **self._update(rounds, setup))
+            return evolve(self._updated(rounds, setup), kept=kept)
+        fresh = self._forgotten(self.is_rounded)._updated(kept, setup)
         numbers = sum(rows.size for each in kept for rows in each.tables)
         if len(kept) >= _ROUNDS_KEPT or numbers >= _NUMBERS_KEPT:
-            changes |= {"kept": (), "afresh_at": None}
-        else:
-            changes |= {"kept": kept, "afresh_at": min(4 * len(kept), _ROUNDS_KEPT)}
-        return evolve(
-            self, **changes, **Experience(is_rounded=self.is_rounded)._update(kept, setup)
-        )
+            return evolve(fresh, afresh_at=None)
+        return evolve(fresh, kept=kept, afresh_at=min(4 * len(kept), _ROUNDS_KEPT))
 
     def for_file(self, waiting: Sequence[Round], setup: Setup) -> Experience:
         """The experience that has learned the ``waiting`` rounds too, and holds no round."""
-        learned = self
-        if self.afresh_at is not None:
-            learned = evolve(self, **Experience()._update((*self.kept, *waiting), setup))
-        elif waiting:
-            learned = evolve(self, **self._update(waiting, setup))
+        if self.afresh_at is None:
+            learned = self.after(waiting, setup)
+        else:
+            learned = self._forgotten(is_rounded=True)._updated((*self.kept, *waiting), setup)
         assert learned.predictor is not None
         return evolve(
             learned,
             columns=tuple(each.disguised(learned.rounds) for each in learned.columns),
             predictor=with_leaves(learned.predictor, _without_rows),
-            kept=(),
             afresh_at=None,
-            needs_mask=self._needs_mask_after(waiting, setup),
             is_rounded=True,
-            fingerprint=self.fingerprint_with(waiting, setup),
-            unhashed=(),
+            own_rounds=learned.own_rounds.hashed(setup.outcomes),
         )
 
     def widened(self, before: Setup, setup: Setup) -> Experience:
         """The experience for a ``setup`` that has further actions after those that it had."""
         if self.predictor is None:
             return self
-        outcomes, chain, learner, seed = (
-            setup.outcomes,
-            Chain(setup.links),
-            setup.learner,
-            setup.seed,
-        )
+        chain, learner, seed = Chain(setup.links), setup.learner, setup.seed
         width = max(len(self.columns[0].places), 1)
         problem = evolve(setup.example, X=np.zeros((len(setup.example), width)))
         require_steady_columns(chain, problem, has_grown=True)
         # A made-up round gives each new action the best reward, so that any learner tries it.
-        known = len(before.actions)
-        first = problem.take(np.arange(known, len(problem)))
-        first = evolve(first, reward=np.ones(first.reward.shape), mass=np.ones(len(first)))
-        if outcomes.splits_by_class:
-            places, no_history = np.arange(known), History(*np.zeros((4, 0)))
+        old, new = np.split(np.arange(len(problem)), [len(before.actions)])
+        first = problem.take(new)
+        first = evolve(first, reward=np.ones(first.reward.shape), mass=np.ones(len(new)))
+        if setup.outcomes.splits_by_class:
+            nothing = History(*np.zeros((4, 0)))
             fitted = grown(
-                outcomes, chain, learner, self.predictor, places, no_history, first, seed
+                setup.outcomes, chain, learner, self.predictor, old, nothing, first, seed
             )
         else:
             fitted = updated(chain, learner, self.predictor, first, seed)
@@ -162,15 +141,17 @@ class Experience:
 
     def fingerprint_with(self, waiting: Sequence[Round], setup: Setup) -> Fingerprint:
         """The fingerprint of all its rounds, and of the ``waiting`` ones."""
-        rounds = (*self.unhashed, *waiting)
-        if not rounds:
-            return self.fingerprint
-        contexts, *offers = tables = _tables_of(rounds)
-        problem = setup.problem([np.zeros((len(each.values), 1)) for each in tables], rounds)
-        labels = setup.outcomes.labels(problem.query, problem.action)
-        y = packed({"action": labels, "reward": problem.reward})
-        X = identifying(contexts, has_candidates=bool(offers))
-        return self.fingerprint.after(self.fingerprint.hashed(X, setup.outcomes.identifying(y)))
+        own = self.own_rounds
+        if waiting:
+            tables = _tables_of(waiting)
+            problem = setup.problem([np.zeros((len(each.values), 1)) for each in tables], waiting)
+            own = own.after(tables[0], problem, setup.outcomes)
+        return own.hashed(setup.outcomes).fingerprint
+
+    def _forgotten(self, is_rounded: bool) -> Experience:
+        """What is left for learning the kept rounds afresh."""
+        needs_mask = False if self.needs_mask is False else None
+        return Experience(pace=self.pace, needs_mask=needs_mask, is_rounded=is_rounded)
 
     def _is_outgrown(self, rounds: Sequence[Round]) -> bool:
         """Whether these ``rounds`` call for learning them afresh with the kept ones."""
@@ -188,8 +169,7 @@ class Experience:
             return True
         return None
 
-    def _update(self, rounds: Sequence[Round], setup: Setup) -> dict[str, Any]:
-        """The fields that change when the chain is updated with these ``rounds``."""
+    def _updated(self, rounds: Sequence[Round], setup: Setup) -> Experience:
         tables = _tables_of(rounds)
         columns = self.columns or tuple(map(Columns.starting, tables))
         columns = tuple(map(Columns.grown, columns, tables))
@@ -199,17 +179,20 @@ class Experience:
             require_steady_columns(Chain(setup.links), problem, has_grown=False)
         may_move = self.rounds < (_ROUNDS_TO_SCALE if self.afresh_at is None else 1)
         rewards = self.rewards.covering(_observed(problem), may_move)
-        problem = evolve(problem, reward=rewards.scaled(problem.reward), mass=weights(numbers[0]))
-        predictor, trends = self._trained(problem, setup)
+        scaled = evolve(problem, reward=rewards.scaled(problem.reward), mass=weights(numbers[0]))
+        predictor, trends = self._trained(scaled, setup)
         keep = min((each.kept for each in trends), default=1.0)
-        return {
-            "columns": columns,
-            "rewards": rewards.counting(_observed(problem), keep),
-            "predictor": predictor,
-            "rounds": self.rounds + len(rounds),
-            "age": round(keep * self.age) + len(rounds),
-            "trends": trends,
-        }
+        return evolve(
+            self,
+            columns=columns,
+            rewards=rewards.counting(_observed(scaled), keep),
+            predictor=predictor,
+            rounds=self.rounds + len(rounds),
+            age=round(keep * self.age) + len(rounds),
+            trends=trends,
+            needs_mask=self._needs_mask_after(rounds, setup),
+            own_rounds=self.own_rounds.after(tables[0], problem, setup.outcomes),
+        )
 
     def _trained(self, problem: Problem, setup: Setup) -> tuple[Predictor, tuple[Trend, ...]]:
         """The chain after the ``problem``, with each call of the learner watched for drift."""
@@ -228,12 +211,6 @@ class Experience:
         before = iter([self.predictor] if self.predictor else [])
         replay = Replay(setup.links, learner, resettled, solve, before)
         return replay.train(problem, setup.seed + self.rounds), tuple(trends)
-
-
-def identifying(contexts: Rows, has_candidates: bool) -> Features:
-    """The rows as a fingerprint takes them. Candidates' labels say nothing of a round."""
-    X = contexts.identifying()
-    return Candidates(X, [[0]]) if has_candidates else X
 
 
 def _tables_of(rounds: Sequence[Round]) -> list[Rows]:

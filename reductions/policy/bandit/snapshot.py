@@ -25,7 +25,8 @@ from reductions.model.model import Model
 from reductions.plugins.outcomes.logs import Logs
 from reductions.plugins.partial_label import PartialRegression
 from reductions.policy.bandit.columns import encoded
-from reductions.policy.bandit.experience import Experience, identifying
+from reductions.policy.bandit.experience import Experience
+from reductions.policy.bandit.own_rounds import identifying
 from reductions.policy.bandit.rounds import Round, Setup, blank, require_one_row
 from reductions.policy.bandit.rows import Rows, are_ordinary
 
@@ -166,7 +167,7 @@ class _Encoder(Encoder):
         contexts = _untyped(tables_of(X)[0])
         is_of_dicts = contexts.ndim == 1
         rows = Rows.of(contexts.tolist() if is_of_dicts else contexts)
-        return identifying(rows, has_candidates=len(tables_of(X)) > 1)
+        return identifying(rows, like=X)
 
 
 def _untyped(table: Any) -> Any:

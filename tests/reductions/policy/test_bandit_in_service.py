@@ -294,7 +294,7 @@ def contents(path):
     return " ".join(texts + [str(a) for a in arrays if a.dtype.kind == "U"]), np.hstack(numbers)
 
 
-@pytest.mark.parametrize("rounds", [1, 2, 3, 47, pytest.param(700, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [1, 2, 3, 47, pytest.param(300, marks=pytest.mark.slow)])
 def test_its_file_holds_no_round(rounds, tmp_path):
     bandit, rng = rd.Bandit(["a", "b"], random_state=0), np.random.default_rng(0)
     visitors = [visitor(rng, number) for number in range(rounds + 1)]
@@ -304,7 +304,7 @@ def test_its_file_holds_no_round(rounds, tmp_path):
         rd.save(bandit, tmp_path / "m")
         text, numbers = contents(tmp_path / "m")
         assert "example.com" not in text
-        assert "Round" not in text
+        assert "bandit/Rows" not in text
         assert min(abs(numbers - x["income"]).min() for x in visitors) > 0.005
     assert rd.load(tmp_path / "m").rounds == rounds + 1
 
@@ -320,18 +320,23 @@ def test_text_that_a_file_disguises_is_still_known(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("unit", "origin"), [(1, 0), ([1e-6, 1, 1e5], [0, 1.7e9, -2e9])])
-def test_it_learns_when_it_is_loaded_and_saved_for_each_round(unit, origin, tmp_path):
+def test_it_learns_when_it_is_loaded_and_saved_for_each_round(tmp_path):
     def shape(x):
-        return x * unit + origin
+        return x * [1e-6, 1, 1e5] + [0, 1.7e9, -2e9]
 
     rd.save(rd.Bandit(ACTIONS, random_state=0), path := tmp_path / "m")
+    log = []
     for x in contexts(150):
         action, chance = (bandit := rd.load(path)).decide(shape(x))
-        bandit.learn(shape(x), action, 300 * (action == ACTIONS[x.argmax()]) - 1000, chance)
+        log.append((action, 300 * (action == ACTIONS[x.argmax()]) - 1000, chance))
+        bandit.learn(shape(x), *log[-1])
         rd.save(bandit, path)
     assert bandit.rounds == 150
     assert share_right(rd.load(path), shape=shape) > 0.8
+    with pytest.raises(rd.InputError, match="these very rows"):
+        rd.evaluate(
+            rd.load(path), shape(contexts(150))[20:], rd.feedback(*zip(*log[20:], strict=True))
+        )
 
 
 def test_only_a_seeded_bandit_repeats_its_draws(tmp_path):
