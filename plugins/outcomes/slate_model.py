@@ -36,6 +36,10 @@ class SumOfScores(Predictor):
 
     parts: tuple[tuple[float, Predictor], ...]
 
+    @property
+    def k(self) -> int:
+        return int(self.parts[0][1].k)  # type: ignore[attr-defined]
+
     def scores(self, query: Query) -> Array:
         return np.asarray(sum(weight * part.scores(query) for weight, part in self.parts))
 

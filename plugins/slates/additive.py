@@ -122,6 +122,19 @@ class EachPair(core.Predictor):
     regressor: core.Predictor
 
     def predict(self, query: Query) -> Array:
+        from reductions.plugins.learners.linear.hyperplanes import Hyperplanes
+
+        X, is_linear = query.X, isinstance(self.regressor, Hyperplanes)
+        if not (is_linear and isinstance(X, np.ndarray) and not query.task.any()):
+            return self._tables(query)
+        # For fixed actions it is affine in the context, so a few contexts give it for all.
+        probes = np.eye(X.shape[1] + 1, X.shape[1], -1)
+        if len(probes) >= len(query):
+            return self._tables(query)
+        at = self._tables(Query.of(probes))
+        return np.asarray(at[0] + np.tensordot(X[query.rows], at[1:] - at[0], 1))
+
+    def _tables(self, query: Query) -> Array:
         X, each = _as_candidates(query.X, self.k), np.arange(len(query))
         place, slot, action, item = every_pair(X, query.rows, self.slots)
         table, places = pairs(X, item, slot, self.slots, crossed=True)
@@ -172,7 +185,7 @@ class AdditiveRegression(SlateScoring[SlateReward, SumRegression]):
     def bound(self, problem: SlateReward) -> Bound:
         meaning = "how far two slates can differ for a unit of squared error under logging"
         return Bound(
-            regret=sqrt(symbol("D", _widest_gap(problem), meaning) * M * R),
+            regret=sqrt(symbol("D", _widest_gap(problem), meaning, measured=True) * M * R),
             conditions=(ADDITIVE, "every slate has a positive logging probability"),
             source="Cauchy–Schwarz in the logging policy's second moments; derived here",
             assumes=UNCONFOUNDED,

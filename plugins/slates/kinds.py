@@ -114,7 +114,8 @@ class SlateLog(core.Pointwise):
 
     @classmethod
     def typical(cls, k: int) -> Distribution:
-        return Distribution("a", rewards=[np.eye(2, k)])
+        rewards = np.eye(min(2, _audited_slots(k)), k)
+        return Distribution("aa", rewards=[rewards, rewards[:, ::-1]])
 
     @classmethod
     def from_distribution(cls, distribution: Distribution) -> Self:

@@ -84,8 +84,9 @@ class SlotRegression(SlateScoring[SlotRewards, Regression]):
 
     def bound(self, problem: SlotRewards) -> Bound:
         # A slot's chance with those before it is at most its marginal, so it may stand in.
-        least = symbol("p_min", problem.chance.min(initial=1), "the least marginal propensity")
-        slots = symbol("L", problem.slots, "the number of slots")
+        meaning = "the least marginal propensity"
+        least = symbol("p_min", problem.chance.min(initial=1), meaning, measured=True)
+        slots = symbol("L", problem.slots, "the number of slots", measured=True)
         return Bound(
             regret=sqrt(2 * slots / least * M * R),
             mass=slots,

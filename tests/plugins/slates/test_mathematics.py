@@ -84,6 +84,12 @@ def test_the_bound_is_tight(link):
     assert "survived, tight" in str(report)
 
 
+@pytest.mark.slow
+def test_the_bound_for_slots_is_certified():
+    proof = rd.prove(rd.SlotRegression(), k=4)
+    assert proof.lower <= proof.constant == 2 * 2**2 * 4  # 2·L²/p_min
+
+
 def greedy(self, answers):
     scores, slate = self.scores(answers), []
     for slot in range(self.slots):

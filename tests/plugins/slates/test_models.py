@@ -110,6 +110,19 @@ def test_an_update_may_bring_an_action_and_a_column(is_one):
     )
 
 
+@both_rewards
+def test_explain_gives_no_number_for_other_slates_than_the_models(is_one):
+    found = rd.explain(rd.Model(estimator="ridge").fit(*log(60, is_one)))
+    assert found.k == 5
+    assert ("D" if is_one else "L") in found.to_dict()["bound_at_k"]
+
+
+def test_a_row_is_scored_alike_alone_and_among_many():
+    X, y = log(60, is_one=True)
+    model = rd.Model(estimator="ridge").fit(X, y)
+    assert model.decision_function(X)[:2] == pytest.approx(model.decision_function(X[:2]))
+
+
 def test_an_action_that_was_never_shown_is_taken_last():
     X, y = log(100, k=4)
     policy = rd.PolicyLearner(estimator="ridge", actions=NAMES)
