@@ -9,16 +9,18 @@ from protocol import parser, splits
 import reductions as rd
 from reductions.plugins.design.tournament_search import Search
 
-SETS = "satimage", "yeast", "optdigits", "pendigits", "letter"
+SETS = "satimage", "yeast", "optdigits", "pendigits"
 
 
 def tables() -> dict[str, np.ndarray]:
     found = {f"0/1, {k} classes": 1 - np.eye(k) for k in (3, 4, 6, 8, 30)}
     steps, rng = abs(np.arange(8)[:, None] - np.arange(8)) / 7, np.random.default_rng(0)
+    sets = np.arange(1, 32) >> np.arange(5)[:, None] & 1
     return found | {
         "0/1 or abstain at 0.3, 8": np.c_[1 - np.eye(8), np.full(8, 0.3)],
         "Absolute, 8": steps,
         "Squared, 8": steps**2,
+        "A set of 5 classes, at 0.2 a member": 1 - sets + sets.sum(axis=0) / 5,
         "Random, 30": rng.random((30, 30)),
         "Random of rank 2, 30": rng.random((30, 2)) @ rng.random((2, 30)) / 2,
     }
@@ -77,21 +79,40 @@ def learning(data, names: list[str]) -> None:
         row(name, k, *cells)
 
 
+def code_learning(data, names: list[str]) -> None:
+    """The test loss, 0/1 or 0.3 for abstaining, averaged over the same splits."""
+    print("| Data | Learner | `CostRegression` | Designed |")
+    for name in names:
+        every = [*splits(data, name)]
+        table = np.c_[1 - np.eye(k := every[0].k), np.full(k, 0.3)]
+        chains = "CostRegression", rd.design(table, "regression").chain
+        for learner in "ridge", "logistic", "boosting":
+            cells = []
+            for chain in chains:
+                model = rd.CostSensitiveClassifier(chain, learner, cost_table=table, random_state=0)
+                answers = [model.fit(s.X_train, s.y_train).predict(s.X_test) for s in every]
+                losses = [table[s.y_test, a].mean() for s, a in zip(every, answers, strict=True)]
+                cells.append(f"{np.mean(losses):.3f}")
+            row(name, learner, *cells)
+
+
 def row(*cells) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("part", choices=["codes", "tournaments", "learning"])
+    arguments.add_argument("part", choices=["codes", "tournaments", "learning", "code-learning"])
     arguments.add_argument("only", nargs="*", help="the sizes, or the data sets")
     given = arguments.parse_args()
     if given.part == "codes":
         codes()
     elif given.part == "tournaments":
         tournaments([*map(int, given.only or range(3, 33))])
-    else:
+    elif given.part == "learning":
         learning(given.data, given.only or SETS)
+    else:
+        code_learning(given.data, given.only or SETS[:2])
 
 
 if __name__ == "__main__":
