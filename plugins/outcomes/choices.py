@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from reductions.core import (
     Array,
@@ -160,13 +160,19 @@ def _are_amounts(values: Array) -> bool:
 
 @frozen(eq=False, kw_only=True)
 class Costs(Outcomes):
-    """``y`` has a column of costs for each choice or, with the setting ``cost_table``, classes."""
+    """``y`` has a column of costs for each choice or, with the setting ``cost_table``, classes.
+
+    Args:
+        truths: The names of a table's rows, if they are not those of its columns.
+    """
 
     about, noun = "costs", "choices"
     chains = "CostGapAllPairs @ Costing", "FilterTree @ Costing", "CostRegression"
     estimator, label_kind = "estimators/CostSensitiveClassifier", "costs"
     options = "costs", "unknown_cost", "weight"
     is_table, needs_history = True, False
+
+    truths: Array = field(factory=lambda: np.zeros(0))
 
     def parameters(self) -> Sequence[str]:
         return "k", "cost_table"
@@ -190,7 +196,11 @@ class Costs(Outcomes):
         return Sums(labels=Occurring(distinct(y)))
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
-        found = summary["labels"]
+        found, table = summary["labels"], self.settings.get("cost_table")
+        rows, columns = (0, 0) if table is None else _matrix(table, "cost_table").shape
+        if rows != columns and not is_frame(table):  # Its choices go by their numbers.
+            truths = with_more(self.truths, classes, found.labels)
+            return evolve(super().learned(summary), classes=np.arange(columns), truths=truths)
         known = with_more(self.classes, classes, found.labels, ordered=found.ordered)
         # Other names for as many columns are a mistake, which `problem` reports.
         is_same = not found.ordered and classes is None and len(found.labels) <= len(self.classes)
@@ -206,7 +216,10 @@ class Costs(Outcomes):
     def _costs(self, y: Any) -> Array:
         if (given := self.settings.get("cost_table")) is None:
             return np.asarray(in_column_order(y, self.classes, "y"))
-        table, true = _matrix(given, "cost_table"), self.classes
+        table, true = (
+            _matrix(given, "cost_table"),
+            self.truths if len(self.truths) else self.classes,
+        )
         if is_frame(given):
             true = as_labels(list(given.index), "cost_table's index")
         if table.shape != (len(true), len(self.classes)):

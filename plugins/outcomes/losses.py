@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
 from reductions import core
 from reductions.core import Array, Features, InputError, Oracle, Predictor, Problem, Query
@@ -160,7 +160,6 @@ class TableClasses(Costs):
 
     Args:
         table: The losses. Its columns are the model's ``classes``.
-        truths: The names of its rows.
     """
 
     about = "classes with a table of losses"
@@ -170,11 +169,11 @@ class TableClasses(Costs):
     is_usual = False
 
     table: Any = None
-    truths: Array = field(factory=lambda: np.zeros(0))
 
     def given(self, settings: Mapping[str, Any], chain: Link | None) -> Self | None:
         link: Any = chain and chain.links[0]
-        if not (found := super().given(settings, chain)) or not (link and self.kind in link.kinds):
+        found = super().given(settings, chain)
+        if not (found and link and self.kind in link.kinds):
             return found
         table = settings.get("cost_table", getattr(link, "table", None))
         if table is None:
@@ -199,10 +198,9 @@ class TableClasses(Costs):
         if self.table is None:
             raise InputError("give a chain for the table of losses, such as 'DesignedCode'")
         (rows, columns), truths = np.shape(self.table), self.truths
-        if (
-            not len(truths)
-            and len(truths := with_more(truths, classes, summary["labels"].labels)) != rows
-        ):
+        if not len(truths):
+            truths = with_more(truths, classes, summary["labels"].labels)
+        if len(truths) != rows:
             raise InputError(
                 f"the table has {rows} rows, but y has {len(truths)} classes; "
                 "a data frame can name its rows and columns"

@@ -100,7 +100,7 @@ class CostSensitiveClassifier(Chooser):
             default, ``"linear"``.
         cost_table: If given, ``y`` holds classes instead, and ``cost_table[true, predicted]`` is
             the cost. A frame's index names the classes and its columns the choices. An array's rows
-            and columns follow the sorted classes.
+            follow the sorted classes, as do its columns if it is square; if not, they are numbered.
         n_jobs: The number of processes or threads to fit with. It never changes the model.
         random_state: An integer or a ``RandomState`` that makes the fit repeatable.
 

@@ -102,6 +102,12 @@ def test_a_code_answers_in_the_tables_own_words(learner, tmp_path):
         rd.CostSensitiveClassifier(link, cost_table=2 * TRIAGE).fit(X, y)
 
 
+@pytest.mark.parametrize("chain", ["DesignedCode", "CostRegression"])
+def test_the_further_answers_of_an_array_go_by_their_numbers(chain):
+    model = rd.CostSensitiveClassifier(chain, "table", cost_table=[[0, 1, 0.3], [1, 0, 0.3]])
+    assert model.fit([[0], [1], [1], [2]], [*"aabb"]).predict([[0], [1], [2]]).tolist() == [0, 2, 1]
+
+
 def test_an_estimator_asks_for_a_code_by_name():
     model = rd.CostSensitiveClassifier("DesignedCode", "table", cost_table=STEPS)
     assert model.fit(np.zeros((9, 1)), [*range(8), 7]).predict([[0]]).tolist() == [4]

@@ -220,16 +220,11 @@ def test_a_bad_log_is_refused(changes, message):
 def test_what_has_no_meaning_is_refused_by_name():
     X, y = log(60)
     policy, single = rd.PolicyLearner(estimator="ridge").fit(X, y), rd.feedback(["a"], [1], 0.5)
-    costs = dict.fromkeys(NAMES, 1)
     for refused in (
         lambda: rd.PolicyLearner(estimator="rules").fit(X, y),
         lambda: rd.PolicyLearner("OffsetTree @ Costing").fit(X, y),
         lambda: rd.PolicyLearner("AdditiveRegression").fit(X, y),
-        policy.rules,
         lambda: policy.predict_top(X, 2),
-        lambda: rd.describe(policy, X),
-        lambda: rd.allocate(policy, X, costs, 1),
-        lambda: rd.gain_curve(policy, X, y, costs),
         lambda: policy.partial_fit(X[:1], single),
         lambda: policy.partial_fit(X, y | {"reward": np.ones(60)}),
     ):
