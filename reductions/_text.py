@@ -17,7 +17,7 @@ def printable(text: object) -> str:
 
 def abridged(text: object) -> str:
     """Text that names links, without their long arguments, such as a table of losses."""
-    return _DATA.sub(lambda m: m[0] if len(m[2]) <= _LONGEST_SHOWN else f"{m[1]}=…", str(text))
+    return _DATA.sub(lambda m: m[0] if len(m[2]) <= _LONGEST_SHOWN else f"{m[1]}=...", str(text))
 
 
 def cell(value: Any) -> str:

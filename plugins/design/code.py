@@ -39,6 +39,8 @@ class DesignedCode(ForTable[Regression]):
     """
 
     kinds: ClassVar[dict[Any, Any]] = {LossTable: Regression}
+    default_learner: ClassVar[str] = "logistic"
+    """The targets' means are probabilities, which ridge fits much less well."""
 
     targets: Any = field(default=None, converter=checks.as_tuples)
     shares: Any = field(default=None, converter=checks.as_tuples)

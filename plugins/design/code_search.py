@@ -23,14 +23,20 @@ _MOST_RESTARTED, _MOST_MOVED = 20, 150
 """Numbers of targets: the local search starts only once past the first, and not past the second."""
 
 
+def require_small(table: Any) -> None:
+    """Refuse a table past the limits, before anything is made of it."""
+    shape = getattr(table, "shape", ())
+    if len(shape) == 2 and (shape[0] > MOST_CLASSES or shape[1] > MOST_ANSWERS):
+        raise InputError(
+            f"a design is for at most {MOST_CLASSES} classes and {MOST_ANSWERS} answers, not "
+            f"{shape[0]:,} and {shape[1]:,}; the chain CostRegression takes any number"
+        )
+
+
 def best_code(given: Any, show: Callable[[str], object]) -> tuple[Code, float]:
     """A code for the ``given`` table, with whole shares, and a bound under every constant."""
     table = np.array(given)
-    if len(table) > MOST_CLASSES or table.shape[1] > MOST_ANSWERS:
-        raise InputError(
-            f"a code can be designed for at most {MOST_CLASSES} classes and {MOST_ANSWERS} "
-            f"answers, not {len(table):,} and {table.shape[1]:,}; CostRegression takes any number"
-        )
+    require_small(table)
     losses, rank = centred(table)
     if not rank:
         raise InputError("the same answer is best for every class, by as much: nothing to learn")

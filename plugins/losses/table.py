@@ -60,6 +60,8 @@ def as_table(table: Any) -> Any:
     """A ``table`` of losses, checked, as nested tuples. ``None`` stays as it is."""
     if table is None:
         return None
+    if isinstance(table, np.ma.MaskedArray):
+        table = table.astype(float).filled(np.nan)
     losses = checks.numbers(table, "the loss", _KNOWN)
     if losses.ndim != 2 or min(losses.shape) < 2:
         raise InputError(

@@ -96,8 +96,8 @@ def design(
     """Find the best certified chain from a loss, or a kind of problem, to what a learner solves.
 
     A table and ``"regression"`` get the linear code with the least pairwise constant, for up to 32
-    classes and 64 answers. ``"multiclass"`` and ``"binary"`` get a search for tournaments, for up
-    to 64 classes. The installed chains compete too, and so do those of plugins' designers.
+    classes and 64 answers. ``"multiclass"`` and ``"binary"`` get a search for tournaments, up to
+    64 classes. The installed chains compete too, and so do those of plugins' designers.
 
     Args:
         source: A kind such as ``"multiclass"``, or a table of losses with a row for each true class

@@ -263,7 +263,8 @@ class Model:
         if len(outcomes.classes) > len(before.classes) and not is_stated:
             outcomes.require_distinct()
         if not self.is_fitted:
-            learner, chain = self._learner(outcomes), self._chain(outcomes)
+            self.chain_ = chain = self._chain(outcomes)
+            learner = self._learner(outcomes)  # The chain may name its own default.
             self.chain_ = outcomes.chain_for(chain, learner, is_default=self.chain is None)
             self.fingerprint_, self.leaderboard_ = Fingerprint(), None
         outcomes.require_served_by(self.chain_)

@@ -118,7 +118,9 @@ def test_an_estimator_asks_for_a_code_by_name():
     [
         (TRIAGE.replace(6, np.nan), "row 2, column 'ward'.* known and finite"),
         (TRIAGE.replace(6, np.inf), "known and finite"),
+        (np.ma.masked_equal(TRIAGE, 6), "row 2, column 1.* known and finite"),
         (1 - np.eye(33), "at most 32 classes"),
+        (np.broadcast_to(0, (50_000, 50_000)), "at most 32 classes"),
         ([[0, 1]], "at least two"),
         ([[0, 1], [3, 4]], "nothing to learn"),
         (TRIAGE.set_axis(["a", "a", "b"]), "distinct names"),
@@ -233,7 +235,7 @@ def test_the_shell_designs_saves_and_trains(tmp_path, monkeypatch):
         return CliRunner().invoke(main, line.split())
 
     assert "Constant     3025\n" in run("design t.csv -o t.chain").output  # (5 + 50)²
-    assert "DesignedCode(table=…" in run("explain t.chain").output
+    assert "DesignedCode(table=..." in run("explain t.chain").output
     run("train rows.csv --label y --chain t.chain --learner table -o m")
     assert run("predict m rows.csv").stdout.split()[-4:] == ["pass", "block", "review", "review"]
     (tmp_path / "t.csv").write_text("class,pass,block\nfine,0,\nfraud,50,0\n")
