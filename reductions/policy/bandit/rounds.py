@@ -93,13 +93,13 @@ class Setup:
         log: tuple[Any, Any] | None = None,
     ) -> Setup:
         """See `outcomes_with_example` for the ``settings``, the ``chain`` and the ``log``."""
-        outcomes, example_log = outcomes_with_example(settings, chain, log)
-        example: Any = outcomes.problem(*example_log)
+        outcomes, (X, y) = outcomes_with_example(settings, chain, log)
+        example: Any = outcomes.problem(X, y)
         learner, default = as_incremental(estimator), default_chain(outcomes)
         untrained = Replay(default.links, learner, resettled, _knowing_nothing).train(example, 0)
         actions = settings["actions"] if isinstance(settings.get("actions"), list) else []
         restricted = outcomes.restricted()
-        masks = getattr(restricted.problem(*example_log), outcomes.mask_column, None)
+        masks = getattr(restricted.problem(X[:1], y[:1]), outcomes.mask_column, None)
         return cls(
             outcomes=outcomes,
             example=example,
