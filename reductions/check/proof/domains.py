@@ -193,7 +193,7 @@ def corners_of(kind: Kind, k: int) -> Columns:
         for _ in range(c[0].size)
     ]
     if prod(map(len, values)) > MOST_CORNERS // 16:
-        raise OutOfReach(f"a {kind.kind} problem has too many outcomes; let it state its corners()")
+        raise OutOfReach(f"the kind {kind.kind} has too many outcomes; let it state its corners()")
     ends = np.cumsum([c[0].size for c in columns.values()])[:-1]
     parts = np.hsplit(np.array([*product(*values)]), ends)
     grid = {

@@ -350,7 +350,7 @@ class _Attempt:
         """No constant exists. That does not refute a declared bound on error."""
         reason = "an oracle without regret can leave some, so no constant exists"
         if is_declared := proof.declared.type != "none":
-            reason += "; the declared bound allows that, and only the audit can test it"
+            reason += f"; the declared bound allows that, but {proof.reason or 'is not certified'}"
         proof = evolve(_withdrawn(proof, reason), verdict="inconsistent")
         return evolve(
             proof, proved=None if is_declared else False, counterexample=witness.without_certified()
