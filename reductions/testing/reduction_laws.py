@@ -147,10 +147,11 @@ def _expect_like_sample(link: Link, kind: Kind, k: int, shape: str, rows: int, r
             repeats[(column == rare(column)).reshape(len(exact), -1).any(axis=1)] = 1
     picks = rng.permutation(np.repeat(np.arange(len(exact)), repeats))
     copies = -(-min(len(picks), 1200) // len(exact.X))
+    place = rng.permutation(copies * len(exact.X))
     sample = evolve(
         exact.take(picks),
-        X=gather(exact.X, np.tile(np.arange(len(exact.X)), copies)),
-        rows=exact.rows[picks] + len(exact.X) * rng.integers(copies, size=len(picks)),
+        X=gather(exact.X, place.argsort() % len(exact.X)),
+        rows=place[exact.rows[picks] + len(exact.X) * rng.integers(copies, size=len(picks))],
         mass=(exact.mass / repeats)[picks],
         exact=False,
     )
@@ -169,7 +170,7 @@ def _expect_like_sample(link: Link, kind: Kind, k: int, shape: str, rows: int, r
         trace = Subject(link, kind).trace(sample)
     trained, every = trace.stages[0][0].predictor, sample.query
     once = trained.predict(Query(exact.X, np.arange(len(exact.X)), np.arange(len(exact.X)) % 2))
-    expect_close(trained.predict(every), once[every.rows % len(exact.X)], f"{law}, when asked")
+    expect_close(trained.predict(every), once[exact.rows[picks]], f"{law}, when asked")
     if not holds_a_model(settled):  # Its folds would make it right only on average.
         # If the bound fails on the exact table too, obeys_its_bound reports that.
         is_false = _breaks(Subject(link, kind).trace(exact))

@@ -54,6 +54,15 @@ def draw(
     return Distribution(names, odds / odds.sum(), k=k, **columns)
 
 
+def confounded(kind: Kind, k: int, rng: np.random.Generator) -> Distribution:
+    """A log whose contexts share their features two by two, but not their logging."""
+    context = np.arange(8)
+    columns: dict[str, Any] = dict(kind.draw(context, k, rng))
+    odds = 10.0 ** -rng.integers(2, size=columns["logging"].shape)
+    columns["logging"] = odds / odds.sum(axis=1, keepdims=True)
+    return Distribution(context, k=k, features={c: c // 2 for c in context}, **columns)
+
+
 def masks_of(contexts: int, k: int, rng: np.random.Generator) -> Array:
     allowed = rng.random((contexts, k)) < 0.6
     allowed[np.arange(contexts), rng.integers(k, size=contexts)] = True

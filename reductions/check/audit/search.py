@@ -143,6 +143,8 @@ class Search:
         self._masks = self.subject.takes_masks(self.k)
         for _ in range(4 * (self._masks and not self.wide)):
             self.glance(16)
+        for _ in range(8 * (self.wide and "logging" in self.subject.kind.wide_columns)):
+            self._arena(distributions.confounded(self.subject.kind, self.k, self._rng))
         with suppress(_Stop):
             for _ in self._for(0.2 if self.wide else 0.35):
                 self._sweep(self._drawn("small"))

@@ -9,7 +9,7 @@ import pytest
 from attrs import evolve, frozen
 from faults import DoesNotFilter, scaled
 from new_kinds import Abstain
-from subtle_faults import too_hopeful
+from subtle_faults import IgnoresConfounding, too_hopeful
 
 import reductions as rd
 from reductions.check.proof import hypotheses, proving
@@ -149,6 +149,7 @@ class WrapsHugeScores(rd.HingeLoss):
         (undeclared(FailsOnSomeSeeds), 3),
         (rd.OffsetTree() @ undeclared(CapsWeights), 200),
         (undeclared(WrapsHugeScores), 2),
+        (IgnoresConfounding(), 3),
         (ClaimsMasks(), 3),
         (WrongOnFullSets(), 6),
         (CountsInBytes(), "all"),
