@@ -34,7 +34,7 @@ def main():
     options = arguments.parse_args()
     known = {name: entry[0] for name, entry in (FAULTS | FOR_THE_AUDIT | FOR_THE_KIT).items()}
     faults = {f"blind: {name}": chain for name, chain in BLIND.items()} | known
-    missed, shown = [], {}
+    missed, sized = [], []
     for name, chain in faults.items():
         if options.names and not any(part in name for part in options.names):
             continue
@@ -44,16 +44,17 @@ def main():
         for seed in () if law else range(options.seeds):
             report = rd.audit(chain, seed=seed)
             sizes.append(report.k if report.holds is False else None)
-        shown[name.removeprefix("blind: ")] = min(filter(None, sizes), default=chain.only_k)
+        if name.startswith("blind: ") and any(sizes):
+            k = min(filter(None, sizes))
+            sized.append((chain, k if k > 1 else None))
         missed += [name] * (None in sizes)
         print(
             f"{process_time() - start:5.1f} s  {name}: {law or f'audit, at k = {sizes}'}",
             flush=True,
         )
     # A fault must not be proved at the size at which it is known to show.
-    sized = [entry[:2] for entry in (FAULTS | FOR_THE_AUDIT).values() if entry[1]]
+    sized += [entry[:2] for entry in (FAULTS | FOR_THE_AUDIT).values() if entry[1]]
     sized += [(link, 3) for name, (link, _) in FOR_THE_KIT.items() if name != "a convex bound"]
-    sized += [(BLIND[name], k) for name, k in shown.items() if name in BLIND]
     # Nor may one be proved for every k, wherever it shows.
     sized += [(chain, "all") for name, chain in faults.items() if name != "a convex bound"]
     proved = [f"{c} at {k}" for c, k in sized * options.prove if rd.prove(c, k).proved]
