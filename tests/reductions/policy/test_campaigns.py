@@ -138,6 +138,7 @@ def test_rules_know_a_candidate_by_its_name():
         rules.predict(rd.Candidates(keen, np.eye(3)[::-1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chain", [None, "DoublyRobust @ Masking"])
 def test_rows_without_weight_have_no_part_in_an_effect(chain):
     y, counts = OLD.trial(seed=0), np.arange(3000) < 500

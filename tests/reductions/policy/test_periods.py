@@ -56,6 +56,7 @@ def test_partitions_give_the_same_periods():
     assert [p.policy.interval for p in cut] == [pytest.approx(p.policy.interval) for p in whole]
 
 
+@pytest.mark.slow
 def test_the_shell_reads_the_time_of_training(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     log = X.assign(offer=ACTION, won=REWARD, day=DAY)
