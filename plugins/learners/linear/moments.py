@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from reductions.core import Array, Features, checks, divide, groups, is_sparse
 from reductions.plugins.learners import numerics
+from reductions.plugins.learners.linear import blurring
 from reductions.plugins.learners.linear.hyperplanes import Hyperplanes, replaced
 from reductions.plugins.learners.margins import MOST_KEPT, FunctionStatistics
 from reductions.plugins.learners.numerics import blocks, is_mostly_zeros, padded
@@ -140,19 +141,26 @@ class DenseMoments(Moments):
 
     def blurred_along(self, margins: Any) -> Moments:
         """The means of few rows are rounded too, to half a deviation."""
-        whole = self.unpacked()
-        mean, variance = self.mean_x, abs(np.einsum("gii->gi", whole.products))
-        is_few = self.sizes[:, :1] < checks.FEW_ROWS
-        has_rare = is_rare_flag(self.sizes[:, :1], mean, variance + mean**2).any()
-        if has_rare:
-            from reductions.plugins.learners.linear.sparse_moments import SparseMoments
+        whole, rows, mean = self.unpacked(), self.sizes[:, :1], self.mean_x
+        variance = abs(np.einsum("gii->gi", whole.products))
+        if blurring.is_rare_flag(rows, mean, variance + mean**2).any():
+            from scipy import sparse
 
-            whole = SparseMoments.of_dense(whole).blurred_along(margins).as_dense()
-        elif not is_few.any():
+            squares = (whole.products + mean[:, :, None] * mean[:, None]).reshape(len(mean), -1)
+            change = blurring.rounding(rows[:, 0], mean, sparse.csr_array(squares))
+            products = whole.products + change.toarray().reshape(whole.products.shape)
+            cross = self.cross
+            if margins is not None:
+                cross = cross + blurring.change_of_targets(change, self.group, margins.table)
+            whole = evolve(whole, products=products, cross=cross)
+        elif (rows >= checks.FEW_ROWS).all():
             return self
         step = np.sqrt(variance.max(axis=0) + mean.var(axis=0)) / 2
-        rounded = np.where(is_few & (step > 0), divide(mean, step).round() * step, mean)
-        return evolve(whole, mean_x=rounded).packed()
+        is_rounded = (rows < checks.FEW_ROWS) & (step > 0)
+        mean = np.where(is_rounded, divide(mean, step).round() * step, mean)
+        return DenseMoments(
+            self.group, self.sizes, mean, whole.products, self.mean_y, whole.cross
+        ).packed()
 
     def widened(self, width: int) -> Moments:
         require_room(len(self.sizes), width)
@@ -224,17 +232,6 @@ class PackedMoments(DenseMoments):
         group, first, second = np.unravel_index(self.cells, products.shape)
         products[group, first, second] = products[group, second, first] = self.products
         return DenseMoments(self.group, self.sizes, self.mean_x, products, self.mean_y, self.cross)
-
-
-def is_flag(mean: Array, square: Array) -> Array:
-    """Whether a feature with this mean and mean square could lie in [0, 1], as a word does too."""
-    return np.asarray((mean > _ROUNDED) & (square <= mean * (1 + 1e-6)))
-
-
-def is_rare_flag(rows: Array, mean: Array, square: Array) -> Array:
-    """Whether it is also set in only a few ``rows`` of a group that has more."""
-    is_seldom = (rows * mean**2 < checks.FEW_ROWS * square) & (rows >= checks.FEW_ROWS)
-    return np.asarray(is_flag(mean, square) & is_seldom)
 
 
 def require_room(count: int, width: int) -> None:

@@ -10,13 +10,12 @@ from scipy import sparse
 
 from reductions.core import Array, Features, checks, gather, groups
 from reductions.plugins.learners import numerics
+from reductions.plugins.learners.linear import blurring
 from reductions.plugins.learners.linear.hyperplanes import unconverged
 from reductions.plugins.learners.linear.lazy_rows import BlockDiagonal
 from reductions.plugins.learners.linear.moments import (
     DenseMoments,
     Moments,
-    is_flag,
-    is_rare_flag,
     most_entries,
     picked,
 )
@@ -53,11 +52,9 @@ class SparseMoments(Moments):
     def compact(self) -> Moments:
         """These, or the same as dense moments if those are small or no larger."""
         count, width = self.mean_x.shape
-        is_large = count * width**2 > max(_SMALL, self.products.nnz)
-        return self if is_large or not count else self.as_dense()
-
-    def as_dense(self) -> DenseMoments:
-        mean, width = self.mean_x.toarray(), self.mean_x.shape[1]
+        if count * width**2 > max(_SMALL, self.products.nnz) or not count:
+            return self
+        mean = self.mean_x.toarray()
         products = self.products.toarray().reshape(-1, width, width)
         products -= mean[:, :, None] * mean[:, None]
         mean += self.origin.toarray()
@@ -65,39 +62,11 @@ class SparseMoments(Moments):
         return DenseMoments(self.group, self.sizes, mean, products, self.mean_y, cross)
 
     def blurred_along(self, margins: Any) -> Self:
-        """With the amounts in the rows of a rare flag rounded to at most half a deviation.
-
-        Their sums would give those rows away. Their targets move along the fitted ``margins``,
-        which therefore stay the solution.
-        """
-        cells, width = self.products.tocoo(), self.cross.shape[1]
-        if not cells.nnz:
-            return self
-        group, (flag, amount) = cells.row, np.divmod(cells.col.astype(np.int64), width)
-        on = flag == amount
-        squares = sparse.csr_array((cells.data[on], (group[on], flag[on])), self.mean_x.shape)
-        share, mean = self.mean_x[group, flag], self.mean_x[group, amount]
-        square = squares[group, amount]
-        is_told = is_rare_flag(self.sizes[group, 0], share, squares[group, flag])
-        at = np.flatnonzero(is_told & ~is_flag(mean, square) & (square > mean**2))
-        step = np.exp2(np.floor(np.log2(np.sqrt(square[at] - mean[at] ** 2) / 2))) * share[at]
-        change = np.tile((cells.data[at] / step).round() * step - cells.data[at], 2)
-        group = np.tile(group[at], 2)
-        first, second = np.append(flag[at], amount[at]), np.append(amount[at], flag[at])
-        moved = sparse.csr_array((change, (group, first * width + second)), self.products.shape)
+        change = blurring.rounding(self.sizes[:, 0], self.mean_x, self.products)
         cross = self.cross
-        if margins is not None and len(at):
-            # A function's weights stand in its group's place, where that group's changes meet them.
-            weights = sparse.coo_array(margins.table)
-            used = self.group[weights.row] >= 0
-            place = self.group[weights.row[used]].astype(np.int64) * width + weights.col[used]
-            met, place = np.unique(np.append(place, group * width + first), return_inverse=True)
-            own, its = np.split(place, [used.sum()])
-            placed = sparse.csr_array(
-                (weights.data[used], (weights.row[used], own)), (len(self.group), len(met))
-            )
-            cross = cross + placed @ sparse.csr_array((change, (its, second)), (len(met), width))
-        return evolve(self, products=self.products + moved, cross=cross)
+        if margins is not None:
+            cross = cross + blurring.change_of_targets(change, self.group, margins.table)
+        return evolve(self, products=self.products + change, cross=cross)
 
     def widened(self, width: int) -> Self:
         first, second = np.divmod(self.products.indices.astype(np.int64), self.cross.shape[1])
