@@ -8,8 +8,7 @@ from attrs import frozen
 
 from reductions.core import Array, Features, divide, is_frame, is_sparse, order_of, tables_of
 
-_ROUNDS = 10
-_POWER = 0.5
+_ROUNDS = 6
 
 
 @frozen(eq=False)
@@ -75,12 +74,10 @@ class Profiles:
         if is_sparse(means):
             # Counts and weights of words keep their unit. A root lets the rarer ones matter.
             points = sparse.csr_array(means)
-            values, largest = (
-                np.nan_to_num(points.data, posinf=0, neginf=0),
-                np.ones(means.shape[1]),
-            )
+            values = np.nan_to_num(points.data, posinf=0, neginf=0)
+            largest = np.ones(means.shape[1])
             np.maximum.at(largest, points.indices, abs(values))
-            points.data = np.sign(values) * (abs(values) / largest[points.indices]) ** _POWER
+            points.data = np.sign(values) * np.sqrt(abs(values) / largest[points.indices])
         else:
             means, is_seen = np.nan_to_num(means, posinf=0, neginf=0), self.mass[:, None] > 0
             means = (means - means.sum(axis=0) / max(is_seen.sum(), 1)) * is_seen
@@ -98,9 +95,11 @@ def learned(profiles: Profiles, widths: tuple[int, ...], seed: int) -> Shape:
     group, owner = np.zeros(k, dtype=np.intp), np.zeros(points.shape[1], dtype=np.intp)
     for _ in range(prod(widths[:-1]).bit_length() - 1):
         side = _upper_half(group, rng.random(k))
+        both = points.T @ np.ones(k, np.float32)
         for _ in range(_ROUNDS):
-            left, right = (_unit(points.T @ half.astype("f4"), owner) for half in (~side, side))
-            side, before = _upper_half(group, points @ (right - left)), side
+            upper = points.T @ side.astype(np.float32)
+            axis = _unit(upper, owner) - _unit(both - upper, owner)
+            side, before = _upper_half(group, points @ axis), side
             if np.array_equal(side, before):
                 break
         column = 2 * points.indices + np.repeat(side, counts)

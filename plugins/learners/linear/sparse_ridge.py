@@ -97,20 +97,40 @@ class SparseRidge(Ridge):
         from scipy import sparse
 
         rows, mass, y = job
-        node, kept, intercepts = _Node.of(X[rows], mass, self.alpha), [], []
+        X = X[rows]
+        features, column = np.unique(X.indices, return_inverse=True)
+        column = column.astype(X.indptr.dtype)
+        X = sparse.csr_array((X.data, column, X.indptr), shape=(len(rows), len(features)))
         trust = np.float32(self.prior / (self.prior + len(rows) / y.shape[1]))
+        basis = sparse.eye_array(len(features), dtype="f4", format="csr") if trust else _basis(X)
+        node, parts = _Node.of(X @ basis, mass, self.alpha), []
         for block in blocks(y.shape[1], 2 * sum(node.Z.shape), at_least=16):
             target = ((y[:, block] - low) / span).astype(np.float32)
             weights, intercept = node.solved(target)
             if trust:
                 weights += trust * (node.centroids(target) - weights)
                 intercept *= 1 - trust
-            kept.append(_large(weights, self.prune) * np.float32(span))
-            # The intercept takes over what the dropped weights added on average.
-            intercepts.append(low + span * (intercept + node.mean @ weights) - node.mean @ kept[-1])
-        table = sparse.hstack(kept, "csr")
-        is_used = np.diff(table.indptr) > 0
-        return node.features[is_used], table[is_used], np.concatenate(intercepts)
+            parts.append((_large(weights, self.prune), intercept + node.mean @ weights))
+        table = basis @ sparse.hstack([weights for weights, _ in parts], "csr")
+        table.data *= np.float32(span) * (abs(table.data) > self.prune)
+        table.eliminate_zeros()
+        # The intercept takes over what the dropped weights added on average.
+        means = low + span * np.concatenate([mean for _, mean in parts])
+        intercepts, is_used = means - mass / mass.sum() @ X @ table, np.diff(table.indptr) > 0
+        return features[is_used].astype(np.int64), table[is_used], intercepts
+
+
+def _basis(X: Any) -> Any:
+    """Orthonormal columns that span the rows. Features that only one row has share a column."""
+    row = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    is_lone = np.bincount(X.indices)[X.indices] == 1
+    row, feature, value = row[is_lone], X.indices[is_lone], X.data[is_lone]
+    column, entry = np.arange(X.shape[1]), np.ones(X.shape[1], np.float32)
+    column[feature] = X.shape[1] + row
+    entry[feature] = divide(value, np.sqrt(np.bincount(row, value**2))[row])
+    used, column = np.unique(column, return_inverse=True)
+    parts = entry, column.astype(np.int32), np.arange(X.shape[1] + 1, dtype=np.int32)
+    return type(X)(parts, shape=(X.shape[1], len(used)))
 
 
 def is_sparse_or_wide(X: Features) -> bool:
@@ -146,10 +166,8 @@ def _large(weights: Array, least: float) -> Any:
 class _Node:
     """The rows that some functions share, in the form in which conjugate gradients are quick."""
 
-    features: Array
-    """Those that the rows use."""
     Z: Any
-    """These and a constant, times each row's ``root`` and each column's ``scale``."""
+    """The features and a constant, times each row's ``root`` and each column's ``scale``."""
     root: Array
     """A column of the square roots of the rows' weights."""
     scale: Array
@@ -161,16 +179,14 @@ class _Node:
     def of(cls, X: Any, mass: Array, alpha: float) -> "_Node":
         from scipy import sparse
 
-        features, column = np.unique(X.indices, return_inverse=True)
-        parts = X.data, column.astype(X.indptr.dtype), X.indptr
-        X = sparse.csr_array(parts, shape=(len(mass), len(features)))
         Z = sparse.hstack([X, sparse.csr_array(np.ones((len(mass), 1), np.float32))], "csr")
-        weight, penalty = mass / mass.mean(), np.append(np.full(len(features), alpha), 0)
+        weight, penalty = mass / mass.mean(), np.append(np.full(X.shape[1], alpha), 0)
         scale = (_CURVATURE * (weight @ Z.power(2)) + penalty) ** -0.5
         root, mean = np.sqrt(weight), weight @ X / len(mass)
         Z.data *= np.repeat(root, np.diff(Z.indptr)) * scale[Z.indices]
-        columns = (each[:, None].astype(np.float32) for each in (root, scale, penalty * scale**2))
-        return cls(features.astype(np.int64), Z, *columns, mean=mean.astype(np.float32))  # type: ignore[misc]
+        root, scale = root[:, None].astype(np.float32), scale[:, None].astype(np.float32)
+        penalty = penalty[:, None].astype(np.float32) * scale**2
+        return cls(Z, root, scale, penalty, mean.astype(np.float32))
 
     def centroids(self, target: Array) -> Array:
         """For each column of ``target``, the sum of the rows by that weight, with length 1."""
