@@ -80,6 +80,10 @@ class TopLabels(Pointwise):
         """Every answer, for a proof."""
         return np.array([*combinations(range(self.k), self.n)])
 
+    @classmethod
+    def possible_answers(cls, k: int) -> None:
+        """They depend on ``n`` as well as on ``k``."""
+
     def least_loss(self) -> Array:
         return np.asarray(1 - np.ravel(self.vector.sum(axis=1)).clip(max=self.n) / self.n)
 

@@ -90,7 +90,7 @@ class Profiles:
 def learned(profiles: Profiles, widths: tuple[int, ...], seed: int) -> Shape:
     """Halve every group of labels by spherical 2-means, until there is one for each last node."""
     points, rng = profiles.directions(), np.random.default_rng(seed)
-    k, counts = points.shape[0], np.diff(points.indptr)
+    k = points.shape[0]
     # Each group has its own copy of the columns that it uses, so one product serves all groups.
     group, owner = np.zeros(k, dtype=np.intp), np.zeros(points.shape[1], dtype=np.intp)
     for _ in range(prod(widths[:-1]).bit_length() - 1):
@@ -102,14 +102,21 @@ def learned(profiles: Profiles, widths: tuple[int, ...], seed: int) -> Shape:
             side, before = _upper_half(group, points @ axis), side
             if np.array_equal(side, before):
                 break
-        column = 2 * points.indices + np.repeat(side, counts)
-        is_used = np.bincount(column, minlength=2 * len(owner)) > 0
-        group, owner = 2 * group + side, (2 * owner[:, None] + [0, 1]).ravel()[is_used]
-        parts = points.data, (np.cumsum(is_used) - 1)[column], points.indptr
-        points = type(points)(parts, shape=(k, len(owner)))
+        group = 2 * group + side
+        points, owner = _split_columns(points, owner, side)
     labels = np.full(prod(widths), -1)
     labels[group * widths[-1] + _ranks(group, np.arange(k))] = np.arange(k)
     return Shape(widths, labels)
+
+
+def _split_columns(points: Any, owner: Array, side: Array) -> tuple[Any, Array]:
+    """A copy of each column for each side, and its group. One that joins no two labels goes."""
+    column = 2 * points.indices + np.repeat(side, np.diff(points.indptr))
+    is_shared = np.bincount(column, minlength=2 * len(owner)) > 1
+    kept, used = np.flatnonzero(is_shared[column]), np.flatnonzero(is_shared)
+    place = np.cumsum(is_shared, dtype=column.dtype) - 1
+    parts = points.data[kept], place[column[kept]], kept.searchsorted(points.indptr)
+    return type(points)(parts, shape=(len(side), len(used))), 2 * owner[used // 2] + used % 2
 
 
 def _ranks(group: Array, score: Array) -> Array:

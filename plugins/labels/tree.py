@@ -46,7 +46,7 @@ class LabelTree(Reduction[Any, Regression]):
     is on", on the rows where its parent is on, and a label's score is the product along its path.
 
     With depth ``H`` and exact search, the regret in accuracy, or in precision at any ``n``, is at
-    most ``√(2·H·M·R)``. A beam or smoothing voids the bound.
+    most ``√(2H·M·R)``. A beam or smoothing voids the bound.
 
     Args:
         width: The most children of a node above the last. It is rounded down to a power of 2.

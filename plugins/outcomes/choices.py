@@ -38,12 +38,16 @@ from reductions.data.labels import (
 from reductions.data.messages import listed, quoted, warn
 from reductions.data.outcomes import Outcomes, bounded, column_of, keys_of, one_label_a_row
 from reductions.data.summaries import Sums
+from reductions.plugins.labels import LabelTree
 from reductions.plugins.outcomes.tags import require_no_lists
+from reductions.registry import chain as parse
 
 if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
-_MANY_CLASSES, _TREE = 256, "LabelTree(width=512, leaf=50, beam=100, smoothing=0.5)"
+_USUAL = "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
+_MANY_CLASSES, _MOST_PAIRED = 256, 1000
+_TREE = "LabelTree(width=512, leaf=50, beam=100, smoothing=0.65)"
 _SHARE_OF_IDS = 0.95
 _KNOWN_AND_FINITE = (
     "every cost must be known and finite; to forbid a choice, give it a large cost "
@@ -72,7 +76,7 @@ class Classes(Outcomes):
     def chains(self) -> tuple[str, ...]:  # type: ignore[override]
         if len(self.classes) > _MANY_CLASSES:
             return (f"Costing @ {_TREE}" if issubclass(self.kind, Weighted) else _TREE,)
-        return "AllPairs", "FilterTree @ Costing", "OneHot @ OutputCode"
+        return _USUAL
 
     def recognises(self, X: Features, y: Any) -> bool:
         if keys := keys_of(y):
@@ -102,13 +106,17 @@ class Classes(Outcomes):
         return evolve(grown, classes=known, look_like_ids=look_like_ids)
 
     def chain_for(self, chain: Reduction[Any, Any], learner: Oracle, is_default: bool) -> Any:
-        if is_default and self.look_like_ids and len(self.classes) > _MANY_CLASSES:
+        if not (is_default and isinstance(tree := chain.links[-1], LabelTree)):
+            return chain
+        if self.look_like_ids:
             raise InputError(
                 f"{self.rows:,} rows have {len(self.classes):,} different classes, over the limit "
                 f"of {_MANY_CLASSES} for a column that looks like ids. If it is the right column, "
                 f'give the chain (--chain) "{chain}".'
             )
-        return chain
+        # Other learners do better on pairs of classes, until those are too many.
+        is_own = isinstance(learner, type(tree.default_learner))
+        return chain if is_own or len(self.classes) > _MOST_PAIRED else parse(_USUAL[0])
 
     def require_enough(self) -> None:
         super().require_enough()

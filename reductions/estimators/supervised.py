@@ -27,7 +27,8 @@ class ReductionClassifier(ClassifierMixin, Chooser):  # type: ignore[misc]
 
     Args:
         chain: Reductions, or their text, that take multiclass, weighted multiclass, ordinal
-            or cost-sensitive problems. By default, ``AllPairs``.
+            or cost-sensitive problems. By default, ``AllPairs``, or for very many classes
+            ``LabelTree``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. By
             default, ``"linear"``.
         n_jobs: The number of processes or threads to fit with. It never changes the model.
@@ -151,7 +152,7 @@ class MultilabelClassifier(ClassifierMixin, ReductionEstimator):  # type: ignore
 
     Args:
         chain: Reductions, or their text. By default, ``OutputCode``, or for an F-measure
-            ``ExpectedF``.
+            ``ExpectedF``. For very many labels, it is ``LabelTree``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. By
             default, ``"linear"``.
         loss: What ``predict`` aims at: ``"hamming"``, the fewest wrong labels, or a row's greatest

@@ -224,7 +224,8 @@ def _describe(estimator: Any, rows: Batch) -> str:
     outcomes, learner = model.outcomes_for(rows.X, rows.y), model.estimator
     if model.chain is None and learner is None and outcomes.automatic():
         return "automatic"
-    links = chain(model.chain or outcomes.previewed(rows.X, rows.y).chains[0])
+    outcomes = outcomes if model.chain else outcomes.previewed(rows.X, rows.y)
+    links = chain(model.chain or outcomes.chains[0])
     if learner is None:
         return str(links)
     links = outcomes.chain_for(links, as_oracle(learner), is_default=model.chain is None)

@@ -23,7 +23,7 @@ _OVERSHOOT = np.float32(0.01)
 """The weight of an error that lies beyond the targets' range."""
 _CURVATURE = 0.3
 """About this share of the errors have their full weight. It only speeds the solver up."""
-_TOLERANCE, _STEPS = 0.02, 60
+_TOLERANCE, _STEPS = 0.03, 60
 _FLATTENING = 0.8
 """The power of a centroid's entries. A word that few of its rows have then counts for more."""
 _MOST_DENSE_FEATURES = 2048
@@ -104,7 +104,7 @@ class SparseRidge(Ridge):
         trust = np.float32(self.prior / (self.prior + len(rows) / y.shape[1]))
         basis = sparse.eye_array(len(features), dtype="f4", format="csr") if trust else _basis(X)
         node, parts = _Node.of(X @ basis, mass, self.alpha), []
-        for block in blocks(y.shape[1], 2 * sum(node.Z.shape), at_least=16):
+        for block in blocks(y.shape[1], sum(node.Z.shape) // 2, at_least=16):
             target = ((y[:, block] - low) / span).astype(np.float32)
             weights, intercept = node.solved(target)
             if trust:

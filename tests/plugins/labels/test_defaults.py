@@ -118,9 +118,9 @@ def test_workers_do_not_change_the_model(backend, request):
 
 
 def test_many_classes_of_short_texts_beat_a_nearest_centroid(rng):
-    y = np.append(np.arange(4000) % 1000, rng.integers(1000, size=500))
+    y = np.append(np.arange(4000) % 1000, rng.integers(1000, size=2000))
     own = rng.permuted(rng.integers(600, size=(1000, 5))[y], axis=1)[:, :3]
-    words = np.hstack([own, rng.integers(50, size=(4500, 3))])
+    words = np.hstack([own, rng.integers(50, size=(6000, 3))])
     frame = pd.DataFrame({"title": [" ".join(f"w{word}" for word in row) for row in words]})
     model = rd.ReductionClassifier(random_state=0).fit(frame[:4000], y[:4000])
     X = TfidfVectorizer().fit_transform(frame["title"])
@@ -134,10 +134,29 @@ def test_many_classes_of_short_texts_beat_a_nearest_centroid(rng):
 
 def test_a_model_keeps_its_default_when_the_classes_become_many(monkeypatch):
     monkeypatch.setattr("reductions.plugins.outcomes.choices._MANY_CLASSES", 3)
-    model = rd.ReductionClassifier(estimator="ridge")
+    model = rd.ReductionClassifier()
     for y in [0, 1, 2], [3, 4, 0], [4, 1, 3]:
         model.partial_fit(np.eye(5)[y * 5], y * 5)
     assert (str(model.chain_), model.predict(np.eye(5)).tolist()) == ("AllPairs", [0, 1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    ("learner", "k", "first"), [("svm", 4, "AllPairs"), ("ridge", 6, "LabelTree")]
+)
+def test_a_named_learner_keeps_to_pairs_for_longer(learner, k, first, monkeypatch):
+    monkeypatch.setattr("reductions.plugins.outcomes.choices._MANY_CLASSES", 3)
+    monkeypatch.setattr("reductions.plugins.outcomes.choices._MOST_PAIRED", 5)
+    y = np.arange(3 * k) % k
+    model = rd.ReductionClassifier(estimator=learner).fit(np.eye(k)[y], y)
+    assert str(model.chain_).startswith(first)
+    if learner == "svm":
+        assert model.score(np.eye(k), range(k)) == 1
+
+
+def test_a_model_can_answer_with_its_top_labels():
+    Y = np.array([[1, 0, 1, 0], [0, 1, 0, 1]])
+    model = rd.Model("LabelTree", "table", source="top-labels", n=2).fit([[0], [1]], {"vector": Y})
+    assert model.predict([[1], [0]]).tolist() == [[1, 3], [0, 2]]
 
 
 def test_a_tree_takes_only_the_classes_that_its_first_batch_names(rng):
