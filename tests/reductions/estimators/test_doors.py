@@ -188,8 +188,8 @@ def test_labels_match_whether_they_are_text_or_numbers():
     for trained, later in [(text, labels), (labels, floats), (floats, text)]:
         model = rd.ReductionClassifier().fit(X, trained)
         assert model.score(X, later) == 1
-        log = rd.feedback(later, np.ones(20), 0.5)
-        assert rd.evaluate(model, X, log, "ips").value == 2
+        log = rd.feedback(later[[0, 1, 1, 0] * 5], [1, 1, 0, 0] * 5, 0.5)
+        assert rd.evaluate(model, X, log, "ips").value == 1
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
