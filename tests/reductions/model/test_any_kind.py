@@ -188,7 +188,7 @@ def test_levels_that_are_words_need_their_order(folder, monkeypatch):
     assert (rd.Model(chain, classes=order).fit(X, y).predict(X) == y["level"]).mean() > 0.9
 
 
-def test_a_trusted_file_stands_for_classes_that_were_imported_from_it(monkeypatch):
+def test_a_trusted_file_stands_for_classes_that_were_imported_from_it(tmp_path, monkeypatch):
     source = """
         from reductions.core import Bound, R, Reduction, Regression
         class Same(Reduction[Regression, Regression]):
@@ -196,8 +196,9 @@ def test_a_trusted_file_stands_for_classes_that_were_imported_from_it(monkeypatc
             def encode(self, problem, seed): return problem
             def bound(self, problem): return Bound(regret=R)
     """
+    monkeypatch.chdir(tmp_path)
     Path("imported_link.py").write_text(textwrap.dedent(source))
-    monkeypatch.syspath_prepend(".")
+    monkeypatch.syspath_prepend(tmp_path)
     link, X = importlib.import_module("imported_link").Same(), np.arange(9.0)[:, None]
     rd.save(model := rd.Model(link, "ridge").fit(X, {"target": X[:, 0]}), "m")
     assert type(rd.load("m", trusted=["imported_link.py"]).chain_) is type(link)
