@@ -99,7 +99,7 @@ class DesignedCode(ForTable[Regression]):
 
     def scores(self, answers: Answers) -> Array:
         """How far each loss is below the first by the ``answers``, over the table's largest gap."""
-        decoder = core.divide(self._decoder(), self.gap)
+        decoder = core.divide(self._decoder(), np.ptp(self.table, axis=1).max())
         return -padded(answers.all() @ decoder[:-1] + decoder[-1], len(answers), answers.k)
 
     def bound(self, problem: LossTable) -> Bound:

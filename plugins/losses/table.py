@@ -115,11 +115,6 @@ class ForTable(core.Reduction[LossTable, T]):
     def only_k(self) -> int | None:
         return max(len(self.table), len(self.table[0])) if self.table else None
 
-    @property
-    def gap(self) -> float:
-        """The largest gap between two losses of a class."""
-        return float(np.ptp(self.table, axis=1).max())
-
     def accept(self, problem: core.Problem) -> LossTable:
         accepted = super().accept(problem)
         if self.table is None or accepted.table == self.table:
@@ -140,9 +135,9 @@ def padded(table: Array, rows: int, columns: int) -> Array:
 
 @frozen(kw_only=True)
 class TableCosts(ForTable[CostSensitive]):
-    """Turns each class into its row of the table, scaled to costs in [0, 1]. ``reg = Δc·r``.
+    """Turns each class into its row of the table, as costs. ``reg = unit·r``.
 
-    ``Δc`` is the largest gap between two losses of a class.
+    The ``unit`` is the power of ten that brings the largest gap between a class's losses near 1.
 
     Args:
         table: The losses, indexed ``[class, answer]``.
@@ -155,9 +150,9 @@ class TableCosts(ForTable[CostSensitive]):
 
     def encode(self, problem: LossTable, seed: int) -> CostSensitive:
         table = np.array(self.table)
-        costs = core.divide(table - table.min(axis=1, keepdims=True), self.gap)
-        rows = costs.take(problem.label, 0, mode="clip")
-        return problem.recast(CostSensitive, k=costs.shape[1], costs=rows)
+        costs = (table - table.min(axis=1, keepdims=True)) / self._unit
+        costs = costs.take(problem.label, 0, mode="clip")
+        return problem.recast(CostSensitive, k=costs.shape[1], costs=costs)
 
     def decode(self, answers: Answers) -> Array:
         return answers.at(0)
@@ -167,5 +162,9 @@ class TableCosts(ForTable[CostSensitive]):
         return padded(scores, len(scores), answers.k)
 
     def bound(self, problem: LossTable) -> Bound:
-        gap = core.unless_one("Δc", self.gap, "the largest gap between two losses of a class")
-        return Bound(regret=gap * R, source="by definition")
+        unit = core.unless_one("unit", self._unit, "the loss that a cost of 1 stands for")
+        return Bound(regret=unit * R, source="by definition")
+
+    @property
+    def _unit(self) -> float:
+        return float(10 ** np.round(np.log10(np.ptp(self.table, axis=1).max() or 1)))

@@ -208,6 +208,8 @@ def test_a_tournament_is_not_certified_on_its_word(five, monkeypatch):
 @slow
 def test_other_pairs_get_the_best_registered_chain():
     assert rd.design("partial-label", "weighted-binary", 3).constant == 2
+    table = 1e5 * np.random.default_rng(0).random((14, 14))  # It has too many oracles to try.
+    assert rd.design(table, "binary").constant <= 13 * np.ptp(table, axis=1).max() * (1 + 1e-9)
     with pytest.raises(rd.ChainError, match="no chain"):
         rd.design("logistic", "ordinal")
 
