@@ -20,7 +20,7 @@ from reductions.core import Reduction
 from reductions.testing import registered
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LONG = {"audit", "command-line", "hillstrom", "plugins", "policies", "proofs"}
+LONG = {"audit", "command-line", "design", "hillstrom", "plugins", "policies", "proofs", "slates"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

@@ -77,7 +77,8 @@ def derive(subject: Subject, k: int, book: Book, route: str) -> Derivation:
     declared = trace.bound()
     splits = [(False, MOST_INEQUALITIES)] if route == "whole" else [(True, 0)]
     if route == "best":
-        splits = [(False, QUICK), (True, QUICK), (False, MOST_INEQUALITIES)]
+        # Multipliers that are no small fractions fail to round, and operators then need none.
+        splits = [(False, QUICK), (True, QUICK), (False, MOST_INEQUALITIES), (True, 0)]
         if declared.type != "none" and declared.consistency != "yes":
             splits = splits[1:2]  # Floors and errors are found link by link.
     failures, found = [], []
