@@ -92,7 +92,8 @@ class DesignedCode(ForTable[Regression]):
         if not (self.two_valued and np.mod(self.targets, 1).any()):
             return coded
         coded = coded.flat()
-        rows, is_one = np.nonzero(odds := np.column_stack([1 - coded.target, coded.target]))
+        odds = np.column_stack([1 - coded.target, coded.target])
+        rows, is_one = np.nonzero(odds)
         return evolve(
             coded.take(rows), target=1.0 * is_one, mass=coded.mass[rows] * odds[rows, is_one]
         )
@@ -121,7 +122,9 @@ class DesignedCode(ForTable[Regression]):
     def _decoder(self) -> Array:
         """Each answer's loss, less the first's, as an affine function of the targets' means."""
         targets, root = np.array(self.targets, dtype=float).T, np.sqrt(self._share)
-        losses = (table := np.array(self.table)) - table[:, :1]
+        table = np.array(self.table)
+        losses = table - table[:, :1]
         mean_target, mean_loss = targets.mean(axis=0), losses.mean(axis=0)
         fit = np.linalg.lstsq((targets - mean_target) * root, losses - mean_loss, rcond=1e-12)[0]
-        return np.vstack([slopes := root[:, None] * fit, mean_loss - mean_target @ slopes])
+        slopes = root[:, None] * fit
+        return np.vstack([slopes, mean_loss - mean_target @ slopes])

@@ -105,7 +105,8 @@ def _climbed(form: Array, subsets: Array) -> Array:
 def _most_on_any_subset(form: Array) -> float:
     """``max gᵀUg``. It is convex, so a subset reaches it, and its complement does as well."""
     k = len(form)
-    form = (centring := np.eye(k) - 1 / k) @ form @ centring
+    centring = np.eye(k) - 1 / k
+    form = centring @ form @ centring
     first, second = (
         (np.arange(2 ** len(half))[:, None] >> np.arange(len(half)) & 1) @ np.eye(k)[half]
         for half in np.array_split(np.arange(1, k), 2)
@@ -179,7 +180,8 @@ def _descended(losses: Array, pool: Code, count: int, goal: float, rng: Any) -> 
     def smooth(x: Array, power: int, blur: float) -> tuple[float, Array]:
         """The logarithm of a norm of the pairs' constants, and its gradient."""
         targets, roots = x[count:].reshape(count, -1), x[:count]
-        shares = roots**2 / (total := roots @ roots)
+        total = roots @ roots
+        shares = roots**2 / total
         g, solved, constants = _pairs(losses, targets, shares, blur)
         terms = (constants / constants.max()).clip(min=0.1 ** (100 / power)) ** (power - 1)
         norm = (terms * constants).sum()
@@ -191,7 +193,8 @@ def _descended(losses: Array, pool: Code, count: int, goal: float, rng: Any) -> 
 
     start = rng.choice(pool.targets, count, p=pool.shares, replace=count > len(pool.targets))
     x = np.r_[np.ones(count), np.ravel(0.8 * start + rng.uniform(0.05, 0.15, start.shape))]
-    box = Bounds(1e-4 * (is_root := np.arange(len(x)) < count), np.where(is_root, np.inf, 1))
+    is_root = np.arange(len(x)) < count
+    box = Bounds(1e-4 * is_root, np.where(is_root, np.inf, 1))
     options: Any = {"maxiter": 150, "ftol": 1e-10}
     for stage in (8, 1e-2), (60, 1e-3), (400, 1e-5):
         x = minimize(smooth, x, stage, "L-BFGS-B", jac=True, bounds=box, options=options).x

@@ -186,7 +186,8 @@ class DesignedTournament(core.Reduction[Multiclass, WeightedBinary]):
         strategy, state, call = self.strategy, np.zeros(count, dtype=np.intp), 0
         seated = np.tile(np.arange(self.seats, dtype=np.uint8), (count, 1))
         for pairs in _pairings(self):
-            at = state[rows := np.flatnonzero(state >= 0)]
+            rows = np.flatnonzero(state >= 0)
+            at = state[rows]
             first, second = seated[rows, strategy.seats[at].T].astype(np.intp)
             low, high = np.minimum(first, second), np.maximum(first, second)
             winner, real = low.copy(), np.flatnonzero(high < self.k)

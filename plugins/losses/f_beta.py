@@ -181,7 +181,8 @@ class ExpectedF(core.Reduction[FBeta, Regression]):
         width = d * by_size.shape[1] + 1
         checks.size(len(problem) * width, f"{self} on {len(problem):,} rows of {d:,} labels")
         target, (row, label) = np.zeros((len(problem), width)), problem.vector.nonzero()
-        target[:, -1] = (sizes := problem.sizes) == 0
+        sizes = problem.sizes
+        target[:, -1] = sizes == 0
         target[row[:, None], label[:, None] + np.arange(0, width - 1, d)] = by_size[sizes[row] - 1]
 
         def name(i: int) -> str:

@@ -137,7 +137,7 @@ def padded(table: Array, rows: int, columns: int) -> Array:
 class TableCosts(ForTable[CostSensitive]):
     """Turns each class into its row of the table, as costs. ``reg = unit·r``.
 
-    The ``unit`` is 1 or, if a class's losses are far apart, the power of ten nearest that gap.
+    The ``unit`` is 1 or, if a class's losses are far apart, the power of ten below that gap.
 
     Args:
         table: The losses, indexed ``[class, answer]``.
@@ -167,4 +167,4 @@ class TableCosts(ForTable[CostSensitive]):
 
     @property
     def _unit(self) -> float:
-        return float(10 ** np.round(np.log10(np.ptp(self.table, axis=1).max(initial=1))))
+        return float(10 ** np.floor(np.log10(np.ptp(self.table, axis=1).max(initial=1))))

@@ -70,7 +70,8 @@ class BoostedRidge(Oracle):
     def choose(self, selection: Selection) -> tuple[Oracle, Leaderboard]:
         """For `compare`: itself against plain ridge."""
         candidates = {"automatic": self, f"{self.link}, ridge": chain(self.link)(Ridge())}
-        fits = cross_fit([*candidates.values()], log := selection.choosing, selection.seed)
+        log = selection.choosing
+        fits = cross_fit([*candidates.values()], log, selection.seed)
         slates = {name: fit.predict(log.query) for name, fit in zip(candidates, fits, strict=True)}
         board = selection.leaderboard(candidates, slates, "automatic")
         return candidates[board.winner], board
@@ -79,16 +80,13 @@ class BoostedRidge(Oracle):
         tried: list[tuple[float, float, Predictor]] = []
         for penalty in _PENALTIES:
             fit = chain(self.link)(Ridge(penalty)).train(rows, seed)
-            tried.append(
-                ((held.mass @ (held.earned - expected(held, fit)) ** 2).sum(), penalty, fit)
-            )
-            if tried[-1][0] > _CLEARLY_WORSE * min(tried)[0]:
+            error = (held.mass @ (held.earned - expected(held, fit)) ** 2).sum()
+            tried.append((error, penalty, fit))
+            if error > _CLEARLY_WORSE * min(tried)[0]:
                 break  # Lighter penalties would be worse still, and slower.
         _, penalty, fit = min(tried)
-        left, correction = (
-            held.earned - expected(held, fit),
-            expected(held, _trees(rows, fit, seed)),
-        )
+        left = held.earned - expected(held, fit)
+        correction = expected(held, _trees(rows, fit, seed))
         trust = divide((held.mass @ (correction * left)).sum(), (held.mass @ correction**2).sum())
         return penalty, float(np.clip(trust, 0, 1))
 

@@ -115,7 +115,8 @@ class Slates(SlateFiles):
         filled = is_filled(y["action"])
         rewards = y["reward"][filled] if y["reward"].ndim == 2 else y["reward"]
         found = Sums(rewards=Span.of(rewards), slots=Span.of(filled.shape[1]))
-        if (allowed := y["allowed"] if "allowed" in keys_of(y) else None) is not None:
+        allowed = y["allowed"] if "allowed" in keys_of(y) else None
+        if allowed is not None:
             counts = allowed.sum(axis=-1) if allowed.ndim > 1 else np.array([*map(len, allowed)])
             is_short = X.sizes > counts.T if isinstance(X, Candidates) else True
             found["offered"] = Span.of(counts.T[is_short])
@@ -135,7 +136,8 @@ class Slates(SlateFiles):
         chance = y["marginal" if "marginal" in keys_of(y) else "propensity"]
         for slot, filled in enumerate(is_filled(y["action"]).T):
             if len(rows := np.flatnonzero(filled)[:_ROWS_SAMPLED]) >= ENOUGH_ROWS:
-                places = (few := X[rows].trimmed()).places(y["action"][rows, slot])
+                few = X[rows].trimmed()
+                places = few.places(y["action"][rows, slot])
                 if (places != EMPTY).all():  # Or `problem` refuses the row.
                     refuse_leaks(few, places, chance[rows, slot])
 

@@ -129,6 +129,7 @@ def sample(n, seed, is_one, **others):
     return X, y | {"propensity": np.tile([1 / 4, 1 / 3], (n, 1))} | others
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_one", [False, True])
 def test_a_fitted_policy_in_memory_and_in_partitions(is_one):
     da = pytest.importorskip("dask.array")
