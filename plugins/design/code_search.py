@@ -25,7 +25,7 @@ _MOST_RESTARTED, _MOST_MOVED = 20, 150
 
 def require_small(table: Any) -> None:
     """Refuse a table past the limits, before anything is made of it."""
-    shape = getattr(table, "shape", ())
+    shape: Any = getattr(table, "shape", ())
     if len(shape) == 2 and (shape[0] > MOST_CLASSES or shape[1] > MOST_ANSWERS):
         raise InputError(
             f"a design is for at most {MOST_CLASSES} classes and {MOST_ANSWERS} answers, not "

@@ -6,19 +6,17 @@ out ``ccb action``, which says nothing.
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import attrs
 import numpy as np
 
 from reductions.core import Array
-from reductions.data import limits
-from reductions.data.events import EventLabels
-from reductions.data.outcomes import Targets
-from reductions.data.schema import LabelKind
-from reductions.data.vw_labels import finite, logged
+from reductions.data import PLAIN, EventLabels, Targets, limits, quoted
 
 _ROUNDING = 1e-6
 
@@ -59,7 +57,7 @@ class SlateLabels(EventLabels):
     def is_empty(self) -> bool:
         return all(slot.action < 0 for slate in self._slates for slot in slate.slots)
 
-    def kind(self) -> LabelKind:
+    def kind(self) -> Literal["slates"]:
         return "slates"
 
     @cached_property
@@ -83,12 +81,13 @@ class SlateLabels(EventLabels):
         items = np.concatenate([each.items for each in self.offers])
         action = items[(self._sizes.cumsum() - self._sizes)[rows, None] + place.astype(int).clip(0)]
         action = np.where(place < 0, np.array(None), action) if (place < 0).any() else action
-        others = {"allowed": self.slot_masks[rows]}
+        marginal = None
         if not slates[0].is_ccb:  # Each slot draws from its own actions, whatever the others drew.
-            cost, others["marginal"] = np.array([slates[row].cost for row in rows]), propensity
+            cost, marginal = np.array([slates[row].cost for row in rows]), propensity
+        columns = {"action": action, "reward": 0.0 - cost, "propensity": propensity}
+        columns |= {"marginal": marginal, "allowed": self.slot_masks[rows]}
         weights = None if (weight[rows] == 1).all() else weight[rows]
-        log = logged((), action, cost, propensity, weights, **others)
-        return rows, attrs.evolve(log, kind="slates")
+        return rows, Targets("slates", (), columns, weights)
 
 
 def _slate(label: str) -> _Slate:
@@ -109,7 +108,7 @@ def _slate(label: str) -> _Slate:
     owners = [_whole(" ".join(words)) for words in actions]
     if {*owners} != {*range(len(slots))}:
         raise ValueError(f"each of the slots 0 to {len(slots) - 1} needs actions, and no other.")
-    cost = finite(" ".join(shared[0]), "cost") if any(shared) else None
+    cost = _finite(" ".join(shared[0]), "cost") if any(shared) else None
     if {*map(bool, slots)} != {cost is not None}:
         raise ValueError("a slate needs both a cost and an action for every slot, or neither.")
     among = ([place for place, own in enumerate(owners) if own == j] for j in range(len(slots)))
@@ -124,7 +123,7 @@ def _ccb_slot(words: list[str]) -> _Slot:
     among = [*map(_whole, lists[0].split(","))] if lists else None
     if not taken:
         return _Slot(among)
-    return _Slot(among, _whole(taken[0]), finite(taken[1], "cost"), _probability(taken[2]))
+    return _Slot(among, _whole(taken[0]), _finite(taken[1], "cost"), _probability(taken[2]))
 
 
 def _own_slot(words: list[str], among: list[int]) -> _Slot:
@@ -143,7 +142,13 @@ def _whole(text: str) -> int:
     return int(text)
 
 
+def _finite(text: str, role: str) -> float:
+    if not (re.fullmatch(PLAIN, text) and math.isfinite(float(text))):
+        raise ValueError(f"the {role} {quoted(text)} is not a finite number.")
+    return float(text)
+
+
 def _probability(text: str) -> float:
-    if not 0 < (probability := finite(text, "probability")) <= 1 + _ROUNDING:
+    if not 0 < (probability := _finite(text, "probability")) <= 1 + _ROUNDING:
         raise ValueError("the probability must be above 0 and at most 1.")
     return probability

@@ -201,7 +201,7 @@ class ExpectedF(core.Reduction[FBeta, Regression]):
         return np.concatenate(sets)
 
     def scores(self, answers: Answers) -> Array:
-        """The estimated F-measure of every set of up to 12 labels."""
+        """The estimated F-measure of every set of up to 12 labels, from the ``answers``."""
         if (sets := FBeta.possible_answers(answers.k)) is None:
             return super().scores(answers)
         means, sizes = answers.all(), sets.sum(axis=1)

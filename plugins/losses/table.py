@@ -61,7 +61,7 @@ def as_table(table: Any) -> Any:
     if table is None:
         return None
     if isinstance(table, np.ma.MaskedArray):
-        table = table.astype(float).filled(np.nan)
+        table = np.ma.filled(table.astype(float), np.nan)
     losses = checks.numbers(table, "the loss", _KNOWN)
     if losses.ndim != 2 or min(losses.shape) < 2:
         raise InputError(

@@ -122,9 +122,7 @@ class EachPair(core.Predictor):
     regressor: core.Predictor
 
     def predict(self, query: Query) -> Array:
-        from reductions.plugins.learners.linear.hyperplanes import Hyperplanes
-
-        X, is_linear = query.X, isinstance(self.regressor, Hyperplanes)
+        X, is_linear = query.X, getattr(self.regressor, "is_affine", False)
         if not (is_linear and isinstance(X, np.ndarray) and not query.task.any()):
             return self._tables(query)
         # For fixed actions it is affine in the context, so a few contexts give it for all.

@@ -4,6 +4,7 @@ from .cells import from_numpy, strings, to_numpy
 from .column_outcomes import ColumnOutcomes
 from .dataset import Dataset
 from .encoder import Encoded, Encoder
+from .events import EventLabels
 from .features import beside
 from .labels import FORMULA, Matrix
 from .messages import Origin, line_error, listed, quoted
@@ -21,6 +22,7 @@ __all__ = [
     "Dataset",
     "Encoded",
     "Encoder",
+    "EventLabels",
     "FileOptions",
     "Matrix",
     "Origin",

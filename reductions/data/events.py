@@ -57,7 +57,9 @@ def _without_repeats(offers: Offers) -> tuple[Array, Array, Sequence[Hashable]]:
 class EventLabels:
     """The labels on the candidates of some events.
 
-    Attributes:
+    A format whose events have other labels names a subclass as the ``reader`` of its ``Offers``.
+
+    Args:
         events: The events' own tags and weights.
         offers: Their candidates, block by block, as a `Catalogue` gives them.
         files: The file of each block.
@@ -78,17 +80,21 @@ class EventLabels:
 
     @property
     def tags(self) -> Sequence[str]:
+        """Those of the events."""
         return self.events.tags
 
     @cached_property
     def action_tags(self) -> Array:
+        """Those of the distinct candidates."""
         return np.array([tag for each in self.offers for tag in each.actions.tags], dtype=object)
 
     @property
     def is_empty(self) -> bool:
+        """Whether no event has a label."""
         return not any(":" in label for each in self.offers for label in each.labels)
 
     def kind(self) -> LabelKind:
+        """The sort of label."""
         return "feedback"
 
     def labelled(self, *_: object) -> tuple[Array, Targets]:

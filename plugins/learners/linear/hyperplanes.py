@@ -30,6 +30,8 @@ class Fit:
 class Hyperplanes(core.Predictor):
     """Answers ``weights[task]·x + intercepts[task]``."""
 
+    is_affine = True
+
     weights: Array
     intercepts: Array
 

@@ -151,15 +151,18 @@ def _few_answers(recorder: Recorder, book: Book) -> Step:
 def _one_for_one(tables: Linear, has_floor: bool) -> Array | None:
     """Multipliers for a link that keeps the answers: a rival is covered by the nearest answer."""
     gain = np.concatenate([0 * tables.gain[:, 0, :1], tables.gain[:, 0]], axis=1)
+    ratio = abs(tables.need).max() / (abs(gain).max() or 1)
+    unit = 10 ** round(np.log10(max(ratio, 1)))  # The link may restate the losses in a larger unit.
+    unit = unit if abs(ratio - unit) < 1e-12 * unit else 1
     nearest = []
-    for needs, gains in zip(tables.need, gain, strict=True):
+    for needs, gains in zip(tables.need / unit, gain, strict=True):
         short = (needs[:, None] - gains) / tables.own.clip(1e-300)
         apart = abs(short).max(axis=2)
         if not has_floor and apart.min(axis=1).max() > 1e-11:
             return None
         nearest.append((short.max(axis=2).clip(0) + 1e-6 * apart).argmin(axis=1))
     chosen = np.array(nearest)[:, :, None, None] == np.arange(1, gain.shape[1])
-    return np.asarray(np.array([checking.ZERO, checking.ONE])[chosen * 1])
+    return np.asarray(np.array([checking.ZERO, Fraction(unit)])[chosen * 1])
 
 
 def _affine(recorder: Recorder) -> Array | None:
