@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from itertools import product
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
@@ -30,9 +30,9 @@ def main():
         ]
     verdicts, seconds = Counter(), []
     for chain, source in subjects:
-        start = perf_counter()
+        start = process_time()
         report = rd.audit(chain, options.k, options.seed, source=source, effort=options.effort)
-        seconds.append(perf_counter() - start)
+        seconds.append(process_time() - start)
         surprise = report.bound.consistency == "yes" and not report.consistent
         verdict = "inconsistent, against its bound" if surprise else report.verdict
         verdicts[verdict] += 1
