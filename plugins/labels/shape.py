@@ -9,6 +9,8 @@ from attrs import frozen
 from reductions.core import Array, Features, divide, is_frame, is_sparse, order_of, tables_of
 
 _ROUNDS = 6
+_DIGITS = 4
+"""Of a label's leaning to one side. Rounding errors must not decide between labels that tie."""
 
 
 @frozen(eq=False)
@@ -80,7 +82,8 @@ class Profiles:
             points.data = np.sign(values) * np.sqrt(abs(values) / largest[points.indices])
         else:
             means, is_seen = np.nan_to_num(means, posinf=0, neginf=0), self.mass[:, None] > 0
-            means = (means - means.sum(axis=0) / max(is_seen.sum(), 1)) * is_seen
+            centre = means.sum(axis=0) / max(is_seen.sum(), 1)
+            means = (means - centre) * (is_seen & ~np.isclose(means, centre, rtol=1e-12, atol=0))
             points = sparse.csr_array(divide(means, np.linalg.norm(means, axis=0)))
         lengths = np.sqrt(points.power(2).sum(axis=1))
         points.data = divide(points.data, np.repeat(lengths, np.diff(points.indptr)))
@@ -99,7 +102,7 @@ def learned(profiles: Profiles, widths: tuple[int, ...], seed: int) -> Shape:
         for _ in range(_ROUNDS):
             upper = points.T @ side.astype(np.float32)
             axis = _unit(upper, owner) - _unit(both - upper, owner)
-            side, before = _upper_half(group, points @ axis), side
+            side, before = _upper_half(group, (points @ axis).round(_DIGITS)), side
             if np.array_equal(side, before):
                 break
         group = 2 * group + side
@@ -133,5 +136,5 @@ def _upper_half(group: Array, score: Array) -> Array:
 
 def _unit(centres: Array, owner: Array) -> Array:
     """The ``centres``, scaled so that each group's part has length 1."""
-    scale = divide(1, np.sqrt(np.bincount(owner, centres**2))).astype(np.float32)
-    return np.asarray(centres * scale[owner])
+    lengths = np.sqrt(np.bincount(owner, centres**2)).astype(np.float32)
+    return np.asarray(centres / lengths.clip(min=0.1)[owner])  # Rounding errors stay small.
