@@ -50,8 +50,10 @@ def pairs_of(problem: Any, rows: Array, names: Sequence[str], game: Array, playe
     ``players`` holds the side of each row's own choice or, for costs, the two sides' costs.
     """
     own = OWN_CHOICE.get(type(problem), "costs")
-    columns = {name: c[rows] for name, c in problem.columns.items() if name != own}
+    columns: dict[str, Any] = {name: c[rows] for name, c in problem.columns.items() if name != own}
     columns |= {own: players, "task": core.subtask(columns["task"], game, len(names))}
+    if "allowed" in columns:  # It is a mask of all k choices.
+        columns["allowed"] = None
     return evolve(problem, k=2, names=(), tasks=problem.tasks.split(names), **columns)
 
 

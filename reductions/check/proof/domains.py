@@ -22,6 +22,8 @@ Columns = Mapping[str, Any]
 
 MOST_CORNERS = 2**16
 _PROBES = 60
+_STEPS, _STEPS_OF_A_MATCH = 20, 1000
+"""Every value is tried at so many even steps of its range."""
 _TINY = 1e-8
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _VALUES = "reward", "costs", "target"
@@ -228,7 +230,7 @@ def _drawn(kind: Kind, k: int, draws: int) -> dict[str, Array]:
 
 
 def _between(kind: Kind, k: int, corners: Columns) -> Columns:
-    """Some corners, some drawn outcomes and, where values are real, many that are nearly tied."""
+    """Some corners, some drawn outcomes and, where values are real, near ties and round numbers."""
     rng, draws = np.random.default_rng(0), _drawn(kind, k, 24)
 
     def some(outcomes: Columns, count: int = _PROBES) -> dict[str, Any]:
@@ -240,6 +242,8 @@ def _between(kind: Kind, k: int, corners: Columns) -> Columns:
         some(corners),
         some(corners),
     )
+    steps = _STEPS_OF_A_MATCH if k == 2 else _STEPS
+    swept = some(corners, steps + 1)
     for name in (n for n in corners if n in draws and (draws[n] * 1.0 % 1).any()):
         shape = (_PROBES, *[1] * (corners[name].ndim - 1))
         low, high = corners[name].min() * (name != "weight"), corners[name].max()
@@ -247,7 +251,10 @@ def _between(kind: Kind, k: int, corners: Columns) -> Columns:
         base = np.where(rng.random(shape) < 0.6, level, start[name])
         start[name] = base + (toward[name] - base) * 10.0 ** -rng.integers(1, 10, shape)
         parts[1][name] = parts[1][name].clip(low, high)
-    joined = {name: np.concatenate([part[name] for part in [*parts, start]]) for name in corners}
+        grid = np.arange(steps + 1).reshape(-1, *shape[1:]) + np.zeros(swept[name].shape)
+        swept[name] = low + (high - low) * rng.permuted(grid, axis=0) / steps
+    parts += [start, swept]
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in corners}
     return _accepted(kind, k, joined)
 
 

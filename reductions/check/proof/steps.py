@@ -359,7 +359,8 @@ def _operator(recorder: Recorder, book: Book) -> Step:
     """The match is certified on every game that the domain can pose."""
     domain, [link] = recorder.domain, recorder.links
     corners, between = (link.accept(each.table) for each in (domain.corners, domain.between))
-    pairs = Domain(_games(corners, domain.corners), _games(between, domain.between).some(240))
+    probes = _games(between, domain.between)
+    pairs = Domain(_games(corners, domain.corners), probes if corners.k == 2 else probes.some(300))
     is_knockout, k = isinstance(link, Knockout), corners.k
     match = certify(_Game(link), pairs, book)
     if singles_out_one(corners) and singles_out_one(between):

@@ -287,3 +287,27 @@ def test_a_match_and_a_margin_loss_of_ones_own(tmp_path):
     assert r"Vote\_1" in proof.latex()
     proof.save(tmp_path / "proof.json")
     assert rd.verify(tmp_path / "proof.json", chain).proved
+
+
+@frozen
+class MisreadsOneReward(rd.BinaryOffset):
+    at: float = 0.3
+
+    def encode(self, problem, seed):
+        reward = np.where(problem.reward == self.at, 1 - self.at, problem.reward)
+        return super().encode(evolve(problem, reward=reward), seed)
+
+
+@pytest.mark.parametrize(("at", "k"), [(0.3, 3), (0.701, "all")])
+def test_a_match_that_is_wrong_at_one_round_reward_is_not_proved(at, k):
+    assert not rd.prove(rd.Knockout(MisreadsOneReward(at=at)) @ rd.Costing(), k).proved
+
+
+@frozen
+class ClaimsOnlyMasks(ClaimsMasks):
+    def bound(self, problem):
+        return Bound()
+
+
+def test_a_false_claim_to_heed_masks_is_not_proved_even_without_a_bound():
+    assert not rd.prove(ClaimsOnlyMasks() @ rd.Costing(), 3).proved
