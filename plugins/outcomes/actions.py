@@ -147,10 +147,11 @@ class FixedActions(Logs):
         )
         if stated is None:
             learned._refuse_real_values()
-        options = (
-            learned.offered.low if learned.is_masked else len(learned.totals[:, 0].nonzero()[0])
-        )
-        require_room(learned.propensities, options, learned.rows)
+        if learned.is_masked:
+            require_room(learned.propensities, learned.offered.low, learned.rows)
+        else:
+            require_room(learned.propensities, np.count_nonzero(totals[:-1, 0]), learned.rows)
+            require_room(summary["propensities"], len(taken), summary["rows"])
         return learned
 
     def _refuse_real_values(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time
 from typing import Any
 
 import attrs
@@ -160,7 +161,7 @@ def places_of(labels: Array, known: Array) -> Array:
     it spells. It matches other text only by its `identity`.
     """
     codes, values = factorized(labels)
-    own, given = _comparable(known), _comparable(values)
+    own, given = _comparable(known, values), _comparable(values, known)
     exact = {label: place for place, label in enumerate(own)}
     found = np.fromiter((exact.get(label, -1) for label in given), np.intp, len(given))
     if (strangers := np.flatnonzero(found < 0)).size:
@@ -172,10 +173,13 @@ def places_of(labels: Array, known: Array) -> Array:
     return np.asarray(found[codes])
 
 
-def _comparable(labels: Array) -> list[Any]:
-    """Times in nanoseconds would be listed as integers."""
+def _comparable(labels: Array, others: Array) -> list[Any]:
+    """Times in nanoseconds would be listed as integers. Beside times, a date is its midnight."""
     unit = f"{labels.dtype.kind}8[us]" if labels.dtype.kind in "mM" else labels.dtype
-    return [*labels.astype(unit, copy=False).tolist()]
+    listed = labels.astype(unit, copy=False).tolist()
+    if others.dtype.kind != "M":
+        return [*listed]
+    return [datetime.combine(each, time()) if type(each) is date else each for each in listed]
 
 
 def positions(labels: Array, known: Array, name: str) -> Array:

@@ -22,8 +22,8 @@ class PolicyLearner(Chooser):
 
     Args:
         chain: Reductions, or their text, that take the log's kind of problem. With only an
-            ``estimator``, it is ``PartialRegression``, ``CandidateRegression`` or
-            ``Binning ∘ CandidateRegression``; for rules, ``Centering ∘ DoublyRobust``.
+            ``estimator``, it is a regression weighted by the inverse propensities, such as
+            ``PartialRegression(weighted=True)``; for rules, ``Centering ∘ DoublyRobust``.
         estimator: The base learner: a registered name, a scikit-learn estimator or an oracle. With
             only a ``chain``, it is ``"linear"``.
         actions: Every action, in the order of the columns of scores and masks. By default, those in

@@ -11,6 +11,7 @@ from reductions.data.column_encoders import Categorical, Dates
 from reductions.data.encoder import Encoder
 from reductions.data.fingerprint import Fingerprint, Hashed
 from reductions.data.schema import Schema
+from reductions.data.summaries import Span
 from reductions.model.kinds import outcomes_of
 from reductions.model.model import Model
 
@@ -176,10 +177,10 @@ def _outcomes(fields: Fields, is_log: bool, has_candidates: bool) -> tuple[tuple
         return ("continuous-action",), known | own
     if has_candidates:
         return ("candidate-label",), known
-    if is_log:  # The sums of the inverse propensities are unknown.
+    if is_log:  # Its propensities, and the sums of their inverses, are unknown.
         totals = np.tile([1, np.nan, np.nan], (len(known["classes"]), 1))
         totals[fields.pop("untried_", np.zeros(0, int))] = 0
-        return ("partial-label",), known | {"totals": totals}
+        return ("partial-label",), known | {"totals": totals, "propensities": Span(0.0, 1.0)}
     return ("cost-sensitive",) if "cost_table" in fields else (
         "multiclass",
         "weighted-multiclass",

@@ -19,8 +19,34 @@ WITNESSES = sorted(FOLDER.glob("evidence/witness-*.json"))
 # Every question of every model takes a minute, so the usual run asks these, and leaves out skops.
 ASKED_QUICKLY = {"predict", "scores", "probabilities", "classes", "chain", "leaderboard", "rules"}
 UPDATED_QUICKLY = ("updated", "bandit-dicts", "bandit-candidates", "policy-dask", "one-class")
-# That commit gave several actions one action's model when a centred chain met a new one.
-GREW_WRONGLY = {"policy-dask-robust", "policy-updated-robust"}
+
+GROWTH = "after_a_new_category", "after_a_new_choice"
+EVENTS = "shell-dsjson", "shell-dsjson-streamed", "shell-vw-events", "shell-vw-ldf"
+# These models answer as they did, but they learn on or are judged otherwise, for these reasons.
+OUTDATED = [
+    # A centred chain that met a new action gave several actions one action's model.
+    (("policy-dask-robust", "policy-updated-robust"), ["after_a_new_choice"]),
+    # Centred rewards were taken to range from −½ to ½, whatever their unit.
+    (("policy-dask-robust",), ["after_a_new_category", "after_known_rows"]),
+    # New words in free text, and new features of candidates, were ignored.
+    (
+        [f"{each}-frame" for each in ("classifier", "costs", "multilabel", "policy", "regressor")],
+        GROWTH,
+    ),
+    (EVENTS, ["after_an_update"]),
+    # The value of a random candidate could leave the range of the rewards.
+    ((*EVENTS, "shell-actions"), ["evaluate.constant", "evaluate.lift_over_constant"]),
+    # That commit's own answers differ between machines, as rounding settles their ties.
+    (("policy-importance",), ["after_a_new_choice"]),
+    (("shell-allowed",), ["after_an_update"]),
+]
+# These gave a wrong result, and are now refused.
+REFUSED = {
+    "classifier-wide": ("after_a_new_choice", "need the earlier rows"),
+    "shell-svmlight-labels": ("after_an_update", "need the earlier rows"),
+    "shell-policy": ("after_an_update", "that should be 1/5"),
+    "policy-masked-costs": ("score", "the propensities cannot be right"),
+}
 
 
 def differences(found, recorded, where):
@@ -63,8 +89,11 @@ def opened(name, folder):
             rd.load(path)
         return None, {}
     about = answers.pop("about")
-    if name in GREW_WRONGLY:
-        del answers["after_a_new_choice"]
+    for question in (q for names, questions in OUTDATED if name in names for q in questions):
+        outer, _, inner = question.partition(".")
+        del (answers[outer] if inner else answers)[inner or outer]
+    if name in REFUSED:
+        del answers[REFUSED[name][0]]
     return KINDS[about["kind"]](path, about), answers
 
 
@@ -74,6 +103,18 @@ def test_a_model_answers_as_it_did(name, folder):
     quick = {question: then for question, then in answers.items() if is_quick(name, question)}
     assert quick
     assert changed(stored, quick) == []
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_was_wrong_is_refused(name, folder):
+    question, cause = REFUSED[name]
+    with pytest.raises((rd.InputError, AssertionError), match=cause):  # The shell's is asserted.
+        opened(name, folder)[0].answer(question)
+
+
+def holds_single_rows(stored):
+    progress = getattr(getattr(stored, "model_", None), "progress_", None)
+    return progress and progress.history and (progress.history.totals[:, 0] <= 2).any()
 
 
 @pytest.mark.slow
@@ -87,6 +128,8 @@ def test_a_model_gives_every_answer_also_when_saved_again(name, tmp_path):
     rd.save(stored.model, again, schema=manifest.schema, notes=manifest.notes)
     if isinstance(stored.model, rd.Bandit):  # That commit left a bandit's chain unnamed.
         answers["manifest"]["chain"] = str(stored.model.chain)
+    if holds_single_rows(stored.model):  # Saving drops those, so it cannot learn on from them.
+        answers = {q: then for q, then in answers.items() if not q.startswith("after_")}
     assert changed(type(stored)(again, stored.about), answers) == []
     assert "scikit" in name or b"scikit-learn.skops" not in again.read_bytes()
 

@@ -329,10 +329,13 @@ class Estimator(Stored):
         return self.model.leaderboard_.to_dict()
 
     def knows_its_rows(self):
-        """Whether a report on the training rows says that they are."""
+        """Whether evaluation notices the training rows. That release said so in its report."""
         name = self.about.get("batch", "first")
         X, y = self._rows(name), self._outcomes(name)
-        report = rd.evaluate(self.model, X, y, **self.about["judge"])
+        try:
+            report = rd.evaluate(self.model, X, y, **self.about["judge"])
+        except rd.InputError as refusal:
+            report = refusal
         return "fitted on" in " ".join(str(report).split())
 
     def in_the_shell(self):
@@ -342,7 +345,8 @@ class Estimator(Stored):
 
     def _updated(self, name, **options):
         model = rd.load(self.path).partial_fit(self._rows(name), self._outcomes(name), **options)
-        found = {"predict": model.predict(self._rows())}
+        mask = {"allowed": [[*model.classes_]] * 6} if self.about["y"] == "masked-log" else {}
+        found = {"predict": model.predict(self._rows(), **mask)}
         if self.about["y"] not in ("numbers", "vectors", "doses"):
             found |= {"classes": model.classes_, "scores": self._scores(model)}
         return found

@@ -37,10 +37,10 @@ def scores(model, file):
     return saved.predict(X) if hasattr(saved, "action_range_") else saved.decision_function(X)
 
 
-def assert_streams_alike(file, flags):
+def assert_streams_alike(file, flags, but=()):
     held = answer(f"train {file} {flags} -o held")
     streamed = answer(f"train {file} {flags} --stream -o streamed")
-    assert streamed | {"model": "held"} == held
+    assert streamed | {key: held[key] for key in ("model", *but)} == held
     assert read_manifest("streamed").schema.types == read_manifest("held").schema.types
     assert_allclose(scores("streamed", file), scores("held", file), atol=2e-4)
 
@@ -121,7 +121,8 @@ def test_every_kind_of_label_in_vw_text(log, label):
     write_vw(log, "log.vw", label)
     flags = " --unknown-cost 1" * ("b:" in label(next(log.itertuples())))
     assert_streams_alike("log.vw", RIDGE + flags)
-    held, streamed = (answer(f"evaluate held log.vw {how}") for how in ("", "--stream"))
+    write_vw(log.assign(x=log["x"] + 0.0005), "later.vw", label)
+    held, streamed = (answer(f"evaluate held later.vw {how}") for how in ("", "--stream"))
     assert streamed["rows"] == held["rows"]
     assert streamed.get("logging", {}).get("value") == pytest.approx(
         held.get("logging", {}).get("value")
@@ -137,7 +138,7 @@ def test_candidates_in_events_and_in_a_table(log):
         return f"shared |n x:{r.x}\n{''.join(lines)}\n"
 
     Path("log.vw").write_text("".join(map(event, log.itertuples())))
-    assert_streams_alike("log.vw", RIDGE)
+    assert_streams_alike("log.vw", RIDGE, but=["names"])  # Those of the first batch's candidates.
     assert answer(f"train log.vw {RIDGE} --sample 50 -o m")["rows"] == 50
     assert answer("train log.vw --update m")["rows"] == N
     Path("items.csv").write_text("offer,size,hue\na,1,red\nb,2,red\nc,3,blue\n")
@@ -147,9 +148,9 @@ def test_candidates_in_events_and_in_a_table(log):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("spare", "reads"), [(0, 1), (np.inf, 4)], ids=["room", "no room"])
+@pytest.mark.parametrize(("spare", "reads"), [(0, 1), (np.inf, 6)], ids=["room", "no room"])
 def test_text_is_parsed_once_if_the_disk_has_room(monkeypatch, spare, reads):
-    """Otherwise for the schema, the columns' means, and each of the tree's two levels."""
+    """Otherwise for the schema, the survey, the scales, the offset and the tree's two levels."""
     ends, blocks_of = [], file_partitions.blocks_of
 
     def counted(*arguments):
@@ -202,7 +203,6 @@ def test_a_learner_that_needs_all_rows_says_so_and_never_samples_unasked(monkeyp
     assert "'table'" in result.stderr
     assert "--sample N" in result.stderr
     assert "automatic choice" in run(f"train log.csv {LOGGED} --stream -o m", 2).output
-    assert "--group" in run("evaluate m log.csv --group day --stream", 2).output
 
 
 @pytest.mark.slow

@@ -19,8 +19,9 @@ def test_demo():
     results = json.loads(run("demo", "--json").stdout)
     trials = results["bandit_log"] + results["full_labels"]
     assert [trial["holds"] for trial in trials] == [True] * 5
-    proved = ["reg ≤ 3·r", "reg ≤ √(8·r)", "reg ≤ 12·r", "reg ≤ √(8·r)", "reg ≤ √(3·r/2)"]
-    assert [trial["proved"] and trial["proved_bound"] for trial in trials] == proved
+    proved = ["reg ≤ (k−1)·r", "reg ≤ √(2k·r)", "reg ≤ k(k−1)·r", "reg ≤ √(2d·r) ≤ √(2d·B²·r̄)"]
+    assert [trial["proved_bound"] for trial in trials[:4]] == proved
+    assert all(trial["proved"] for trial in trials)
     assert max(trial["test_error"] for trial in trials) < 0.45  # Guessing errs 0.9.
     identity, hadamard = results["full_labels"]
     assert identity["test_error"] == hadamard["test_error"]

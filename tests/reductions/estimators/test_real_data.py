@@ -20,6 +20,8 @@ def completed(link):
         return rd.AllPairs() @ link
     if link.target_for(source) is source:  # The search never visits a kind twice.
         return link @ rd.PartialRegression()
+    if link.target_for(source).kind == "sum-regression":
+        return link
     k = link.only_k or 3
     found = [each for goal in ("regression", "binary") for each in rd.find_chains(source, goal, k)]
     return min(
@@ -52,8 +54,18 @@ def test_it_beats_a_constant_on_held_out_rows(link):
             X, rd.feedback(action, action == y, 1 / k)
         )
         predicted = model.predict(X_test)
-    elif source == "vector-regression":
-        model = rd.MultilabelClassifier(chain, random_state=0).fit(X, np.eye(k)[y])
+    elif source in ("slot-rewards", "slate-reward"):  # The first of two slots pays for the grower.
+        slate = np.random.default_rng(0).permuted(np.tile(np.arange(k), (8 * len(y), 1)), axis=1)
+        reward = (slate[:, :2] == np.tile(y, 8)[:, None]) * [1, 0]
+        reward = reward if source == "slot-rewards" else reward.sum(axis=1)
+        log = rd.feedback(slate[:, :2], reward, np.tile([1 / 3, 1 / 2], (len(slate), 1)))
+        predicted = rd.PolicyLearner(chain).fit(np.tile(X, (8, 1)), log).predict(X_test)[:, 0]
+    elif source == "loss-table":
+        model = rd.CostSensitiveClassifier(chain, cost_table=1 - np.eye(k), random_state=0)
+        predicted = model.fit(X, y).predict(X_test)
+    elif source in ("vector-regression", "f-beta"):
+        loss = "f1" if source == "f-beta" else "hamming"
+        model = rd.MultilabelClassifier(chain, loss=loss, random_state=0).fit(X, np.eye(k)[y])
         predicted = model.predict_top(X_test, 1)[:, 0]
     else:
         learner = "svm" if link == rd.HingeLoss() else "linear"

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ CHAINS = {
         "OffsetTree(offset='mean') @ Costing",
         "ImportanceWeighting @ Costing @ ECOC",
         "InversePropensity @ Masking @ FilterTree @ Costing",
+        "Knockout(BinaryOffset) @ Costing",
+        "RoundRobin(BinaryOffset) @ Costing",
     ],
     "two actions": ["BinaryOffset @ Costing"],
     "doses": [
@@ -40,6 +43,7 @@ CHAINS = {
         "ProbabilityTree",
         "OneHot @ OutputCode",
         "Tournament @ Costing",
+        "LabelTree(width=2, leaf=2)",
     ],
     "costs": [
         "CostGapAllPairs @ Costing",
@@ -48,12 +52,17 @@ CHAINS = {
         "WeightedAllPairs @ Costing",
     ],
     "labels": ["CompressedSensing"],
+    "f1": ["ExpectedF", "MarginalF @ OutputCode"],
+    "ordered classes": ["OrdinalThresholds"],
+    "table": ["DesignedCode"],
     "numbers": ["Probing @ Costing", "Quanting(q=0.8) @ Costing"],
 }
 WITH_FOLDS = ["DoublyRobust @ CostRegression", "Centering @ PartialRegression"]
 # The first two need a learner of their own loss. Candidates come in parts only from files,
 # and no estimator makes SquareCB's kind.
 ELSEWHERE = {"HingeLoss", "LogisticLoss", "CandidatePairs", "CandidateRegression", "SquareCB"}
+# Slates are tested with their plugin, and only `rd.design` builds the other two.
+ELSEWHERE |= {"AdditiveRegression", "SlotRegression", "DesignedTournament", "TableCosts"}
 
 
 def outcomes(sort, X, log):
@@ -72,6 +81,12 @@ def outcomes(sort, X, log):
         "classes": (rd.ReductionClassifier, log["action"]),
         "costs": (rd.CostSensitiveClassifier, costs),
         "labels": (rd.MultilabelClassifier, (costs > 1.5).astype(int)),
+        "f1": (partial(rd.MultilabelClassifier, loss="f1"), (costs > 1.5).astype(int)),
+        "ordered classes": (rd.ReductionClassifier, (X["w"] // 1).clip(-1, 1).astype(int)),
+        "table": (
+            partial(rd.CostSensitiveClassifier, cost_table=[[0, 1, 4], [1, 0, 1], [4, 1, 0]]),
+            (X["w"] // 1).clip(-1, 1).astype(int),
+        ),
         "numbers": (rd.ReductionRegressor, costs["w"]),
     }[sort]
 
@@ -117,15 +132,16 @@ def test_in_the_shell_the_workers_read_their_own_row_groups(client, logged, tmp_
     monkeypatch.setattr(parquet, "_SHARE_BYTES", 8000)
     X, y = logged()
     X.join(y).to_parquet("log.parquet", row_group_size=100)
+    (X + 1e-3).join(y).to_parquet("later.parquet", row_group_size=100)
     train = "train log.parquet --action action --reward reward --propensity propensity"
     train += " --chain OffsetTree@Costing --learner ridge"
     run(f"{train} -o here")
-    held = json.loads(run("evaluate here log.parquet --method ips --json"))
+    held = json.loads(run("evaluate here later.parquet --method ips --json"))
     monkeypatch.setattr(Partitions, "_here", None)  # No pass can run in this process now.
     cluster = f"--stream --scheduler {client.scheduler.address}"
     run(f"{train} {cluster} -o there")
     assert_allclose(rd.load("there").decision_function(X), rd.load("here").decision_function(X))
-    streamed = json.loads(run(f"evaluate here log.parquet --method ips --json {cluster}"))
+    streamed = json.loads(run(f"evaluate here later.parquet --method ips --json {cluster}"))
     assert_allclose(streamed["interval"], held["interval"])
 
 
