@@ -30,7 +30,7 @@ def on_config(config):
 
 def on_files(files, config):
     """Make the README the home page."""
-    home = README.read_text("utf-8").replace("](docs/", "](")
+    home = README.read_text("utf-8").replace("](docs/", "](").replace("](CHANGE", "](../CHANGE")
     files.append(File.generated(config, "index.md", content=home))
 
 

@@ -150,7 +150,7 @@ class FixedActions(Logs):
         if learned.is_masked:
             require_room(learned.propensities, learned.offered.low, learned.rows)
         else:
-            require_room(learned.propensities, np.count_nonzero(totals[:-1, 0]), learned.rows)
+            require_room(learned.propensities, len(known) - len(learned.untried), learned.rows)
             require_room(summary["propensities"], len(taken), summary["rows"])
         return learned
 
