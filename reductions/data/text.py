@@ -23,6 +23,7 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _THREADS = 2
 _BLOCK_BYTES = 2**20
+_REUSED_BYTES = 30 * 2**20
 _TOKEN = re.compile(rf"[^:]*(?::({PLAIN}))?".encode())
 _ADVICE = "State the file's encoding with encoding= or --encoding, such as cp1252 or shift_jis."
 
@@ -84,6 +85,9 @@ def _decoded(source: Source, size: int) -> Iterator[str]:
 
 def in_threads(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:
     """Like `map`, but a few ``jobs`` ahead of the caller. It helps if ``work`` releases the GIL."""
+    # Once glibc has freed a block this large, it reuses smaller ones instead of returning them to
+    # the system after each job. That saves a third of the time.
+    np.empty(_REUSED_BYTES, np.uint8)
     pending: deque[Future[_Result]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
         for job in jobs:
