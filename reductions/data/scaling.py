@@ -12,6 +12,8 @@ from reductions.core import Array, Features, InputError, dense, divide, is_spars
 from reductions.core.checks import FEW_ROWS
 
 _CELLS_IN_CACHE = 1 << 16
+_MANY_ROWS, _NEAR = 100_000, 0.02
+"""So many rows, whose features are all this near to standard already, are not worth a copy."""
 _ROUNDING = 1e-15
 """Values that differ by under this share of their size are one value."""
 
@@ -105,6 +107,8 @@ class Spread:
         centre, spread = np.zeros(size), np.ones(size)
         centre[self.places] = np.where(np.isnan(low), self.mean, low)
         spread[self.places] = np.where(units > 0, units, 1)
+        if self.rows >= _MANY_ROWS and np.allclose([centre, spread - 1], 0, atol=_NEAR):
+            return Scaler(np.zeros(size), np.ones(size))
         return Scaler(centre, spread)
 
     def keeping(self, scaler: Scaler | None, earlier: Spread | None) -> Scaler:

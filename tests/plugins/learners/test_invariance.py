@@ -223,3 +223,11 @@ def test_the_offset_is_a_half_on_the_unit_interval_and_else_the_middle(rewards, 
     )
     assert rd.OffsetTree().settle(log, 0).offset == offset
     assert rd.OffsetTree().settle(rd.OffsetTree().summarise(log), 0).offset == offset
+
+
+def test_a_large_array_that_is_standard_already_is_not_copied(rng):
+    X = rng.normal(size=(100_000, 2))
+    y = X[:, 0] + rng.normal(size=len(X))
+    plain, moved = (rd.ReductionRegressor(estimator="ridge").fit(x, y) for x in (X, 9 * X + 5))
+    assert np.shares_memory(plain.encoder_.transform(X), X)
+    np.testing.assert_allclose(plain.predict(X[:9]), moved.predict(9 * X[:9] + 5), atol=1e-6)
