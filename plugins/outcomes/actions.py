@@ -133,7 +133,8 @@ class FixedActions(Logs):
         totals = np.zeros((len(known) + 1, 3))  # The last row takes any action that is refused.
         totals[places_of(self.classes, known)] = self.totals
         taken = as_labels([*summary["totals"]], "an action")
-        np.add.at(totals, places_of(taken, known), [*summary["totals"].values()])
+        places = places_of(taken, known)
+        np.add.at(totals, places, [*summary["totals"].values()])
         is_overdue = self.rows * self.propensities.low > DUE_ROWS and not self.is_masked
         waiting = self.classes[self.untried] if is_overdue else taken[:0]
         learned = evolve(
@@ -151,7 +152,7 @@ class FixedActions(Logs):
             require_room(learned.propensities, learned.offered.low, learned.rows)
         else:
             require_room(learned.propensities, len(known) - len(learned.untried), learned.rows)
-            require_room(summary["propensities"], len(taken), summary["rows"])
+            require_room(summary["propensities"], len(np.unique(places)), summary["rows"])
         return learned
 
     def _refuse_real_values(self) -> None:
