@@ -163,7 +163,7 @@ class Classes(Outcomes):
 
 
 def _are_amounts(values: Array) -> bool:
-    return any(isinstance(value, float | np.floating) and value % 1 for value in values)
+    return any(isinstance(value, float | np.floating) and float(value) % 1 for value in values)
 
 
 @frozen(eq=False, kw_only=True)
