@@ -148,4 +148,6 @@ class Smoothed(rd.LabelTree):
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", [WithoutDepth, Greedy, Smoothed])
 def test_a_planted_fault_is_caught(fault):
-    assert not rd.audit(fault(width=2, leaf=2), k=4, source="top-labels", effort=0.3).holds
+    link = fault(width=2, leaf=2)
+    # A missing depth shows only where labels are nearly certain, which one search can miss.
+    assert not all(rd.audit(link, k=4, source="top-labels", seed=seed).holds for seed in range(3))
