@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from reductions.core import Distribution, Oracle, Predictor, Problem
+from reductions.core import Distribution, Oracle, Predictor, Problem, dense
 from reductions.core.arrays import tables_of
 from reductions.core.finite import BestOracle, Lookup
 from reductions.core.incremental import Link
@@ -53,7 +53,7 @@ class Arbitrary(Oracle):
         lookup = BestOracle().train(problem, seed)
         known, table = answers_of(type(problem), problem.k), lookup.table
         for context, row in enumerate(np.unique(lookup.contexts.of_row, return_index=True)[1]):
-            features = np.asarray(tables_of(problem.X)[0][row], dtype=float).tobytes()
+            features = np.asarray(dense(tables_of(problem.X)[0][row]), dtype=float).tobytes()
             rng = np.random.default_rng([len(self.calls), crc32(features)])
             shape = table[:, 0].shape
             table[:, context] = rng.random(shape) if known is None else rng.choice(known, shape[0])

@@ -100,6 +100,7 @@ def attack_laws(chain: Link, trace: Trace) -> None:
         _attack_seeds(calls[0])
         if operator_of(link) and link.only_k is None:
             _attack_many_games(Subject(link, kind))
+            _attack_sparse_features(calls[0])
 
 
 def _attack_seeds(call: Any) -> None:
@@ -109,6 +110,18 @@ def _attack_seeds(call: Any) -> None:
     first, *others = (induced_totals(link, some, seed) for seed in range(_SEEDS))
     if not all(each.shape == first.shape and np.allclose(each, first) for each in others):
         raise OutOfReach(f"what {link} makes of an exact table depends on the seed")
+
+
+def _attack_sparse_features(call: Any) -> None:
+    from scipy import sparse
+
+    link, problem = call.predictor.reduction, call.problem
+    if isinstance(problem.X, np.ndarray) and problem.X.ndim == 2:
+        problem = evolve(problem, mass=np.random.default_rng(0).random(len(problem)))
+        thin = evolve(problem, X=sparse.csr_matrix(problem.X))
+        usual, found = induced_totals(link, problem), induced_totals(link, thin)
+        if usual.shape != found.shape or not np.allclose(usual, found):
+            raise OutOfReach(f"{link} treats sparse features otherwise than dense ones")
 
 
 def _attack_many_games(subject: Subject) -> None:

@@ -311,3 +311,16 @@ class ClaimsOnlyMasks(ClaimsMasks):
 
 def test_a_false_claim_to_heed_masks_is_not_proved_even_without_a_bound():
     assert not rd.prove(ClaimsOnlyMasks() @ rd.Costing(), 3).proved
+
+
+@frozen
+class MisreadsSparseRows(rd.BinaryOffset):
+    def encode(self, problem, seed):
+        reward = 1 - problem.reward if rd.core.is_sparse(problem.X) else problem.reward
+        return super().encode(evolve(problem, reward=reward), seed)
+
+
+def test_a_match_that_is_wrong_on_sparse_features_is_not_proved():
+    proof = rd.prove(rd.Knockout(MisreadsSparseRows()) @ rd.Costing(), 3)
+    assert not proof.proved
+    assert "sparse features" in proof.reason
