@@ -242,6 +242,28 @@ def takes_whole_numbers_of_either_type(link: Link, kind: Kind, sizes: Sizes = (3
         expect_close(totals[0], totals[1], "integers must give what floats do")
 
 
+def takes_sparse_features(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:
+    """A sparse matrix gives what the same numbers do in an array, unless the link fails on it."""
+    from scipy import sparse
+
+    k, rng = next(_sizes_taken(link, kind, sizes)), np.random.default_rng(0)
+    usual = kind.from_distribution(distributions.draw(kind, k, rng, "long", most=12))
+    settled = link.settle(link.accept(usual), 0)
+    if not isinstance(usual.X, np.ndarray):
+        return
+
+    def results(problem: Problem) -> tuple[Array, Array]:
+        trained = settled.train(settled.accept(problem), Arbitrary(), 0)
+        return induced_totals(settled, problem), dense(trained.predict(problem.query))
+
+    try:
+        found = results(evolve(usual, X=sparse.csr_matrix(usual.X)))
+    except (AttributeError, IndexError, TypeError, ValueError):
+        return
+    for one, other in zip(found, results(usual), strict=True):
+        expect_close(one, other, "sparse features must give what dense ones do")
+
+
 def is_deterministic(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     for exact in _problems(link, kind, sizes):
         sample = evolve(exact, exact=False)

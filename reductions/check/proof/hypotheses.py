@@ -19,7 +19,7 @@ from reductions.core import (
 )
 from reductions.core.incremental import Link
 from reductions.core.trace import Trace
-from reductions.testing.reduction_laws import TABLE_LAWS
+from reductions.testing.reduction_laws import TABLE_LAWS, takes_sparse_features
 from reductions.testing.support import induced_totals, noiseless
 
 _PROBES = 2000
@@ -92,7 +92,7 @@ def _is_inside(known: Problem, ranges: dict[str, Any], problem: Problem) -> bool
 def attack_laws(chain: Link, trace: Trace) -> None:
     for link, calls in zip(chain.links, trace.stages, strict=False):
         kind, k = type(calls[0].problem), calls[0].problem.k
-        for law in TABLE_LAWS:
+        for law in TABLE_LAWS if _is_ours(link) else (*TABLE_LAWS, takes_sparse_features):
             try:
                 law(link, kind, (max(k, 2) if k < 16 else 5,))
             except AssertionError as error:
@@ -100,7 +100,11 @@ def attack_laws(chain: Link, trace: Trace) -> None:
         _attack_seeds(calls[0])
         if operator_of(link) and link.only_k is None:
             _attack_many_games(Subject(link, kind))
-            _attack_sparse_features(calls[0])
+
+
+def _is_ours(link: Link) -> bool:
+    """Whether all its code is the library's, whose tests put it through every law of the kit."""
+    return all(is_built_in(type(part)) for part in (link, getattr(link, "match", link)))
 
 
 def _attack_seeds(call: Any) -> None:
@@ -110,18 +114,6 @@ def _attack_seeds(call: Any) -> None:
     first, *others = (induced_totals(link, some, seed) for seed in range(_SEEDS))
     if not all(each.shape == first.shape and np.allclose(each, first) for each in others):
         raise OutOfReach(f"what {link} makes of an exact table depends on the seed")
-
-
-def _attack_sparse_features(call: Any) -> None:
-    from scipy import sparse
-
-    link, problem = call.predictor.reduction, call.problem
-    if isinstance(problem.X, np.ndarray) and problem.X.ndim == 2:
-        problem = evolve(problem, mass=np.random.default_rng(0).random(len(problem)))
-        thin = evolve(problem, X=sparse.csr_matrix(problem.X))
-        usual, found = induced_totals(link, problem), induced_totals(link, thin)
-        if usual.shape != found.shape or not np.allclose(usual, found):
-            raise OutOfReach(f"{link} treats sparse features otherwise than dense ones")
 
 
 def _attack_many_games(subject: Subject) -> None:

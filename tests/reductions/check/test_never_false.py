@@ -320,7 +320,10 @@ class MisreadsSparseRows(rd.BinaryOffset):
         return super().encode(evolve(problem, reward=reward), seed)
 
 
-def test_a_match_that_is_wrong_on_sparse_features_is_not_proved():
-    proof = rd.prove(rd.Knockout(MisreadsSparseRows()) @ rd.Costing(), 3)
+@pytest.mark.parametrize(
+    ("link", "k"), [(MisreadsSparseRows(), 2), (rd.Knockout(MisreadsSparseRows()), 3)]
+)
+def test_a_link_that_is_wrong_on_sparse_features_is_not_proved(link, k):
+    proof = rd.prove(link @ rd.Costing(), k)
     assert not proof.proved
-    assert "sparse features" in proof.reason
+    assert "takes_sparse_features" in proof.reason
