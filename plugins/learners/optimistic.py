@@ -172,6 +172,8 @@ class OptimisticPredictor(Predictor):
     total: float
     """The sum of the targets."""
     weights: Array
+    extremes: tuple[float, ...] | None = None
+    """The least and the greatest target so far. Without them, the targets' range counts as 1."""
 
     def predict(self, query: Query) -> Array:
         blocks = core.block_slices(len(query), self.weights.shape[1])
@@ -188,8 +190,7 @@ class OptimisticPredictor(Predictor):
 
     def plain(self) -> OptimisticPredictor:
         """Its estimates without optimism. They cannot be updated."""
-        known = self.basis, self.unit, self.posteriors, self.errors, self.total
-        return evolve(Optimistic(0)._predictor(*known), posteriors=())
+        return evolve(Optimistic(0)._blended(self), posteriors=())
 
     def without_rows(self) -> OptimisticPredictor:
         """Each of a posterior's ``recent`` lines stands for one row, so they are summed."""
@@ -213,13 +214,14 @@ def _learned(fitted: Any) -> OptimisticPredictor:
 class Optimistic(core.IncrementalOracle):
     """Online ridge on random Fourier features, which overrates what it has seen little of.
 
-    It is the learner of a `Bandit`, and expects targets from about 0 to 1. It runs two penalties
-    side by side, and blends them by their errors on rows not yet learned, so it follows clean
-    targets closely and smooths noisy ones. A task holds about ``2·waves²`` numbers.
+    It is the learner of a `Bandit`. It runs two penalties side by side, and blends them by their
+    errors on rows not yet learned, so it follows clean targets closely and smooths noisy ones. A
+    task holds about ``2·waves²`` numbers.
 
     Args:
-        optimism: What is added to the estimate for a row that is like none of its task's. It
-            also scales a confidence bound on the task's mean. With 0, estimates are plain.
+        optimism: The share of the targets' range that is added to the estimate for a row like
+            none of its task's. It also scales a confidence bound on the task's mean. With 0,
+            estimates are plain.
         waves: The number of random features.
     """
 
@@ -270,20 +272,23 @@ class Optimistic(core.IncrementalOracle):
                 row_errors.append(new[1])
             residuals = np.array([1, mean]) @ np.concatenate(row_errors, axis=2)
             errors = errors + residuals @ residuals.T
-        return self._predictor(basis, old.unit, posteriors, errors, total)
+        extremes = old.extremes
+        if extremes is not None and len(met := np.append(extremes, problem.target[order])):
+            extremes = float(met.min()), float(met.max())
+        now = evolve(old, basis=basis, posteriors=tuple(posteriors), errors=errors, total=total)
+        return self._blended(evolve(now, extremes=extremes))
 
     def faded(self, fitted: Predictor, keep: float) -> Predictor:
         old = _learned(fitted)
         prior = Posterior.prior(old.basis.variances)
-        posteriors = [p.faded(prior, keep) if p.mass else p for p in old.posteriors]
-        return self._predictor(old.basis, old.unit, posteriors, keep * old.errors, keep * old.total)
+        posteriors = tuple(p.faded(prior, keep) if p.mass else p for p in old.posteriors)
+        errors, total = keep * old.errors, keep * old.total
+        return self._blended(evolve(old, posteriors=posteriors, errors=errors, total=total))
 
     def with_tasks(self, fitted: Predictor, source: Array) -> Predictor:
         old = _learned(fitted)
         known = [*old.posteriors, Posterior.prior(old.basis.variances)]
-        return self._predictor(
-            old.basis, old.unit, [known[t] for t in source], old.errors, old.total
-        )
+        return self._blended(evolve(old, posteriors=tuple(known[t] for t in source)))
 
     def _untrained(self, problem: Problem, seed: int) -> OptimisticPredictor:
         X = _dense(problem.X, problem.rows[:: 1 + len(problem) // 4096])
@@ -291,27 +296,27 @@ class Optimistic(core.IncrementalOracle):
         prior = Posterior.prior(basis.variances)
         checks.size(tasks * prior.older.size * prior.older.shape[1], f"{self} on {tasks:,} tasks")
         unit = core.divide(problem.mass.sum(), row_counts(problem).sum())
-        errors = np.zeros((len(_PRIORS),) * 2)
-        return OptimisticPredictor(basis, float(unit), (prior,) * tasks, errors, 0.0, np.zeros(0))
+        errors, weights = np.zeros((len(_PRIORS),) * 2), np.zeros(0)
+        return OptimisticPredictor(basis, float(unit), (prior,) * tasks, errors, 0.0, weights, ())
 
-    def _predictor(
-        self, basis: RandomBasis, unit: float, posteriors: Any, errors: Array, total: float
-    ) -> OptimisticPredictor:
-        masses = [each.mass for each in posteriors]
+    def _blended(self, learned: OptimisticPredictor) -> OptimisticPredictor:
+        """With the weights that its posteriors give."""
+        masses = [each.mass for each in learned.posteriors]
         rows = max(sum(masses), 1)
+        low, high = learned.extremes or (0, 0)
+        span = high - low or 1
         # The weakly penalised regression's share in the blend of least squared error.
-        (weak, both), (_, strong) = errors.tolist()
-        prior = _PRIOR_ROWS * strong / rows + 1e-12
+        (weak, both), (_, strong) = learned.errors.tolist()
+        prior = _PRIOR_ROWS * strong / rows + 1e-12 * span**2
         share = min(max((strong - both + prior) / (weak + strong - 2 * both + prior), 0), 1)
         # Far from a task's rows, the estimate falls back on the mean of all the tasks.
-        mean = total / rows
-        shares = [share, share * mean + self.optimism, 1 - share, (1 - share) * mean]
-        weights = shares @ np.array([each.weights for each in posteriors]).reshape(
-            len(masses), 4, -1
-        )
+        mean = learned.total / rows
+        shares = [share, share * mean + self.optimism * span, 1 - share, (1 - share) * mean]
+        own = np.array([each.weights for each in learned.posteriors])
+        weights = shares @ own.reshape(len(masses), 4, -1)
         bonus = 2 * self.optimism * sqrt(min(weak, strong) / rows * log(rows))
         weights[:, 0] += [bonus / sqrt(mass + 1) for mass in masses]
-        return OptimisticPredictor(basis, unit, tuple(posteriors), errors, total, weights)
+        return evolve(learned, weights=weights)
 
 
 def _runs(tasks: list[int]) -> Iterator[tuple[int, slice]]:

@@ -36,3 +36,14 @@ def test_it_hopes_for_more_where_it_has_seen_less():
     fitted = Optimistic().train(evolve(PROBLEM, target=np.zeros(300)), 0)
     near, far = fitted.predict(Query.of(np.array([[0, 0], [9.0, 9]])))
     assert abs(near) < 0.02 < 0.1 < far
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1e-7, 0), (1000, -40), (1, 1e4)])
+def test_its_estimates_follow_the_targets_unit_and_origin(unit, origin):
+    def estimates(target):
+        oracle, problem, early = Optimistic(), evolve(PROBLEM, target=target), np.arange(300) < 99
+        fitted = oracle.update(oracle.train(problem.take(early), 0), problem.take(~early), 1)
+        return fitted.predict(Query.of(3 * X))
+
+    found = estimates(unit * PROBLEM.target + origin)
+    np.testing.assert_allclose((found - origin) / unit, estimates(PROBLEM.target), atol=1e-5)
