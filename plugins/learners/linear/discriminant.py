@@ -19,6 +19,7 @@ _NEVER = -1e30
 """The logarithm of a share of 0. It is finite so that differences are numbers."""
 _TINY = 1e-3
 """A scatter of standardised features that is added so that classes of one row have some."""
+_MOST_AGREEMENT, _USUAL_AGREEMENT, _FEW_ROWS = 0.95, 0.3, 5
 
 
 @frozen
@@ -26,7 +27,8 @@ class NodeLearner(SparseRidge):
     """A label tree's default. It is `SparseRidge`, except where each row has exactly one class.
 
     There, dense rows get linear discriminant analysis, since least squares hides the classes that
-    lie between others. For sparse rows, the ``prior`` applies.
+    lie between others. For sparse rows, the ``prior`` applies, and each feature is weighted by how
+    well the rows of a class agree on it.
 
     Args:
         alpha: As for `SparseRidge`.
@@ -34,7 +36,7 @@ class NodeLearner(SparseRidge):
         prior: Likewise, but only for classes.
     """
 
-    prior: float = field(default=10.0, validator=fields(SparseRidge).prior.validator)
+    prior: float = field(default=25.0, validator=fields(SparseRidge).prior.validator)
 
     def _fit(self, problem: Any, X: Features, y: Array, per_task: int, seed: int) -> Predictor:
         if not (len(y) and _is_one_hot(y)):
@@ -55,6 +57,18 @@ class NodeLearner(SparseRidge):
         shares = members.sum(axis=1).reshape(-1, y.shape[1])
         return Discriminants.of(shares, sums, centre, covariance, len(problem))
 
+    def _scales(self, problem: Any, X: Features, y: Array) -> Array:
+        """A cosine cannot learn to ignore a feature, so a few numbers would drown a text."""
+        from scipy import sparse
+
+        X = sparse.csr_array(X, dtype=float)[problem.rows]
+        counts = (X != 0).sum(axis=0)
+        agreement = _agreement(X, problem.task + y.argmax(axis=1))
+        # How much likelier a row is to share the feature with one of its class than with any.
+        lift = agreement / (1 - _MOST_AGREEMENT * agreement) * len(y) / counts.clip(min=1)
+        squares = require_finite(X.power(2).sum(axis=0))
+        return np.asarray(np.sqrt(divide(np.log1p(lift) * counts, squares)))
+
     def _margins(self, total: Summary, changed: Array | None = None, shape: Any = None) -> Any:
         moments = total.sums.unpacked()
         if not (isinstance(moments, DenseMoments) and (width := _classes_a_group(moments))):
@@ -71,6 +85,19 @@ class NodeLearner(SparseRidge):
         if isinstance(margins, Discriminants):  # They are always solved afresh.
             return Resumable(margins, Summary(total.sums, total.form))
         return super()._resumable(total, margins, new_rows)
+
+
+def _agreement(X: Any, label: Array) -> Array:
+    """Each column's correlation between two rows of one class. A rare column's is near the mean."""
+    sizes, squares = np.bincount(label), X.power(2)
+    share = divide(1, (sizes - 1).clip(min=0))  # Then all of a row's pairs weigh 1.
+    members = type(X)((np.ones(len(label)), (label, np.arange(len(label)))))
+    is_paired = 1.0 * (sizes[label] > 1)
+    centre, counts = is_paired.sum() * X.mean(axis=0) ** 2, is_paired @ (X != 0)
+    products = share @ (members @ X).power(2) - share[label] @ squares
+    found = divide(products - centre, is_paired @ squares - centre).clip(0, 1)
+    usual = np.append(found[counts > 1], _USUAL_AGREEMENT).mean()
+    return np.asarray((counts * found + _FEW_ROWS * usual) / (counts + _FEW_ROWS))
 
 
 def _is_one_hot(y: Array) -> bool:

@@ -25,8 +25,11 @@ _CURVATURE = 0.3
 """About this share of the errors have their full weight. It only speeds the solver up."""
 _TOLERANCE, _STEPS = 0.03, 60
 _FLATTENING = 0.8
-"""The power of a centroid's entries. A word that few of its rows have then counts for more."""
-_MOST_DENSE_FEATURES = 2048
+"""The power of a centroid's entries, which falls with more rows. A word that few of them have then
+counts for more, so a beam finds a class that is unlike the others under its node."""
+_FEW_FEATURES, _MOST_DENSE_FEATURES = 32, 2048
+_SPARSE = 0.1
+"""An array with less than this share filled is taken as a sparse matrix, as for a few words."""
 _MOST_STATISTICS = 10_000_000
 """While they are summed and solved, each takes over 100 bytes."""
 _share = checks.argument("a number from 0 to 1", checks.is_share)
@@ -81,16 +84,20 @@ class SparseRidge(Ridge):
         nodes = [*core.groups(problem.task)]
         jobs = [(problem.rows[own], problem.mass[own], y[own]) for _, own in nodes]
         low, high = (0.0, 1.0) if y.min() == y.max() else (float(y.min()), float(y.max()))
-        fits = run_threaded(partial(self._fit_node, low, high - low), _unit_rows(X), jobs)
+        scales = self._scales(problem, X, y)
+        fits = run_threaded(partial(self._fit_node, low, high - low), _unit_rows(X, scales), jobs)
         features, weights, offsets = zip(*fits, strict=True)
         firsts, width = np.array([task * per_task for task, _ in nodes]), y.shape[1]
         count, functions = len(problem.tasks) * per_task, firsts[:, None] + np.arange(width)
         intercepts, place = np.zeros(count), np.arange(count) % width
         intercepts[functions], place[functions] = offsets, np.arange(width)
         keys = [first * X.shape[1] + own for first, own in zip(firsts, features, strict=True)]
-        return PrunedHyperplanes(
-            np.concatenate(keys), sparse.vstack(weights, "csr"), intercepts, place, X.shape[1]
-        )
+        table = np.concatenate(keys), sparse.vstack(weights, "csr")
+        return PrunedHyperplanes(*table, intercepts, place, X.shape[1], scales)
+
+    def _scales(self, problem: Any, X: Features, y: Array) -> Array | None:
+        """A factor for each feature, or ``None`` to leave them as they are."""
+        return None
 
     def _fit_node(self, low: float, span: float, X: Features, job: tuple[Array, ...]) -> Any:
         """The features that matter, a sparse row of weights for each, and the intercepts."""
@@ -108,7 +115,7 @@ class SparseRidge(Ridge):
             target = ((y[:, block] - low) / span).astype(np.float32)
             weights, intercept = node.solved(target)
             if trust:
-                weights += trust * (node.centroids(target) - weights)
+                weights += trust * (node.centroids(target, _FLATTENING * trust) - weights)
                 intercept *= 1 - trust
             parts.append((_large(weights, self.prune), intercept + node.mean @ weights))
         table = basis @ sparse.hstack([weights for weights, _ in parts], "csr")
@@ -134,17 +141,23 @@ def _basis(X: Any) -> Any:
 
 
 def is_sparse_or_wide(X: Features) -> bool:
-    """Whether a covariance matrix of ``X`` is better avoided."""
-    is_table = not isinstance(X, core.Interactions)
-    return is_table and (is_mostly_zeros(X) or X.shape[1] > _MOST_DENSE_FEATURES)
+    """Whether a covariance matrix is too large for ``X``, or suits it as badly as it does words."""
+    if isinstance(X, core.Interactions):
+        return False
+    if is_mostly_zeros(X) or X.shape[1] > _MOST_DENSE_FEATURES:
+        return True
+    some = core.dense(X[:: 1 + X.shape[0] // 1000])
+    return bool(X.shape[1] > _FEW_FEATURES and np.count_nonzero(some) < _SPARSE * some.size)
 
 
-def _unit_rows(X: Features) -> Any:
+def _unit_rows(X: Features, scales: Array | None) -> Any:
     """A CSR matrix in single precision."""
     from scipy import sparse
 
     X = sparse.csr_array(X, dtype=float, copy=True)
     X.sum_duplicates()
+    if scales is not None:
+        X.data *= scales[X.indices]
     row = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     lengths = np.sqrt(require_finite(np.bincount(row, X.data**2)))
     X.data = divide(X.data, lengths[row]).astype(np.float32)
@@ -188,11 +201,11 @@ class _Node:
         penalty = penalty[:, None].astype(np.float32) * scale**2
         return cls(Z, root, scale, penalty, mean.astype(np.float32))
 
-    def centroids(self, target: Array) -> Array:
+    def centroids(self, target: Array, power: np.float32) -> Array:
         """For each column of ``target``, the sum of the rows by that weight, with length 1."""
         sums = (self.Z.T @ (self.root * target) / self.scale)[:-1]
         cells = np.flatnonzero(sums)
-        sums.flat[cells] *= abs(sums.flat[cells]) ** (_FLATTENING - 1)
+        sums.flat[cells] *= abs(sums.flat[cells]) ** (power - 1)
         return np.asarray(sums * divide(1, np.linalg.norm(sums, axis=0)).astype(np.float32))
 
     def solved(self, target: Array) -> tuple[Array, Array]:
@@ -249,6 +262,8 @@ class PrunedHyperplanes(Predictor):
     place: Array
     """Each function's place in its group."""
     features: int
+    scales: Array | None = None
+    """A factor for each feature, which comes before the row's length is taken."""
 
     def predict(self, query: Query) -> Array:
         return self.predict_grid(query, np.arange(1))[:, 0]
@@ -258,7 +273,8 @@ class PrunedHyperplanes(Predictor):
         if offsets.min(initial=0) < 0 or place.max(initial=0) + offsets.max(initial=0) >= width:
             return super().predict_grid(query, offsets)
         rows, row = np.unique(query.rows, return_inverse=True)
-        X, answers = _unit_rows(as_matrix(query.X)[rows]), np.empty((len(query), len(offsets)))
+        X = _unit_rows(as_matrix(query.X)[rows], self.scales)
+        answers = np.empty((len(query), len(offsets)))
         is_whole = not place.any() and np.array_equal(offsets, np.arange(width))
         order = core.order_of(query.task)  # Then a group's weights are fetched from memory once.
         for block in blocks(len(query), width + 8 * cells_per_row(X)):

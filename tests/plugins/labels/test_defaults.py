@@ -132,6 +132,25 @@ def test_many_classes_of_short_texts_beat_a_nearest_centroid(rng):
     assert (model.predict(frame[4000:4020], allowed=allowed) == second[:, 1]).all()
 
 
+def test_columns_of_noise_do_not_drown_a_text(rng):
+    label = np.r_[np.arange(600).repeat(4), rng.integers(600, size=300)]
+    words = 3 * label[:, None] + (rng.integers(3, size=(len(label), 1)) + np.arange(2)) % 3
+    frame = pd.DataFrame(rng.normal(size=(len(label), 10))).add_prefix("noise")
+    frame["shop"] = [f"shop{each}" for each in rng.integers(30, size=len(label))]
+    frame["text"] = [f"a w{first} w{second}" for first, second in words]
+    model = rd.ReductionClassifier(random_state=0).fit(frame[:-300], label[:-300])
+    assert model.score(frame[-300:], label[-300:]) > 0.97  # Each word names its class.
+
+
+def test_a_beam_finds_classes_in_an_array_of_few_words(rng):
+    label = np.arange(2000).repeat(3)
+    codes = np.transpose(np.unravel_index(rng.choice(30**4, 2000, replace=False), [30] * 4))
+    X = np.eye(120)[codes + 30 * np.arange(4)].sum(axis=1)
+    seen = X[label] * (rng.random((len(label), 120)) < 0.95)
+    model = rd.ReductionClassifier("LabelTree(width=128, leaf=16, beam=10, smoothing=0.65)")
+    assert model.set_params(random_state=0).fit(seen, label).score(seen, label) > 0.99
+
+
 def test_a_model_keeps_its_default_when_the_classes_become_many(monkeypatch):
     monkeypatch.setattr("reductions.plugins.outcomes.choices._MANY_CLASSES", 3)
     model = rd.ReductionClassifier()
