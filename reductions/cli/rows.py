@@ -14,7 +14,7 @@ import numpy as np
 
 from reductions.cli.conventions import BadInput
 from reductions.cli.running import progress
-from reductions.core import Features, is_sparse, tables_of, take_rows
+from reductions.core import Features, InputError, is_sparse, tables_of, take_rows
 from reductions.data import Dataset, Encoder, FileOptions, Outcomes, Schema, listed
 from reductions.data.action_table import ActionTable
 from reductions.data.file_partitions import Files, Prepare, held
@@ -138,7 +138,8 @@ class Reader:
         ignored = [each for each in charged if each in wanted.get("ignore", ())]
         columns = [*dict.fromkeys([*self.columns, *others, *ignored])]
         # A column may contradict the option of its name.
-        wanted["watched"] = (*self.options, *charged)
+        wanted["optional"] = optional = (*self.outcomes().optional_columns(self.options),)
+        wanted["watched"] = (*self.options, *charged, *optional)
         return Request(columns, choices=choices, is_implied=not (self.options or others), **wanted)
 
     def joined(self, data: Dataset) -> Dataset:
@@ -226,6 +227,10 @@ class Holding:
         except NeedsAllRows as error:
             cause = f"{error.args[0]} needs all its rows in memory at once"
             raise BadInput(f"The files cannot be streamed: {cause}. {_ADVICE}.") from error
+        except InputError as error:
+            if asked.is_implied and any(f"no column {n!r}" in str(error) for n in asked.outcomes):
+                raise BadInput(f"{error} Name others with --outcome FIELD=COL,...") from error
+            raise
 
     def _streamed(
         self, paths: Any, layout: Any, asked: Request, prepare: Prepare, obstacle: Any

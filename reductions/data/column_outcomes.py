@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import takewhile
+from string import digits
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import attrs
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from reductions.core import (
     Array,
@@ -36,6 +39,7 @@ from reductions.data.labels import (
     has_unnamed_columns,
     identity,
     in_column_order,
+    places_of,
     positions,
     require_choice,
     with_more,
@@ -49,7 +53,7 @@ if TYPE_CHECKING:
 
 _SIZES = 5, 7
 _COMMON_FIELDS = attrs.fields_dict(cast(Any, Problem))
-_OTHER_ANSWER = "(none)"
+_MOST_LEVELS = 1000
 
 
 class _Column(NamedTuple):
@@ -58,7 +62,7 @@ class _Column(NamedTuple):
     dtype: Any
     ndim: int
     is_class: bool = False
-    """Whether it holds one of the ``k`` classes."""
+    """Whether each entry is one of the ``k`` classes."""
     is_wide: bool = False
     """Whether it has an entry for each class."""
     is_optional: bool = False
@@ -71,9 +75,14 @@ class ColumnOutcomes(Outcomes):
     A column whose draws run from 0 to ``k − 1`` holds classes. Whole numbers stand for themselves,
     and other labels are numbered in sorted order, or in that of the setting ``classes``. A column
     with ``k`` entries a row may be a frame, whose columns then name the classes.
+
+    Args:
+        parts: For each column of vectors, what the first rows called its entries.
     """
 
     options = "outcome", "label", "costs", "weight"
+
+    parts: Mapping[str, Array] = field(factory=dict)
 
     def parameters(self) -> Sequence[str]:
         return *super().parameters(), *_settings(self.kind)
@@ -98,24 +107,29 @@ class ColumnOutcomes(Outcomes):
     def summary(self, X: Features, y: dict[str, Any]) -> Sums:
         columns = _columns(self.kind)
         found = Sums(settings=First({name: y[name] for name in y if name not in columns}))
-        for name in y.keys() & columns.keys():
-            if columns[name].is_class:
-                found += Sums(labels=Occurring(distinct(y[name])))
-            elif columns[name].is_wide:
-                found += Sums(names=Occurring(column_labels(y[name]), ordered=False))
+        for name, column in columns.items():
+            if name in y and column.is_class:
+                found += Sums(labels=Occurring(distinct(y[name].ravel())))
+            elif name in y and column.ndim == 2:
+                found += Sums(parts=Sums({name: First(column_labels(y[name]))}))
         return found
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
         settings = {**summary["settings"].value, **self.settings}
+        if classes is not None and not (len(self.classes) or _treats_classes_alike(self.kind)):
+            settings.setdefault("classes", as_labels(classes, "a class"))
         k, stated = self.kind.fixed_k() or settings.get("k"), settings.get("classes")
         if k is not None and not is_count(k):
             raise InputError(f"k must be a whole number of at least 1, not {k!r}")
+        parts = {name: first.value for name, first in summary.get("parts", {}).items()}
+        labels = summary["labels"].labels if "labels" in summary else np.zeros(0)
         if stated is not None:
-            found = as_labels(stated, "a class")
-        elif "names" in summary:
-            found = with_more(self.classes, summary["names"].labels, ordered=False)
-        elif "labels" in summary:
-            found = self._numbered(with_more(self.classes, classes, summary["labels"].labels), k)
+            if len(found := as_labels(stated, "a class")) > 1:
+                require_choice(found, "class")
+        elif wide := [names for name, names in parts.items() if _columns(self.kind)[name].is_wide]:
+            found = self.classes if len(self.classes) else _named_by_columns(wide, labels)
+        elif len(labels):
+            found = self._numbered(with_more(self.classes, classes, labels), k)
         elif k is None and _depends_on_k(self.kind):
             raise InputError(f"give k= (--set k=NUMBER): {self.kind.kind} data do not show it")
         else:
@@ -124,21 +138,26 @@ class ColumnOutcomes(Outcomes):
         if k is not None and len(found) != k:
             names = listed([*map(str, found)])
             raise InputError(f"k is {k}, but y has {len(found):,}: {names}; name them in classes=")
-        return evolve(super().learned(summary), classes=found, settings=settings)
+        parts |= self.parts
+        return evolve(super().learned(summary), classes=found, settings=settings, parts=parts)
 
     def _numbered(self, labels: Array, k: int | None) -> Array:
         """The classes, given the labels that occur."""
-        values = [*map(identity, labels.tolist())]
-        if all(isinstance(value, int | float) and value == int(value) for value in values):
+        values, are_alike = [*map(identity, labels.tolist())], _treats_classes_alike(self.kind)
+        if all(isinstance(v, int | float) and abs(v) < 2**63 and v == int(v) for v in values):
             numbers = np.sort(np.array(values, dtype=np.int64))
             # Labels such as years are names, and not places among so many classes.
-            is_near = numbers[0] >= 0 and numbers[-1] < (k or 2 * len(numbers) + 10)
-            is_place = is_near or (k is not None and len(numbers) != k)
-            return np.arange(k or numbers[-1] + 1) if is_place else numbers
-        if labels.dtype.kind in "OU" and not _treats_classes_alike(self.kind):
+            is_near = numbers[-1] < (k or 2 * len(numbers) + (10 if are_alike else _MOST_LEVELS))
+            if (is_near and numbers[0] >= 0) or (k is not None and len(numbers) != k):
+                return np.arange(k or numbers[-1] + 1)
+            is_run = (np.diff(numbers) == 1).all() and _count_of_choices(self.kind, _SIZES[0])
+            if are_alike or is_run or k:
+                return numbers
+        if not are_alike:
             raise InputError(
                 f"the order of the classes matters in a {self.kind.kind} problem, so list "
-                f"{listed([*map(str, labels)])} in order, in classes= (--set classes=A,B,C)"
+                f"{listed([*map(str, labels)])} in order, in classes= (--set classes=A,B,C); or, "
+                "if they are amounts from 0 to k − 1, give k= (--set k=NUMBER)"
             )
         return labels
 
@@ -149,15 +168,33 @@ class ColumnOutcomes(Outcomes):
     def problem(self, X: Features, y: dict[str, Any], seed: int = 0) -> Problem:
         columns = {n: v for n, v in self.settings.items() if n not in ("k", "classes")}
         for name, column in _columns(self.kind).items():
-            if name in y and column.is_class:
-                columns[name] = positions(y[name], self.classes, name)
-            elif name in y:
-                values = in_column_order(y[name], self.classes, name) if column.is_wide else y[name]
-                columns[name] = np.asarray(values)
+            if name not in y:
+                continue
+            if column.is_class:
+                entries = y[name].reshape(len(y[name]), -1).T
+                places = [positions(each, self.classes, name) for each in entries]
+                columns[name] = np.column_stack(places).reshape(y[name].shape)
+            elif column.ndim == 2:
+                columns[name] = np.asarray(self._in_order(y[name], name, column.is_wide))
+            else:
+                columns[name] = y[name]
         for name in y.keys() - _columns(self.kind).keys():
             if y[name] != columns.setdefault(name, y[name]):
                 raise InputError(f"{name} is {y[name]!r} in y, but the model has {columns[name]!r}")
         return self.kind.from_sample(X, **columns, **self._sized())
+
+    def _in_order(self, table: Any, name: str, is_wide: bool) -> Any:
+        """Its entries are matched to the classes by name, or else stand as in the first rows."""
+        own = column_labels(table)
+        if (
+            is_wide
+            and is_frame(table)
+            and _are_among(names := _matched(own, self.classes), self.classes)
+        ):
+            table = Matrix(names, table.values)
+        elif not is_wide or (places_of(own, self.classes) < 0).all():
+            table = np.asarray(in_column_order(table, self.parts.get(name, own), name))
+        return in_column_order(table, self.classes, name) if is_wide else table
 
     def grouped(self, problem: Any) -> tuple[Array, Array, Array] | None:
         if (name := self._only_class_column()) is None:
@@ -171,21 +208,29 @@ class ColumnOutcomes(Outcomes):
     def _only_class_column(self) -> str | None:
         """Its name, if it is the kind's only column and a new class changes no other's loss."""
         (name, column), *others = _columns(self.kind).items()
-        return name if column.is_class and not others and _treats_classes_alike(self.kind) else None
+        is_only = column.is_class and column.ndim == 1 and not others
+        return name if is_only and _treats_classes_alike(self.kind) else None
 
     @property
     def choices(self) -> Array:
         k = len(self.classes)
-        known = answers_of(self.kind, k) if k > 1 else None
-        if (
-            known is None
-            or len(known) not in (k, k + 1)
-            or not np.array_equal(known, range(len(known)))
-        ):
-            return np.zeros(0)
-        if len(known) == k or np.array_equal(self.classes, range(k)):
-            return self.classes if len(known) == k else known
-        return as_labels([*self.classes.tolist(), _OTHER_ANSWER], "a class")
+        return (
+            self._with_others(count) if (count := _count_of_choices(self.kind, k)) else np.zeros(0)
+        )
+
+    def _with_others(self, count: int) -> Array:
+        """Names for so many answers, of which the first are the classes."""
+        if count == (k := len(self.classes)):
+            return self.classes
+        if _are_numbered(self.classes):
+            return np.arange(count)
+        others = ["(none)", *(f"(none {i})" for i in range(2, count - k + 1))]
+        return as_labels([*self.classes.tolist(), *others], "a class")
+
+    def labels(self, query: Query, answers: Array) -> Any:
+        if len(self.choices) or _are_numbered(self.classes) or not _answers_classes(self.kind):
+            return super().labels(query, answers)
+        return self._with_others(max(len(self.classes), answers.max(initial=0) + 1))[answers]
 
     @property
     def is_single(self) -> bool:
@@ -210,6 +255,9 @@ class ColumnOutcomes(Outcomes):
     def file_columns(self, options: Mapping[str, Any]) -> list[str]:
         return [column for named in self._named(options).values() for column in named]
 
+    def optional_columns(self, options: Mapping[str, Any]) -> list[str]:
+        return [name for name in _columns(self.kind) if name not in self._named(options)]
+
     def _named(self, options: Mapping[str, Any]) -> dict[str, list[str]]:
         """A table's columns for each of the kind's. By default they have the kind's own names."""
         columns, named = _columns(self.kind), dict[str, list[str]]()
@@ -227,8 +275,11 @@ class ColumnOutcomes(Outcomes):
         if data.schema.layout != "table":
             return {next(iter(_columns(self.kind))): column for column in data.labels.y.values()}
         y: dict[str, Any] = {}
-        for name, named in self._named(options).items():
-            if (column := _columns(self.kind)[name]).ndim == 2:
+        present = {n: [n] for n in self.optional_columns(options) if data.has_outcome(n)}
+        for name, named in (self._named(options) | present).items():
+            if (column := _columns(self.kind)[name]).is_class and column.ndim == 2:
+                y[name] = np.column_stack([*map(data.classes, data.within(named))])
+            elif column.ndim == 2:
                 y[name] = data.matrix(named)
             elif len(named) > 1:
                 raise InputError(f"{name!r} is one column, not {listed(named)}.")
@@ -249,20 +300,77 @@ def _in_frame(y: Any, name: str) -> Any:
     return y[name] if parts == [name] else y[parts]
 
 
+def _are_numbered(labels: Array) -> bool:
+    return bool(np.array_equal(labels, range(len(labels))))
+
+
+def _are_among(labels: Array, known: Array) -> bool:
+    return bool((places_of(labels, known) >= 0).all())
+
+
+def _shared_start(texts: list[str]) -> str:
+    letters = takewhile(lambda each: len({*each}) == 1, zip(*texts, strict=False))
+    return "".join(each[0] for each in letters)
+
+
+def _stems(names: Array) -> Array:
+    """Without the words that all start or end with, as in ``p_cat``, ``cat_price`` or ``p0``."""
+    texts = [*map(str, names)]
+    start = _shared_start(texts).rstrip(digits)
+    if not all(text.removeprefix(start).isdecimal() for text in texts):
+        start = re.sub(r"[^._ -]*$", "", start)
+    end = re.sub(r"[^._ -]*$", "", _shared_start([t[::-1] for t in texts]))[::-1]
+    return as_labels([t.removeprefix(start).removesuffix(end) for t in texts], "a column name")
+
+
+def _matched(names: Array, known: Array) -> Array:
+    """The ``names``, or their `_stems` if only those are ``known``."""
+    return (
+        names if _are_among(names, known) or not _are_among(_stems(names), known) else _stems(names)
+    )
+
+
+def _named_by_columns(wide: list[Array], labels: Array) -> Array:
+    """The classes, given the names in each field with an entry for each, and any ``labels``."""
+    first, *others = [names for names in wide if not _are_numbered(names)] or wide
+    for names in (first, _stems(first)):
+        if all(_are_among(e, names) for e in (labels, *(_matched(o, names) for o in others))):
+            return names
+    raise InputError(
+        f"the columns {listed([*map(str, first)])} do not name the classes that the rest of y has; "
+        "name each after its class, or list those in order in classes= (--set classes=A,B,C)"
+    )
+
+
 def _checked(values: Any, name: str, column: _Column) -> Any:
-    if column.is_class:
+    if column.is_class and column.ndim == 1:
         return one_label_a_row(values, name)
     labels = None if has_unnamed_columns(values) else column_labels(values)
+    if labels is not None and all(str(each).startswith(f"{name}.") for each in labels):
+        labels = np.array([each.removeprefix(f"{name}.") for each in labels], object)
+        labels = None if labels.tolist() == [*map(str, range(len(labels)))] else labels
     if column.ndim == 2 and getattr(values, "ndim", 2) == 1:  # A list in each cell.
-        values = [json.loads(each) if isinstance(each, str) else each for each in values]
+        values = [*map(_as_list, values)]
+    if column.is_class:
+        if (table := np.asarray(values, object)).ndim != 2:
+            raise InputError(f"{name} needs the same number of classes for each row")
+        return np.column_stack([as_labels(each, name) for each in table.T])
     found = numbers(values if is_frame(values) or isinstance(values, list) else dense(values), name)
     if found.ndim != column.ndim:
         entry = "a number" if column.ndim == 1 else "a list of numbers"
         raise InputError(f"{name} needs {entry} for each row, but its shape is {found.shape}")
     typed = found.astype(column.dtype)
-    rule = "it must be 0 or 1" if column.dtype == bool else "it must be a whole number"
+    rule = (
+        f"it must be {'0 or 1' if column.dtype == bool else 'a whole number'}, as the kind draws it"
+    )
     require(typed == found, found, name, rule, labels)
     return typed if labels is None else Matrix(labels, typed)
+
+
+def _as_list(cell: Any) -> Any:
+    with suppress(TypeError, ValueError):  # Other text is refused with its row.
+        return json.loads(cell)
+    return cell
 
 
 def _one(values: Any, name: str) -> Any:
@@ -283,10 +391,33 @@ def _settings(kind: type[Problem]) -> list[str]:
     return [f.name for f in own if f.metadata or isinstance(f.default, int | float | str)]
 
 
-def _specimen(kind: type[Problem], k: int, seed: int) -> Problem:
+def _drawn(kind: type[Problem], k: int, seed: int) -> Problem:
     context, k = np.arange(60) % 3, kind.fixed_k() or k
     drawn = kind.draw(context, k, np.random.default_rng(seed))
     return kind.from_distribution(Distribution(context, k=k, **drawn))
+
+
+def _specimen(kind: type[Problem], k: int, seed: int) -> Problem:
+    problem = _drawn(kind, k, seed)
+    return evolve(problem, k=k) if _has_own_width(kind) else problem
+
+
+@cache
+def _has_own_width(kind: type[Problem]) -> bool:
+    """Whether its vectors have a fixed length that is not ``k``, such as three votes a row."""
+    one, other = (_drawn(kind, k, 0) for k in _SIZES)
+    if kind.fixed_k() or one.k != other.k:
+        return False
+    if not _are_equal(one, other):
+        return True
+    if isinstance(one, Pointwise) and (answers := kind.possible_answers(one.k + 2)) is not None:
+        with suppress(IndexError, ValueError):
+            return bool(evolve(one, k=one.k + 2).losses(answers).size)
+    return False
+
+
+def _are_equal(one: Problem, other: Problem) -> bool:
+    return all(np.array_equal(values, other.columns[name]) for name, values in one.columns.items())
 
 
 @cache
@@ -304,13 +435,15 @@ def _columns(kind: type[Problem]) -> dict[str, _Column]:
         every = [v for _, values in drawn for v in values] or [np.zeros(0)]
         dtype, ndim = np.result_type(*every), every[0].ndim
         spans = [(k, min(map(np.min, values)), max(map(np.max, values))) for k, values in drawn]
+        is_wide = ndim == 2 and all(values[0].shape[1] == k for k, values in drawn)
+        may_be_class = ndim == 1 or not (is_wide or kind.fixed_k())
         found[each.name] = _Column(
             dtype if dtype.kind in "biu" else np.dtype(float),
             ndim,
-            is_class=ndim == 1
+            is_class=may_be_class
             and dtype.kind in "iu"
             and all(s == (s[0], 0, s[0] - 1) for s in spans),
-            is_wide=ndim == 2 and all(values[0].shape[1] == k for k, values in drawn),
+            is_wide=is_wide,
             is_optional=each.default is not attrs.NOTHING,
         )
     if kind.fixed_k():  # Then a flag's draws look like those of a class, so only the first is one.
@@ -320,9 +453,30 @@ def _columns(kind: type[Problem]) -> dict[str, _Column]:
 
 
 def _depends_on_k(kind: type[Problem]) -> bool:
-    one, other = (_specimen(kind, k, 0).columns for k in _SIZES)
-    is_same = all(np.array_equal(one[name], other[name]) for name in one)
+    is_same = _are_equal(*(_specimen(kind, k, 0) for k in _SIZES))
     return not is_same or kind.possible_answers(_SIZES[0]) is not None
+
+
+def _count_of_choices(kind: type[Problem], k: int) -> int:
+    """How many answers there are, if they are the ``k`` classes and perhaps a few more."""
+    known = answers_of(kind, k) if k > 1 else None
+    if known is None or len(known) < k or not _are_numbered(known):
+        return 0
+    return len(known) if len(known) <= k + 1 or _answers_classes(kind) else 0
+
+
+def _renumbered(problem: Pointwise) -> tuple[Pointwise, Array]:
+    """The problem with its classes in another order, and each one's new number."""
+    order, moved = np.array([1, 0, *np.roll(np.arange(2, problem.k), 1)]), {}
+    for name, column in _columns(type(problem)).items():
+        if (values := getattr(problem, name)) is not None and (column.is_class or column.is_wide):
+            moved[name] = order[values] if column.is_class else values[:, np.argsort(order)]
+    return evolve(problem, **moved), order
+
+
+def _best_in_threes(problem: Pointwise) -> Array:
+    cell = np.arange(len(problem)) // 3
+    return np.asarray(problem.best(cell, cell[-1] + 1)[cell])
 
 
 @cache
@@ -331,13 +485,21 @@ def _treats_classes_alike(kind: type[Problem]) -> bool:
     problem = _specimen(kind, _SIZES[0], 0)
     if not isinstance(problem, Pointwise) or problem.k < 3:
         return True
-    order, moved = np.array([1, 0, *np.roll(np.arange(2, problem.k), 1)]), {}
-    for name, column in _columns(kind).items():
-        if (values := getattr(problem, name)) is not None and (column.is_class or column.is_wide):
-            moved[name] = order[values] if column.is_class else values[:, np.argsort(order)]
-    cell = np.arange(len(problem)) // 3
-    least = [
-        each.mass @ each.loss(each.best(cell, cell[-1] + 1)[cell])
-        for each in (problem, evolve(problem, **moved))
-    ]
-    return bool(np.isclose(least[0], least[1]))
+    one, other = (e.mass @ e.loss(_best_in_threes(e)) for e in (problem, _renumbered(problem)[0]))
+    return bool(np.isclose(one, other))
+
+
+@cache
+def _answers_classes(kind: type[Problem]) -> bool:
+    """Whether an answer is made of classes, as a shortlist is, and so is renumbered with them."""
+    problem = _specimen(kind, _SIZES[0], 0)
+    if not isinstance(problem, Pointwise) or problem.k < 3:
+        return False
+    answers, (moved, order) = _best_in_threes(problem), _renumbered(problem)
+    if answers.dtype.kind not in "iu" or answers.min() < 0:
+        return False
+    order = np.append(order, np.arange(problem.k, answers.max() + 1))
+    follows, stays = (
+        np.allclose(problem.loss(answers), moved.loss(a)) for a in (order[answers], answers)
+    )
+    return follows and not stays

@@ -119,6 +119,15 @@ class Dataset:
         is_numbered = inner and names == [*map(str, range(len(names)))]
         return values if is_numbered else Matrix(np.array(names, dtype=object), values)
 
+    def has_outcome(self, column: str) -> bool:
+        """Whether the table has such a ``column``, and it is no feature."""
+        own = [p.names for p in self._parts(column) if column in p.names or p.names.inside(column)]
+        return bool(own) and not {*own[0].within([column])} & {*self.schema.features}
+
+    def within(self, columns: Sequence[str]) -> list[str]:
+        """The ``columns``, with the entries of any that holds lists in its place."""
+        return [*self._parts(columns[0])[0].names.within(columns)]
+
     def _sample(self, column: str) -> Any:
         return total_of(CellSample.of(part[column], column, False) for part in self._parts(column))
 

@@ -25,6 +25,7 @@ from reductions.data.reading import (
     schema_for,
 )
 from reductions.data.schema import Request, Schema
+from reductions.data.summaries import Sums
 from reductions.registry import installed
 
 Prepare = Callable[[Schema, Callable[[Schema], Dataset]], Batch | None]
@@ -93,6 +94,7 @@ class Files:
         chunks = Partitions(self.pieces, read, self.on_dask, self.watch, spool)
         if not (found := chunks.total(lambda batch: batch.y.survey(asked))):
             raise InputError(f"{file_name(self.pieces[0].path)} has no rows of data.")
+        asked = asked.among(_columns(found))
         rows = attrs.evolve(chunks, schema=(schema := schema_for(found, asked)))
         return rows.then(partial(_prepared, asked, partial(prepare, schema)))
 
@@ -102,10 +104,15 @@ def held(
 ) -> Partitions:
     """As `Files.rows`, but these blocks become one batch in memory."""
     chunk = chunk_of(by_file, options)
-    schema = schema_for(chunk.survey(asked), asked)
+    asked = asked.among(_columns(found := chunk.survey(asked)))
+    schema = schema_for(found, asked)
     if (batch := prepare(schema, partial(_read, chunk, asked, {}))) is None:
         raise InputError("No event has a label.")
     return Partitions([batch], schema=schema)
+
+
+def _columns(survey: Sums) -> list[str]:
+    return [name for each in survey.get("tables", {}).values() for name in each["samples"]]
 
 
 def _read(chunk: Any, asked: Request, shown: dict[Schema, Any], schema: Schema) -> Any:

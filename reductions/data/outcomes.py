@@ -427,6 +427,10 @@ class Outcomes:
         named = options.get(self.options[0], ())
         return [named] if isinstance(named, str) else [*named]
 
+    def optional_columns(self, options: Mapping[str, Any]) -> list[str]:
+        """Those that are outcomes too if a table has them, beside what the ``options`` name."""
+        return []
+
     def from_file(self, data: Dataset, options: Mapping[str, Any]) -> Any:
         """``y`` for the rows of ``data``, from their own labels or by the shell's ``options``."""
         raise NotImplementedError

@@ -10,7 +10,7 @@ import attrs
 from attrs.validators import deep_iterable, in_, instance_of, optional
 
 from reductions.core import InputError
-from reductions.data.messages import folded, listed
+from reductions.data.messages import ColumnNames, folded, listed
 from reductions.data.numerals import Mark
 from reductions.data.pseudonyms import disguised
 
@@ -134,6 +134,7 @@ class Request:
         choices: A column whose values are to be the schema's ``label_names``.
         is_implied: Whether nobody named the ``outcomes``, so that a file may carry its own instead.
         watched: Columns to read if the rows have them.
+        optional: Those of them that are then outcomes, unless ``features`` names them.
     """
 
     outcomes: tuple[str, ...] = attrs.field(default=(), converter=_several)
@@ -148,6 +149,14 @@ class Request:
     choices: str | None = None
     is_implied: bool = False
     watched: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+
+    def among(self, columns: Iterable[str]) -> Request:
+        """The request for rows that have these ``columns``."""
+        names = ColumnNames(dict.fromkeys(columns), "")
+        features = *(self.features or ()), *(self.schema.features if self.schema else ())
+        found = (n for n in self.optional if (n in names or names.inside(n)) and n not in features)
+        return attrs.evolve(self, outcomes=(*self.outcomes, *found))
 
     @property
     def named(self) -> tuple[str, ...]:
