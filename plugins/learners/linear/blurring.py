@@ -30,18 +30,41 @@ def rounding(rows: Array, means: Any, products: Any) -> Any:
     if not cells.nnz:
         return products
     group, (flag, amount) = cells.row, np.divmod(cells.col.astype(np.int64), width)
-    diagonal = flag == amount
-    squares = sparse.csr_array(
-        (cells.data[diagonal], (group[diagonal], flag[diagonal])), means.shape
-    )
+    squares = _squares(products, means.shape)
     share, mean, square = means[group, flag], means[group, amount], squares[group, amount]
     is_amount = ~_is_flag(mean, square) & (square > mean**2)
     at = np.flatnonzero(is_rare_flag(rows[group], share, squares[group, flag]) & is_amount)
-    # Powers of two nest, so a row that is in several groups is no better known for that.
-    step = np.exp2(np.floor(np.log2(np.sqrt(square[at] - mean[at] ** 2) / 2))) * share[at]
+    step = _step(square[at] - mean[at] ** 2) * share[at]
     change = (cells.data[at] / step).round() * step - cells.data[at]
     places = np.append(cells.col[at], amount[at] * width + flag[at])
     return sparse.csr_array((np.tile(change, 2), (np.tile(group[at], 2), places)), products.shape)
+
+
+def shift_of_few(rows: Array, means: Any, products: Any) -> Any:
+    """What rounds the ``means`` of groups with few ``rows``, by a feature's widest spread."""
+    from scipy import sparse
+
+    cells, squares = means.tocoo(), _squares(products, means.shape)
+    if not (is_few := rows[cells.row] < checks.FEW_ROWS).any():
+        return sparse.csr_array(means.shape)
+    group, feature, mean = cells.row[is_few], cells.col[is_few], cells.data[is_few]
+    variance = (squares - means**2).max(axis=0).toarray().ravel()[feature]
+    at = np.flatnonzero((variance > 0) & ~np.isclose(squares[group, feature], mean))  # No flag.
+    step = _step(variance[at])
+    shift = (mean[at] / step).round() * step - mean[at]
+    return sparse.csr_array((shift, (group[at], feature[at])), means.shape)
+
+
+def _step(variance: Array) -> Array:
+    """Powers of two nest, so a row that is in several groups is no better known for that."""
+    return np.asarray(np.exp2(np.floor(np.log2(np.sqrt(variance) / 2))))
+
+
+def _squares(products: Any, shape: tuple[int, int]) -> Any:
+    cells = products.tocoo()
+    first, second = np.divmod(cells.col.astype(np.int64), shape[1])
+    at = first == second
+    return type(products)((cells.data[at], (cells.row[at], first[at])), shape)
 
 
 def change_of_targets(change: Any, group: Array, weights: Any) -> Any:

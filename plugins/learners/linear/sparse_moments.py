@@ -62,11 +62,18 @@ class SparseMoments(Moments):
         return DenseMoments(self.group, self.sizes, mean, products, self.mean_y, cross)
 
     def blurred_along(self, margins: Any) -> Self:
-        change = blurring.rounding(self.sizes[:, 0], self.mean_x, self.products)
-        cross = self.cross
+        """The origin, which was a row, becomes a mean. The means of few rows are rounded."""
+        if not len(rows := self.sizes[:, 0]):
+            return self
+        usual = self.mean_x[[rows.argmax()]].multiply(self.origin != 0)
+        own = self._from(sparse.csr_array(self.origin + usual))
+        change, cross = blurring.rounding(rows, own.mean_x, own.products), own.cross
         if margins is not None:
             cross = cross + blurring.change_of_targets(change, self.group, margins.table)
-        return evolve(self, products=self.products + change, cross=cross)
+        products, mean = own.products + change, own.mean_x
+        if (shift := blurring.shift_of_few(rows, mean, products)).nnz:
+            products = products + _outer(mean, shift) + _outer(shift, mean := mean + shift)
+        return evolve(own, mean_x=mean, products=products, cross=cross)
 
     def widened(self, width: int) -> Self:
         first, second = np.divmod(self.products.indices.astype(np.int64), self.cross.shape[1])
@@ -85,9 +92,8 @@ class SparseMoments(Moments):
         step = self.origin - origin
         if not step.nnz:
             return self
-        mean = self.mean_x + picked(step, np.zeros(len(self.sizes), dtype=np.intp))
-        products = self.products + _outer(self.mean_x, step, flipped=False)
-        products = products + _outer(mean, step, flipped=True)
+        mean = self.mean_x + (step := picked(step, np.zeros(len(self.sizes), dtype=np.intp)))
+        products = self.products + _outer(self.mean_x, step) + _outer(step, mean)
         return evolve(self, mean_x=mean, products=products, origin=origin)
 
     def _merged_products(self, own: Array, other: Any, its: Array, share: Array, step: Any) -> Any:
@@ -195,14 +201,12 @@ def _stack_moments(X: Features, stack: TaskStack) -> tuple[Any, ...]:
     return spread(weighted @ np.ones_like(share)), products, mean_y.ravel(), spread(weighted @ y)
 
 
-def _outer(rows: Any, vector: Any, flipped: bool) -> Any:
-    """Each row's outer product with one ``vector``, flattened."""
-    width, cells = rows.shape[1], rows.tocoo()
-    pair = cells.col.astype(np.int64)[:, None], vector.indices.astype(np.int64)
-    first, second = pair[::-1] if flipped else pair
-    places = np.repeat(cells.row, vector.nnz), (first * width + second).ravel()
-    values = np.outer(cells.data, vector.data).ravel()
-    return sparse.csr_array((values, places), shape=(rows.shape[0], width**2))
+def _outer(left: Any, right: Any) -> Any:
+    """The outer product of each row of one CSR matrix with that of another, flattened."""
+    width, cells = left.shape[1], left.tocoo()
+    pairs = picked(right, cells.row, cells.data).tocoo()
+    places = cells.row[pairs.row], cells.col.astype(np.int64)[pairs.row] * width + pairs.col
+    return sparse.csr_array((pairs.data, places), shape=(left.shape[0], width**2))
 
 
 def _at(table: Any, rows: Any, columns: Array) -> Array:

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import reductions as rd
 
@@ -133,3 +134,28 @@ def test_the_only_row_of_a_category_is_not_read_back_from_its_sums(towns, rng, t
     assert 4 * read_back(saved) == pytest.approx(round(4 * read_back(saved)))
     updated = [each.partial_fit(X[:5], y[:5]).predict(X) for each in (model, saved)]
     np.testing.assert_allclose(*updated, atol=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1, 1e5], ids=["large", "small"])
+def test_sparse_sums_give_neither_the_first_row_nor_two_rare_ones(unit, people, rng, tmp_path):
+    _, _, label = default_case("classifier", people, rng)
+    amounts = people.to_numpy() / unit
+    X = sparse.hstack([amounts, sparse.eye(300).tocsr()[np.arange(ROWS) % 300]], format="csr")
+    rd.save(model := rd.ReductionClassifier().fit(X, label), tmp_path / "m")
+    saved = rd.load(tmp_path / "m")
+
+    def of_the_match(model):
+        moments = model.predictor_.solutions[0].predictor.statistics.sums.moments
+        at = moments.sizes[:, 0] == 2
+        mean = moments.mean_x[at].toarray()[0]
+        covariance = moments.products[at].toarray().reshape(303, 303) - np.outer(mean, mean)
+        return (mean + moments.origin.toarray()[0])[:3], covariance
+
+    (mean, covariance), (kept_mean, kept_covariance) = map(of_the_match, (model, saved))
+    assert mean == pytest.approx(amounts[:2].mean(axis=0))
+    assert (abs(kept_mean - mean) > 0.002 * amounts.std(axis=0)).all()
+    np.testing.assert_allclose(kept_covariance, covariance, atol=1e-6)
+    assert not np.isin(amounts, numbers_in(tmp_path / "m")).any()
+    assert (saved.predict(X) == model.predict(X)).all()
+    updated = [each.partial_fit(X[2:50], label[2:50]).predict(X) for each in (model, saved)]
+    assert (updated[0] == updated[1]).mean() > 0.99
