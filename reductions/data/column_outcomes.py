@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
 from itertools import takewhile
 from string import digits
@@ -24,6 +25,8 @@ from reductions.core import (
     Predictor,
     Problem,
     Query,
+    Reduction,
+    RowError,
     dense,
     is_frame,
 )
@@ -45,7 +48,7 @@ from reductions.data.labels import (
     with_more,
 )
 from reductions.data.messages import listed
-from reductions.data.outcomes import Outcomes, keys_of, one_label_a_row
+from reductions.data.outcomes import Outcomes, keys_of, losses_of, one_label_a_row
 from reductions.data.summaries import First, Sums
 
 if TYPE_CHECKING:
@@ -87,6 +90,12 @@ class ColumnOutcomes(Outcomes):
     def parameters(self) -> Sequence[str]:
         return *super().parameters(), *_settings(self.kind)
 
+    def given(self, settings: Mapping[str, Any], chain: Reduction[Any, Any] | None) -> Self | None:
+        own = {
+            n: _parameter(self.kind, n, v) for n, v in settings.items() if n in _settings(self.kind)
+        }
+        return super().given({**settings, **own}, chain)
+
     def read(self, y: Any) -> dict[str, Any]:
         columns, keys = _columns(self.kind), keys_of(y)
         needed = [name for name, column in columns.items() if not column.is_optional]
@@ -102,7 +111,10 @@ class ColumnOutcomes(Outcomes):
                 f"y must be a dict or a frame with the columns {needed} of a {self.kind.kind} "
                 f"problem, but it has {keys or 'no named columns'}"
             )
-        return {n: _checked(y[n], n, columns[n]) if n in columns else _one(y[n], n) for n in given}
+        return {
+            n: _checked(y[n], n, columns[n]) if n in columns else _parameter(self.kind, n, y[n])
+            for n in given
+        }
 
     def summary(self, X: Features, y: dict[str, Any]) -> Sums:
         columns = _columns(self.kind)
@@ -115,7 +127,7 @@ class ColumnOutcomes(Outcomes):
         return found
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
-        settings = {**summary["settings"].value, **self.settings}
+        settings = {**({} if self.rows else summary["settings"].value), **self.settings}
         if classes is not None and not (len(self.classes) or _treats_classes_alike(self.kind)):
             settings.setdefault("classes", as_labels(classes, "a class"))
         k, stated = self.kind.fixed_k() or settings.get("k"), settings.get("classes")
@@ -171,17 +183,42 @@ class ColumnOutcomes(Outcomes):
             if name not in y:
                 continue
             if column.is_class:
-                entries = y[name].reshape(len(y[name]), -1).T
-                places = [positions(each, self.classes, name) for each in entries]
+                places = [self._places(each, name) for each in _entries(y[name])]
                 columns[name] = np.column_stack(places).reshape(y[name].shape)
             elif column.ndim == 2:
                 columns[name] = np.asarray(self._in_order(y[name], name, column.is_wide))
             else:
                 columns[name] = y[name]
         for name in y.keys() - _columns(self.kind).keys():
-            if y[name] != columns.setdefault(name, y[name]):
-                raise InputError(f"{name} is {y[name]!r} in y, but the model has {columns[name]!r}")
+            if y[name] != (own := columns.get(name, _default(self.kind, name))):
+                raise InputError(f"{name} is {y[name]!r} in y, but the model has {own!r}")
         return self.kind.from_sample(X, **columns, **self._sized())
+
+    def _places(self, labels: Array, name: str) -> Array:
+        try:
+            return positions(labels, self.classes, name)
+        except RowError as error:
+            advice = "; give training all the classes in classes=, or their number in k= (--set)"
+            raise RowError(error.cause + advice, error.row) from None
+
+    def identifying(self, y: dict[str, Any]) -> Sequence[Array]:
+        return [y[n] for n, c in _columns(self.kind).items() if c.ndim == 1 and not c.is_optional]
+
+    def named_in(self, y: dict[str, Any]) -> Array:
+        own = (y[n].ravel() for n, c in _columns(self.kind).items() if c.is_class and n in y)
+        return with_more(np.zeros(0), *own)
+
+    def measures(self, predictor: Predictor, X: Features, y: Any) -> dict[str, Array]:
+        """A class that training never met is one more that the model never answers."""
+        classes, k = self.classes, len(self.classes)
+        if _may_grow(self.kind) and not self.settings.keys() & {"k", "classes"}:
+            classes = with_more(classes, self.named_in(y), ordered=False)
+        if len(classes) > k and not _treats_classes_alike(self.kind):
+            classes = self._numbered(classes, None)
+        if len(classes) <= k or not np.array_equal(places_of(self.classes, classes), range(k)):
+            return super().measures(predictor, X, y)
+        problem = evolve(self, classes=classes).judged(predictor, X, y)
+        return losses_of(problem, _past(self.answers(predictor, problem.query), k, len(classes)))
 
     def _in_order(self, table: Any, name: str, is_wide: bool) -> Any:
         """Its entries are matched to the classes by name, or else stand as in the first rows."""
@@ -373,13 +410,32 @@ def _as_list(cell: Any) -> Any:
     return cell
 
 
-def _one(values: Any, name: str) -> Any:
-    """A parameter, which a frame repeats in every row."""
-    if not hasattr(values, "shape") or not values.ndim:
-        return values
-    values = np.asarray(values)
-    require(values == values[0], values, name, "it must be the same in every row")
-    return values[:1].tolist()[0]
+def _entries(column: Array) -> Array:
+    return column.reshape(len(column), -1).T
+
+
+def _parameter(kind: type[Problem], name: str, value: Any) -> Any:
+    """Its value, which is of the sort that its default is. A frame repeats it in every row."""
+    default = _default(kind, name)
+    if not isinstance(default, int | float | str):
+        return value
+    if np.ndim(value) and len(values := np.asarray(value)):
+        require(values == values[0], values, name, "it must be the same in every row")
+        [value] = values[:1].tolist()
+    if isinstance(default, str):
+        return str(value)
+    with suppress(TypeError, ValueError, ZeroDivisionError):
+        number = Fraction(str(identity(value))) if isinstance(value, str) else value
+        if (number := float(number)) in (0, 1) and isinstance(default, bool):
+            return bool(number)
+        if number == number and not isinstance(default, bool):
+            return int(number) if isinstance(default, int) and number.is_integer() else number
+    sort = "true or false" if isinstance(default, bool) else "a number"
+    raise InputError(f"{name} must be {sort}, not {value!r}")
+
+
+def _default(kind: type[Problem], name: str) -> Any:
+    return attrs.fields_dict(kind)[name].default
 
 
 def _own_fields(kind: type[Problem]) -> list[Any]:
@@ -503,3 +559,23 @@ def _answers_classes(kind: type[Problem]) -> bool:
         np.allclose(problem.loss(answers), moved.loss(a)) for a in (order[answers], answers)
     )
     return follows and not stays
+
+
+def _past(answers: Array, k: int, more: int) -> Array:
+    """The answers for ``more`` classes than ``k``. Any that follow the classes still do."""
+    return answers + (more - k) * (answers >= k) if answers.dtype.kind in "iu" else answers
+
+
+@cache
+def _may_grow(kind: type[Problem]) -> bool:
+    """Whether an answer keeps its loss when there is one more class."""
+    problem, k = _specimen(kind, _SIZES[0], 0), _SIZES[0]
+    if kind.fixed_k() or any(column.is_wide for column in _columns(kind).values()):
+        return False
+    with suppress(IndexError, ValueError):
+        if isinstance(problem, Pointwise):
+            answers = _best_in_threes(problem)
+            if answers.ndim == 1 or _answers_classes(kind):
+                wider = evolve(problem, k=k + 1).loss(_past(answers, k, k + 1))
+                return bool(np.allclose(problem.loss(answers), wider))
+    return False

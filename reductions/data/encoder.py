@@ -349,6 +349,10 @@ class Encoder:
         if not is_frame(X := self._ordered(X)[0]):
             import pandas as pd
 
+            if X.ndim == 1:
+                raise InputError(
+                    "X holds raw documents or dicts; pass a data frame, as in training"
+                )
             X = pd.DataFrame(X.toarray() if is_sparse(X) else X)
         return frames.typed(X, self.schema)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from reductions.core import (
+    Array,
     Composite,
     Features,
     InputError,
@@ -65,7 +66,7 @@ def as_features(X: Any) -> Features:
         if X.indices.dtype != np.int32 and max(X.nnz, *X.shape) < 2**31:  # Trees need 32 bits.
             X = type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     elif not (hasattr(X, "iloc") or is_frame(X) or isinstance(X, np.memmap)):
-        X = np.asarray(X)
+        X = _as_array(X)
     elif hasattr(type(X), "npartitions"):
         raise InputError(
             "only fit, predict and evaluate take a Dask frame; here, give X.compute(), one "
@@ -81,6 +82,15 @@ def as_features(X: Any) -> Features:
         what = "sample" if X.shape[0] == 0 else "feature"
         raise InputError(f"X has 0 {what}(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
+
+
+def _as_array(X: Any) -> Array:
+    if hasattr(X, "filled") and X.dtype.kind in "biuf":  # What a masked array hides is a gap.
+        X = X.astype(float).filled(np.nan)
+    try:
+        return np.asarray(X)
+    except ValueError:
+        raise InputError("the rows of X differ in length; give each the same columns") from None
 
 
 def beside(tables: Mapping[str, Features]) -> Features:
@@ -117,7 +127,7 @@ def column_names(width: int, given: Any = None) -> list[str]:
 def as_numbers(X: Features) -> Features:
     """Finite floats. An array that already holds them is not copied."""
     if X.ndim == 1:
-        raise InputError("X holds raw documents; vectorise them first, as in a Pipeline")
+        raise InputError("X holds raw documents; pass a data frame, or vectorise them first")
     if not is_sparse(X):
         X = np.asanyarray(X)
     if X.dtype.kind == "c":

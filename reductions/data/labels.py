@@ -18,6 +18,8 @@ from reductions.data.summaries import stacked
 # A longer one is an identifier, which a float cannot tell from its neighbours.
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,15}([.,][0-9]{1,20})?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
+"""As NumPy's ``savetxt`` writes a whole number."""
 _TRUTH = {"true": 1, "false": 0}
 FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 """The start of text that a spreadsheet would run, and that is therefore printed after a ``'``."""
@@ -133,6 +135,8 @@ def identity(label: Any) -> Any:
     """What is equal for one label in any format: ``1``, ``"+1"``, ``"1.0"`` and ``"true"``."""
     if not isinstance(label, str):
         return label
+    if _SCIENTIFIC.fullmatch(label):
+        label = spelling(float(label))
     whole = _WHOLE.fullmatch(label := unescaped(label))
     return int(whole[1]) if whole else _TRUTH.get(label.lower(), label)
 

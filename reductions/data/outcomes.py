@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -28,7 +29,7 @@ from reductions.core.arrays import choices_in
 from reductions.core.checks import is_count
 from reductions.core.oracle import among_allowed, best_first
 from reductions.data.cells import is_gap
-from reductions.data.labels import Matrix, as_labels, likeness, places_of
+from reductions.data.labels import Matrix, as_labels, likeness, places_of, spelling
 from reductions.data.masks import as_mask, is_all
 from reductions.data.menus import Menu
 from reductions.data.messages import listed
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from reductions.data.dataset import Dataset
 
 _FEW_CLASSES, _CLASSES_TO_PROOFREAD = 20, 100
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 
 
 @frozen(eq=False)
@@ -175,9 +177,17 @@ class Outcomes:
 
     def require_distinct(self) -> None:
         """Refuse a few classes of which two may be one, such as ``call`` and ``CALL``."""
+        advice = "list them all in classes= or actions= (--set classes=A,B,C)"
+        if len(self.choices) > max(self.rows / 2, _FEW_CLASSES):
+            fractions = [n for n in map(spelling, self.classes.tolist()) if _FRACTION.fullmatch(n)]
+            if 2 * len(fractions) > len(self.classes):
+                raise InputError(
+                    f"{self.rows:,} rows have {len(self.classes):,} {self.noun} such as "
+                    f"{listed(fractions, 2)}; learn them as numbers (--target, or --density for "
+                    f"actions) or, if they are names, {advice}"
+                )
         if not 0 < len(self.choices) <= _CLASSES_TO_PROOFREAD:
             return
-        advice = "list them all in classes= or actions= (--set classes=A,B,C)"
         words = [n for n in self.classes.tolist() if isinstance(n, str) and not looks_numeric(n)]
         numbers = sum(looks_numeric(str(name)) for name in self.classes.tolist())
         if (
@@ -190,9 +200,8 @@ class Outcomes:
                 f"means missing, or else {advice}"
             )
         spellings: dict[str, list[str]] = {}
-        for name in self.classes.tolist():
-            if isinstance(name, str) and len(name) > 1 and not name.isdecimal():
-                spellings.setdefault(likeness(name), []).append(name)
+        for name in map(spelling, self.classes.tolist()):
+            spellings.setdefault(likeness(name) if len(name) > 1 else name, []).append(name)
         if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
             raise InputError(
                 f"the {self.noun} {listed(alike)} are spelled nearly alike; spell them the same "
@@ -406,13 +415,7 @@ class Outcomes:
             For each measure, what `bounded` gives. The first is the loss.
         """
         problem = self.judged(predictor, X, y)
-        if not isinstance(problem, Pointwise):
-            raise InputError(f"a {problem.kind} problem has no loss for each row; use score()")
-        loss = problem.loss(self.answers(predictor, problem.query))
-        known = problem.possible_answers(problem.k)
-        is_few = known is not None and len(known) <= problem.k + 1
-        ends = problem.losses(cast(Array, known)) if is_few else loss
-        return {"loss": bounded(loss, min(np.min(problem.least_loss()), ends.min()), ends.max())}
+        return losses_of(problem, self.answers(predictor, problem.query))
 
     def judged(self, predictor: Any, X: Features, y: Any) -> Problem:
         """The `problem` of ``X`` and ``y``, with any parameter of the ``predictor``'s link."""
@@ -516,6 +519,16 @@ def one_label_a_row(y: Any, name: str) -> Array:
     is_column = not isinstance(y, list | tuple) or (len(y) and isinstance(y[0], list))
     is_table = is_column and np.asarray(y).shape[1:] == (1,)
     return as_labels(np.asarray(y)[:, 0] if is_table else y, name)
+
+
+def losses_of(problem: Problem, answers: Array) -> dict[str, Array]:
+    """The `Outcomes.measures` of these ``answers`` to a ``problem``, by its own loss."""
+    if not isinstance(problem, Pointwise):
+        raise InputError(f"a {problem.kind} problem has no loss for each row; use score()")
+    loss, known = problem.loss(answers), problem.possible_answers(problem.k)
+    is_few = known is not None and len(known) <= problem.k + 1
+    ends = problem.losses(cast(Array, known)) if is_few else loss
+    return {"loss": bounded(loss, min(np.min(problem.least_loss()), ends.min()), ends.max())}
 
 
 def bounded(values: Array, low: Any = 0.0, high: Any = 1.0) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapes
+from new_kinds import AsCosts
 from numpy.testing import assert_allclose
 from shell import answer, printed, run
 
@@ -118,3 +119,36 @@ def test_a_shortlist_is_given_in_the_callers_labels(names):
     found = rd.Model(shapes.TwoLikeliest(), "ridge").fit(X, names[Z]).predict(X)
     assert found.shape == (N, 2)
     assert found[:, 0].tolist() == [*names[Z]]
+
+
+def test_a_class_that_training_never_met_is_judged_by_the_kinds_loss():
+    model = by_costs(shapes.Stock).fit(X, {"demand": Z})
+    assert model.score(X[:3], {"demand": [0, 1, 9]}) == pytest.approx(-2 * 7 / 3)
+    ranking = rd.compare([model], X, {"demand": np.append(9, Z[1:])}, random_state=0)
+    assert ranking.entries[ranking.winner]["loss"].value == pytest.approx(2 * 9 / N, abs=0.02)
+
+
+def test_declining_stays_declining_beside_a_new_class():
+    model = rd.Model(AsCosts() @ rd.CostRegression(), "ridge", price=-1).fit(X, PETS[Z])
+    assert model.score(X[:2], ["cat", "yak"]) == 1
+
+
+def test_the_same_rows_with_new_outcomes_are_not_trainings():
+    rng = np.random.default_rng(0)
+    rows, (first, later) = rng.normal(size=(300, 2)), rng.integers(4, size=(2, 300))
+    model = by_costs(shapes.Stock).fit(rows, first)
+    assert rd.evaluate(model, rows, later).rows == 300
+    with pytest.raises(rd.InputError, match="these very rows"):
+        rd.evaluate(model, rows, first)
+
+
+def test_a_parameter_is_a_number_and_stays_what_it_was():
+    def model(**settings):
+        return rd.Model(AsCosts() @ rd.CostRegression(), "ridge", **settings).fit(X, Z)
+
+    assert [model(price=p).score(X, Z) for p in ("-.5", "-1/2", np.float32(-0.5))] == [0.5] * 3
+    for price in ("cheap", np.nan, ["0", "25"]):
+        with pytest.raises(rd.InputError, match="must be"):
+            model(price=price)
+    with pytest.raises(rd.InputError, match=r"0\.7 in y, but the model has 0\.25"):
+        model().partial_fit(X, {"label": Z, "price": 0.7})

@@ -309,3 +309,34 @@ def test_a_centred_chain_that_meets_a_new_action_keeps_each_old_ones_model():
     policy.partial_fit(x[:3000], y[:3000]).partial_fit(x[3000:], y[3000:])
     scores = policy.decision_function([[1.0]])[0]
     assert_allclose(scores[1:] - scores[1], slopes[1:] - slopes[1], atol=0.1)
+
+
+def test_a_column_of_measurements_is_no_label_in_a_file(tmp_path):
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.normal(size=(60, 2)), columns=[*"xy"]).to_csv(tmp_path / "a.csv", index=False)
+    assert "--target" in run(f"train {tmp_path}/a.csv --label y -o {tmp_path}/m", status=2).output
+
+
+def test_other_programs_spellings_of_a_number_make_no_second_class():
+    X, model = np.eye(4), rd.ReductionClassifier(estimator="ridge")
+    assert len(model.fit(X, ["1", "2", f"{1:.18e}", f"{2:.18e}"]).classes_) == 2
+    with pytest.raises(rd.InputError, match=r"'01', '1'.* spelled nearly alike"):
+        model.fit(X, ["01", "02", "1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        ([{"x": 1}, {"x": 2}], "pass a data frame"),
+        ([[1], [2, 3]], "differ in length"),
+    ],
+)
+def test_rows_that_are_no_table_are_refused_by_cause(X, cause):
+    model = rd.ReductionRegressor().fit(pd.DataFrame({"x": [1, 2], "z": [3, 5]}), [0, 1])
+    with pytest.raises(rd.InputError, match=cause):
+        model.predict(X)
+
+
+def test_what_a_masked_array_hides_is_not_learned():
+    with pytest.raises(rd.InputError, match=r"row 1, .*gaps"):
+        rd.ReductionRegressor().fit(np.ma.masked_equal([[1], [-999], [2]], -999), [0, 1, 2])
