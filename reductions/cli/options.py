@@ -135,6 +135,10 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     for name, is_given, text in (item.partition("=") for item in given):
         if not (name and is_given and text):
             raise click.BadParameter("give a name and a value, such as k=5.")
+        if name in ("self", "chain", "estimator", "source", "n_jobs", "random_state"):
+            raise click.BadParameter(
+                f"{name} is no parameter of a kind; see --help for its option."
+            )
         try:
             found[name] = json.loads(text)
         except ValueError:

@@ -102,11 +102,19 @@ class Reader:
             if schema.labels is None:
                 raise BadInput("No event has a label.")
             pool = [e for e in pool if e.label_kind == schema.labels or "outcome" in e.options]
-            pool = pool or every
+            if not pool:
+                labels = schema.labels.replace("_", " ")
+                raise BadInput(
+                    f"The file's labels are {labels}, not {every[0].about}. Use a table."
+                )
         named = [each for each in pool if each.options[0] in given]
         takers = [each for each in pool if given <= {*each.options}]
         found = (takers or named or pool)[0]
         if strange := sorted(given - {*found.options}):
+            if strange == ["outcome"]:
+                raise BadInput(
+                    "--outcome is for the --chain of a plugin's kind. See --help for others."
+                )
             if any(each.options[0] in strange for each in every):
                 raise BadInput(
                     f"Give only one kind of outcome, a saved model's own if there is one: {_FLAGS}."

@@ -190,6 +190,7 @@ def _updated(
 
     from reductions.cli.rows import layout_in
     from reductions.cli.saved import Saved
+    from reductions.data.messages import ColumnNames, listed
     from reductions.storage import read_manifest
 
     saved = Saved.load(path, trust, reading)
@@ -201,6 +202,11 @@ def _updated(
     earlier = attrs.evolve(reader, options=notes.get("outcomes", {}))
     ignore = [*dict.fromkeys([*notes.get("ignore", ()), *reading["ignore"]])]
     is_table = schema.layout == "table"
+    # A log checks for itself that no feature repeats its outcome.
+    own = () if model.outcomes_.is_log else model.outcomes_.file_columns(reader.options)
+    features = ColumnNames(schema.features if is_table else (), path)
+    if used := [name for name in (*reading["ignore"], *own) if name in features]:
+        raise BadInput(f"The model has {listed(used)} as a feature. To go without it, train anew.")
     asked = reader.request(
         schema=schema,
         features=notes.get(

@@ -30,7 +30,7 @@ from reductions.core import (
     dense,
     is_frame,
 )
-from reductions.core.checks import is_count, numbers, require
+from reductions.core.checks import numbers, require
 from reductions.core.pointwise import answers_of
 from reductions.data import limits
 from reductions.data.labels import (
@@ -75,15 +75,15 @@ class _Column(NamedTuple):
 class ColumnOutcomes(Outcomes):
     """``y`` is a dict or a frame of the kind's columns or, if it has only one, that column.
 
-    A column whose draws run from 0 to ``k − 1`` holds classes. Whole numbers stand for themselves,
-    and other labels are numbered in sorted order, or in that of the setting ``classes``. A column
+    A column whose draws run from 0 to ``k − 1`` holds classes. They are numbered in sorted order,
+    or in that of the setting ``classes``. If order matters, numbers stand for themselves. A column
     with ``k`` entries a row may be a frame, whose columns then name the classes.
 
     Args:
         parts: For each column of vectors, what the first rows called its entries.
     """
 
-    options = "outcome", "label", "costs", "weight"
+    options = "outcome", "label", "target", "costs", "weight"
 
     parts: Mapping[str, Array] = field(factory=dict)
 
@@ -131,8 +131,6 @@ class ColumnOutcomes(Outcomes):
         if classes is not None and not (len(self.classes) or _treats_classes_alike(self.kind)):
             settings.setdefault("classes", as_labels(classes, "a class"))
         k, stated = self.kind.fixed_k() or settings.get("k"), settings.get("classes")
-        if k is not None and not is_count(k):
-            raise InputError(f"k must be a whole number of at least 1, not {k!r}")
         parts = {name: first.value for name, first in summary.get("parts", {}).items()}
         labels = summary["labels"].labels if "labels" in summary else np.zeros(0)
         if stated is not None:
@@ -158,9 +156,10 @@ class ColumnOutcomes(Outcomes):
         values, are_alike = [*map(identity, labels.tolist())], _treats_classes_alike(self.kind)
         if all(isinstance(v, int | float) and abs(v) < 2**63 and v == int(v) for v in values):
             numbers = np.sort(np.array(values, dtype=np.int64))
-            # Labels such as years are names, and not places among so many classes.
+            # Labels such as years, or those from 1, are names, and not places among the classes.
             is_near = numbers[-1] < (k or 2 * len(numbers) + (10 if are_alike else _MOST_LEVELS))
-            if (is_near and numbers[0] >= 0) or (k is not None and len(numbers) != k):
+            is_near &= numbers[0] == 0 if are_alike and not k else numbers[0] >= 0
+            if is_near or (k is not None and len(numbers) != k):
                 return np.arange(k or numbers[-1] + 1)
             is_run = (np.diff(numbers) == 1).all() and _count_of_choices(self.kind, _SIZES[0])
             if are_alike or is_run or k:
@@ -298,8 +297,11 @@ class ColumnOutcomes(Outcomes):
     def _named(self, options: Mapping[str, Any]) -> dict[str, list[str]]:
         """A table's columns for each of the kind's. By default they have the kind's own names."""
         columns, named = _columns(self.kind), dict[str, list[str]]()
-        items = [f"label={options['label']}"] if "label" in options else []
-        items += [f"costs={name}" for name in options.get("costs", ())]
+        items = []  # A usual option names the field that is so called, or else the only one.
+        for option in ("label", "target", "costs"):
+            own = options.get(option, ())
+            start = f"{option}=" * (option in columns or len(columns) > 1)
+            items += [start + each for each in ([own] if isinstance(own, str) else own)]
         name = next(iter(columns))
         for item in (*items, *options.get("outcome", ())):
             stated, _, column = item.rpartition("=")

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from reductions.core import InputError, is_frame, is_sparse, random_seed
+from reductions.core import InputError, is_sparse, random_seed
 from reductions.core.checks import is_count
 from reductions.data.features import as_features, as_pandas
 from reductions.data.outcomes import Targets
@@ -35,6 +35,7 @@ def as_partitions(X: Any, y: Any, sample_weight: Any = None, **others: Any) -> P
     is_mapping = isinstance(y, Mapping) and not is_sparse(y)
     columns = {f"y[{name!r}]": each for name, each in y.items()} if is_mapping else {"y": y}
     if not any(map(is_dask, columns.values() if X is None else [X])):
+        _require_one_order({"X": X, **columns, "sample_weight": sample_weight}, "")
         return Partitions([Batch(X, _computed(y), sample_weight, others=others)])
     given = {"X": X, **columns, "sample_weight": sample_weight, **others}
     tables = {name: each for name, each in given.items() if not _is_shared(each)}
@@ -218,11 +219,7 @@ def _batches_of(piece: Any, shared: Mapping[str, Any], keys: list[Any] | None) -
                 f"partition {number}: {first} has {rows} rows, but {name} has {table.shape[0]}; "
                 "filter and repartition them together"
             )
-        if _is_reordered(leader, table):
-            raise InputError(
-                f"partition {number}: the index shows that {first} and {name} have the same rows "
-                "in different orders; take both from one frame"
-            )
+    _require_one_order(tables, f"partition {number}: ")
     cells = leader.nnz if is_sparse(leader) else np.prod(leader.shape)
     step = rows // (1 + max(cells // BATCH_CELLS, rows // BATCH_ROWS)) + 1
     for start in range(0, rows, step):
@@ -233,8 +230,19 @@ def _batches_of(piece: Any, shared: Mapping[str, Any], keys: list[Any] | None) -
         yield Batch(X, y, cut.pop("sample_weight", None), partial(_where, number, start), cut)
 
 
+def _require_one_order(tables: Mapping[str, Any], where: str) -> None:
+    (first, leader), *others = tables.items()
+    for name, table in others:
+        if _is_reordered(leader, table):
+            raise InputError(
+                f"{where}the index shows that {first} and {name} have the same rows in different "
+                "orders; take both from one frame"
+            )
+
+
 def _is_reordered(one: Any, other: Any) -> bool:
-    if not (is_frame(one) and hasattr(other, "iloc")) or one.index.equals(other.index):
+    are_indexed = all(hasattr(each, "iat") for each in (one, other))
+    if not are_indexed or len(one) != len(other) or one.index.equals(other.index):
         return False
     # Rows that are only numbered, as those of a new series are, say nothing of their order.
     is_numbered = any(hasattr(index, "step") for index in (one.index, other.index))

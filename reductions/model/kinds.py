@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from reductions.core import ChainError, Features, InputError, Problem, Reduction
+from reductions.core.checks import is_count
 from reductions.core.reduction import kind_names
+from reductions.data import limits
 from reductions.data.column_outcomes import ColumnOutcomes
 from reductions.data.messages import listed
 from reductions.data.outcomes import Outcomes, keys_of
@@ -84,4 +86,7 @@ def _with_known_settings(outcomes: Outcomes) -> Outcomes:
         raise InputError(
             f"a model of {outcomes.kind.kind} problems takes {known}, not {listed(unknown)}"
         )
+    if not is_count(k := outcomes.settings.get("k", 1)):
+        raise InputError(f"k must be a whole number of at least 1, not {k!r}")
+    limits.check(k, limits.ACTIONS, "actions or classes", "k")
     return outcomes

@@ -152,3 +152,29 @@ def test_a_parameter_is_a_number_and_stays_what_it_was():
             model(price=price)
     with pytest.raises(rd.InputError, match=r"0\.7 in y, but the model has 0\.25"):
         model().partial_fit(X, {"label": Z, "price": 0.7})
+
+
+def test_labels_from_1_bring_no_class_0():
+    rows = np.linspace(-3, 3, N)[:, None]
+    model = rd.Model(shapes.TwoLikeliest(), "ridge").fit(rows, 1 + np.arange(N) // 30)
+    assert set(model.predict(10 * rows).ravel()) == {1, 2, 3}
+
+
+@pytest.mark.parametrize("option", ["--target", "--label"])
+def test_a_usual_option_names_a_kinds_only_field(option):
+    train("StockCosts", {"sold": Z}, f"{option} sold")
+    assert predicted() == [*Z]
+
+
+@pytest.mark.parametrize("flags", ["--ignore spare", "--outcome demand=spare"])
+def test_an_update_cannot_take_a_feature_away(flags):
+    train("StockCosts", {"demand": Z, "spare": 1})
+    failed = run(f"train rows.csv --update m --trust {FILE} {flags}", status=2)
+    assert "'spare' as a feature" in failed.output
+
+
+@pytest.mark.parametrize("setting", ["random_state=3", "k=three", "k=1000000000000"])
+def test_a_bad_setting_is_named(setting):
+    X.assign(label=Z).to_csv("rows.csv", index=False)
+    failed = run(f"train rows.csv --label label --set {setting} -o m", status=2)
+    assert "memory" not in failed.output

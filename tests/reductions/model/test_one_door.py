@@ -340,3 +340,16 @@ def test_rows_that_are_no_table_are_refused_by_cause(X, cause):
 def test_what_a_masked_array_hides_is_not_learned():
     with pytest.raises(rd.InputError, match=r"row 1, .*gaps"):
         rd.ReductionRegressor().fit(np.ma.masked_equal([[1], [-999], [2]], -999), [0, 1, 2])
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_rows_in_two_orders_are_refused_in_memory_as_on_dask(method):
+    rows = pd.DataFrame({"x": [3.0, 1.0, 2.0], "y": [0, 1, 1]}, index=[*"abc"])
+    with pytest.raises(rd.InputError, match="same rows in different orders"):
+        getattr(rd.ReductionClassifier(), method)(rows.sort_values("x")[["x"]], rows["y"])
+
+
+@pytest.mark.parametrize("source", ["regression", "cost-sensitive", "label-set"])
+def test_labels_of_another_kind_are_named(source, tmp_path):
+    command = f"train - --format vw --source {source} -o {tmp_path}/m"
+    assert "labels are classes" in run(command, input="1 | a\n2 | b\n", status=2).output
