@@ -367,6 +367,8 @@ class Kernel(SummarisingOracle):
         ['in']
     """
 
+    keeps_rows = True
+
     alpha: float = field(default=0.3, validator=positive)
     gamma: float | None = field(default=None, validator=validators.optional(positive))
     scaling: str = field(default="auto", validator=_scaling)

@@ -2,6 +2,7 @@
 
 More choices mean other subproblems. Those that are the same as before keep what they learned.
 The rest should have had the earlier rows too, so they get stand-ins with the same moments.
+Those serve only a linear learner fully, so one that keeps rows anyway gets a sample of the rows.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from reductions.core import (
     ChainError,
     IncrementalOracle,
     InverseReduction,
+    Oracle,
     Predictor,
     Problem,
     dense,
@@ -40,6 +42,7 @@ from reductions.data.summaries import stacked
 _MOST_MOMENTS = 1 << 19
 _MOST_ROWS = 20_000
 """Of a batch that the moments are taken from, and of the stand-ins."""
+_MOST_SAMPLED = 5000
 _SIGNS = 3
 
 
@@ -53,9 +56,11 @@ class History:
     """Each group's rows, mass, and mass over propensity."""
     mean: Array
     scatter: Array
+    sample: Array | None = None
+    """For a learner that ``keeps_rows``: rows of group, mass, propensity, reward and features."""
 
     @classmethod
-    def of(cls, outcomes: Outcomes, problem: Any, seed: int) -> History | None:
+    def of(cls, outcomes: Outcomes, problem: Any, seed: int, learner: Oracle) -> History | None:
         """``None`` if the features are too many or no numbers, or the kind has no such groups."""
         X, table = problem.X, problem
         if getattr(getattr(X, "dtype", None), "kind", "O") not in "biuf" or X.ndim != 2:
@@ -72,7 +77,7 @@ class History:
         choice, reward, propensity = grouped
         if problem.k * (1 + reward.any()) * X.shape[1] ** 2 > _MOST_MOMENTS:
             return None
-        members = dict(groups(_SIGNS * choice + 1 + np.sign(reward).astype(int)))
+        members = dict(groups(group := _SIGNS * choice + 1 + np.sign(reward).astype(int)))
         inverse, width = mass / propensity, X.shape[1] + 1
         totals, mean = np.zeros((len(members), 3)), np.zeros((len(members), width))
         scatter = np.zeros((len(members), width, width))
@@ -84,7 +89,11 @@ class History:
             values -= (shift := weight @ values / totals[g, 1])
             values *= np.sqrt(weight)[:, None]
             mean[g], scatter[g] = first + shift, values.T @ values
-        whole = cls(np.fromiter(members, np.intp), totals, mean, scatter)
+        sample = None
+        if getattr(learner, "keeps_rows", False):
+            features = dense(gather(X, table.rows))
+            sample = _thinned(np.column_stack([group, mass, propensity, reward, features]))
+        whole = cls(np.fromiter(members, np.intp), totals, mean, scatter, sample)
         return whole if len(problem) <= _MOST_ROWS else whole.faded(len(problem) / _MOST_ROWS)
 
     def without_rows(self) -> History:
@@ -97,14 +106,19 @@ class History:
         return evolve(self, mean=mean, scatter=self.scatter * ~is_few[:, None, None])
 
     def faded(self, keep: float) -> History:
-        return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter)
+        if (sample := self.sample) is not None:
+            sample = np.column_stack([sample[:, 0], keep * sample[:, 1], sample[:, 2:]])
+        return evolve(self, totals=keep * self.totals, scatter=keep * self.scatter, sample=sample)
 
     def counts(self, k: int) -> Array:
         """How many rows each of ``k`` choices has had."""
         return np.bincount(self.group // _SIGNS, self.totals[:, 0], k)
 
     def renumbered(self, places: Array) -> History:
-        return evolve(self, group=_SIGNS * places[self.group // _SIGNS] + self.group % _SIGNS)
+        group, sample = _SIGNS * places[self.group // _SIGNS] + self.group % _SIGNS, self.sample
+        if sample is not None:
+            sample = np.column_stack([group[self.group.searchsorted(sample[:, 0])], sample[:, 1:]])
+        return evolve(self, group=group, sample=sample)
 
     def __add__(self, other: History) -> History:
         group, width = np.union1d(self.group, other.group), other.mean.shape[1]
@@ -112,9 +126,10 @@ class History:
         share = (b.totals[:, 1] / (a.totals[:, 1] + b.totals[:, 1]).clip(1e-300))[:, None]
         gap = b.mean - a.mean
         between = (a.totals[:, 1:2] * share * gap)[:, :, None] * gap[:, None, :]
-        return History(
-            group, a.totals + b.totals, a.mean + share * gap, a.scatter + b.scatter + between
-        )
+        scatter, sample = a.scatter + b.scatter + between, None
+        if a.sample is not None and b.sample is not None:
+            sample = _thinned(np.vstack([a.sample, b.sample]))
+        return History(group, a.totals + b.totals, a.mean + share * gap, scatter, sample)
 
     def _laid_out(self, group: Array, width: int) -> History:
         at, own, count = group.searchsorted(self.group), self.mean.shape[1], len(group)
@@ -123,11 +138,16 @@ class History:
         )
         wider.totals[at], wider.mean[at, :own] = self.totals, self.mean
         wider.scatter[at, :own, :own] = self.scatter
-        return wider
+        sample = None if self.sample is None else np.pad(self.sample, [(0, 0), (0, width - own)])
+        return evolve(wider, sample=sample)
 
     def stand_ins(self, outcomes: Outcomes, like: Problem, rng: Any = None) -> Any:
         """Rows with the same moments, and as many unless that is very many. See `_spread`."""
         history = self._laid_out(self.group, like.X.shape[1] + 1)
+        if history.sample is not None:
+            sample = history.sample[history.sample[:, 1] > 0]
+            (group, mass, chance, reward), X = sample[:, :4].T, sample[:, 4:]
+            return _rows(outcomes, like, X, group.astype(int) // _SIGNS, reward, chance, mass)
         (rows, mass, inverse), width = history.totals.T, history.mean.shape[1]
         counts = np.maximum(rows * min(1, _MOST_ROWS / rows.sum()), rows.clip(max=width + 1))
         counts = counts.round().astype(int).clip(1) * (mass > 0)
@@ -146,6 +166,21 @@ class History:
             chance,
             mass[g] / counts[g],
         )
+
+
+def _thinned(sample: Array) -> Array:
+    """While it is too large, each pair of rows in a large group becomes one, with both masses."""
+    if len(sample) <= _MOST_SAMPLED:
+        return sample
+    parts = []
+    for _, rows in (members := [*groups(sample[:, 0].astype(int))]):
+        own = sample[rows]
+        while len(own) > max(_MOST_SAMPLED // len(members), 2):
+            own = own[np.argsort(-own[:, 1], kind="stable")]  # Like masses are paired.
+            own, mass = own[::2], np.add.reduceat(own[:, 1], np.arange(0, len(own), 2))
+            own[:, 1] = mass
+        parts.append(own)
+    return np.vstack(parts)
 
 
 def _spread(count: int, covariance: Array, rng: np.random.Generator | None) -> Array:

@@ -196,7 +196,8 @@ class Model:
 
             def total(function: Callable[[Problem, int], Any]) -> Any:
                 # What new classes need of the past is summed along with the first pass.
-                sums = rows.total(partial(_pass, function, None if histories else outcomes, seed))
+                past = None if histories else partial(History.of, outcomes, learner=learner)
+                sums = rows.total(partial(_pass, function, past, seed))
                 histories.append(sums.get("history"))
                 return sums["asked"]
 
@@ -209,7 +210,7 @@ class Model:
             oracle = resumable(opened(self.chain_) if is_open else self.chain_, learner)
             predictor = (self._automatic(outcomes) or oracle).train(problem, seed)
             self.outcomes_ = outcomes.assessed(predictor, problem)
-            history = History.of(outcomes, problem, seed) if learner.can_update else None
+            history = History.of(outcomes, problem, seed, learner) if learner.can_update else None
             width = problem.X.shape[-1]
         self.progress_ = Progress(
             seed, found["mass"], found["counted"], width, history, self._setup()
@@ -548,10 +549,8 @@ def _posed(model: Model, seed: int, unit: float, batch: Batch) -> Batch:
     return Batch(X, evolve(problem, mass=problem.mass / unit), where=batch.where)
 
 
-def _pass(
-    function: Callable[[Problem, int], Any], outcomes: Outcomes | None, seed: int, batch: Batch
-) -> Sums:
+def _pass(function: Callable[[Problem, int], Any], history: Any, seed: int, batch: Batch) -> Sums:
     found = Sums(asked=function(problem := counted(batch.y), batch.number))
-    if outcomes is not None and len(problem):
-        found["history"] = History.of(outcomes, problem, derive_seed(seed, batch.number))
+    if history is not None and len(problem):
+        found["history"] = history(problem, derive_seed(seed, batch.number))
     return found

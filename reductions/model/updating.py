@@ -104,7 +104,9 @@ class Updater:
         seed = derive_seed(progress.seed, 4, progress.rows) if progress.rows else progress.seed
         past = progress.history and progress.history.faded(keep)
         past = past.renumbered(places) if past and places is not None else past
-        history = History.of(self.outcomes, problem, seed) if past or not progress.rows else None
+        history = None
+        if past or not progress.rows:
+            history = History.of(self.outcomes, problem, seed, learner)
         history = past + history if past and history else history
         if fitted is not None and (places is not None or problem.X.shape[-1] != progress.width):
             require_steady_columns(self.chain, problem, places is not None)

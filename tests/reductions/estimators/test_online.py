@@ -272,3 +272,17 @@ def test_an_action_that_was_named_before_it_could_be_taken_is_refused():
     model.partial_fit(X[early], LOG[early], classes=[*"abcd"])
     with pytest.raises(rd.InputError, match="'a' had been named, but none of the earlier rows"):
         model.partial_fit(X, LOG)
+
+
+@pytest.mark.parametrize("most", [5000, 200])
+def test_a_kernel_learns_rings_that_come_one_after_another(most, monkeypatch, tmp_path):
+    monkeypatch.setattr("reductions.model.growth._MOST_SAMPLED", most)
+    X = np.random.default_rng(0).uniform(-1, 1, size=(900, 2))
+    y = np.digitize(-np.hypot(*X.T), [-0.9, -0.6])
+    whole, model = (rd.ReductionClassifier("AllPairs", "kernel") for _ in range(2))
+    for ring in (2, 0, 1):
+        rows = np.flatnonzero(y[:450] == ring)
+        rd.save(model.partial_fit(X[rows], y[rows]), tmp_path / "m")
+        model = rd.load(tmp_path / "m")
+    best = whole.fit(X[:450], y[:450]).score(X[450:], y[450:])
+    assert model.score(X[450:], y[450:]) == pytest.approx(best, abs=0.02)
