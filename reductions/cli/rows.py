@@ -147,6 +147,7 @@ class Reader:
         columns = [*dict.fromkeys([*self.columns, *others, *ignored])]
         # A column may contradict the option of its name.
         wanted["optional"] = optional = (*self.outcomes().optional_columns(self.options),)
+        wanted["tags"] = self.options.get("tags")
         wanted["watched"] = (*self.options, *charged, *optional)
         return Request(columns, choices=choices, is_implied=not (self.options or others), **wanted)
 

@@ -207,12 +207,13 @@ def _updated(
     features = ColumnNames(schema.features if is_table else (), path)
     if used := [name for name in (*reading["ignore"], *own) if name in features]:
         raise BadInput(f"The model has {listed(used)} as a feature. To go without it, train anew.")
+    former = [name for name in earlier.columns if name not in reader.columns] if is_table else []
     asked = reader.request(
         schema=schema,
         features=notes.get(
             "features", schema.features if is_table and not earlier.options else None
         ),
-        ignore=[*ignore, *(earlier.columns if is_table else ())],
+        ignore=[*ignore, *former],
         grows=not reader.steps and not (is_table and model.encoder_.columns is None),
     )
     if "-" in file and holding.stream is None:  # It may be of any length.

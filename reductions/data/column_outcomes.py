@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -47,6 +46,7 @@ from reductions.data.labels import (
     require_choice,
     with_more,
 )
+from reductions.data.masks import spelled_list
 from reductions.data.messages import listed
 from reductions.data.outcomes import Outcomes, keys_of, losses_of, one_label_a_row
 from reductions.data.summaries import First, Sums
@@ -208,7 +208,7 @@ class ColumnOutcomes(Outcomes):
         return with_more(np.zeros(0), *own)
 
     def measures(self, predictor: Predictor, X: Features, y: Any) -> dict[str, Array]:
-        """A class that training never met is one more that the model never answers."""
+        # A class that training never met is one more that the model never answers.
         classes, k = self.classes, len(self.classes)
         if _may_grow(self.kind) and not self.settings.keys() & {"k", "classes"}:
             classes = with_more(classes, self.named_in(y), ordered=False)
@@ -316,15 +316,23 @@ class ColumnOutcomes(Outcomes):
         y: dict[str, Any] = {}
         present = {n: [n] for n in self.optional_columns(options) if data.has_outcome(n)}
         for name, named in (self._named(options) | present).items():
-            if (column := _columns(self.kind)[name]).is_class and column.ndim == 2:
-                y[name] = np.column_stack([*map(data.classes, data.within(named))])
-            elif column.ndim == 2:
-                y[name] = data.matrix(named)
+            if (column := _columns(self.kind)[name]).ndim == 2:
+                y[name] = _vectors_in(data, named, column)
             elif len(named) > 1:
                 raise InputError(f"{name!r} is one column, not {listed(named)}.")
             else:
                 y[name] = (data.classes if column.is_class else data.numbers)(named[0])
         return y
+
+
+def _vectors_in(data: Dataset, named: list[str], column: _Column) -> Any:
+    """From several columns, or from one of lists, which may be spelled out."""
+    entries = data.entries(named[0]) if len(named) == 1 else named
+    if not entries and spelled_list(data.text(named[0])[0]):
+        return data.text(named[0])
+    if column.is_class:
+        return np.column_stack([*map(data.classes, entries or named)])
+    return data.matrix(named)
 
 
 def _parts(y: Any, name: str) -> list[Any]:
@@ -373,7 +381,8 @@ def _named_by_columns(wide: list[Array], labels: Array) -> Array:
     """The classes, given the names in each field with an entry for each, and any ``labels``."""
     first, *others = [names for names in wide if not _are_numbered(names)] or wide
     for names in (first, _stems(first)):
-        if all(_are_among(e, names) for e in (labels, *(_matched(o, names) for o in others))):
+        is_met = not len(labels) or (places_of(labels, names) >= 0).any()
+        if is_met and all(_are_among(_matched(each, names), names) for each in others):
             return names
     raise InputError(
         f"the columns {listed([*map(str, first)])} do not name the classes that the rest of y has; "
@@ -389,7 +398,8 @@ def _checked(values: Any, name: str, column: _Column) -> Any:
         labels = np.array([each.removeprefix(f"{name}.") for each in labels], object)
         labels = None if labels.tolist() == [*map(str, range(len(labels)))] else labels
     if column.ndim == 2 and getattr(values, "ndim", 2) == 1:  # A list in each cell.
-        values = [*map(_as_list, values)]
+        read = str if column.is_class else identity
+        values = [[*map(read, own)] if (own := spelled_list(each)) else each for each in values]
     if column.is_class:
         if (table := np.asarray(values, object)).ndim != 2:
             raise InputError(f"{name} needs the same number of classes for each row")
@@ -404,12 +414,6 @@ def _checked(values: Any, name: str, column: _Column) -> Any:
     )
     require(typed == found, found, name, rule, labels)
     return typed if labels is None else Matrix(labels, typed)
-
-
-def _as_list(cell: Any) -> Any:
-    with suppress(TypeError, ValueError):  # Other text is refused with its row.
-        return json.loads(cell)
-    return cell
 
 
 def _entries(column: Array) -> Array:

@@ -15,7 +15,7 @@ from reductions.core import Array, Features, InputError, RowError, tables_of, ta
 from reductions.data import limits, masks, tabular
 from reductions.data.column_types import CellSample
 from reductions.data.labels import Matrix, places_of, unescaped
-from reductions.data.messages import Origin, quoted, warn
+from reductions.data.messages import ColumnNames, Origin, quoted, warn
 from reductions.data.outcomes import Targets
 from reductions.data.schema import Schema
 from reductions.data.summaries import total_of
@@ -111,7 +111,7 @@ class Dataset:
 
     def matrix(self, columns: Sequence[str], *, allow_missing: bool = False) -> Any:
         """Several ``columns``, or one of lists, as `numbers` reads them with ``allow_missing``."""
-        inner = self._parts(columns[0])[0].names.inside(columns[0]) if len(columns) == 1 else ()
+        inner = self.entries(columns[0]) if len(columns) == 1 else ()
         values = np.column_stack(
             [self.numbers(n, allow_missing=allow_missing) for n in inner or columns]
         )
@@ -121,12 +121,13 @@ class Dataset:
 
     def has_outcome(self, column: str) -> bool:
         """Whether the table has such a ``column``, and it is no feature."""
-        own = [p.names for p in self._parts(column) if column in p.names or p.names.inside(column)]
-        return bool(own) and not {*own[0].within([column])} & {*self.schema.features}
+        is_there = any(column in p.names or p.names.inside(column) for p in self._parts(column))
+        features = ColumnNames(self.schema.features, self.origin.file)
+        return is_there and not (column in features or features.inside(column))
 
-    def within(self, columns: Sequence[str]) -> list[str]:
-        """The ``columns``, with the entries of any that holds lists in its place."""
-        return [*self._parts(columns[0])[0].names.within(columns)]
+    def entries(self, column: str) -> list[str]:
+        """The columns that are nested in this ``column``."""
+        return self._parts(column)[0].names.inside(column)
 
     def _sample(self, column: str) -> Any:
         return total_of(CellSample.of(part[column], column, False) for part in self._parts(column))
@@ -152,9 +153,10 @@ class Dataset:
         """
         known = set(known)
         by_blanks = not any(" " in name for name in known)
-        if are_tags:
-            cells = (c for p in self._parts(column) if column in p.names for c in p.text(column))
-            by_blanks = by_blanks and not any(map(masks.SEPARATOR.search, cells))
+        if are_tags and by_blanks:
+            by_blanks = not (
+                self.schema.has_separators or has_separators(self._parts(column), column)
+            )
         names_in = cache(partial(masks.split, known=known, by_blanks=by_blanks))
         found: list[list[str]] = []
         for part in self._parts(column):
@@ -257,3 +259,9 @@ class Dataset:
         if not isinstance(self._outcomes, Sequence):
             return self._outcomes
         raise InputError(f"{self.origin.file} is a table: name the columns with its outcomes.")
+
+
+def has_separators(tables: Sequence[Table], column: str) -> bool:
+    """Whether any list in this ``column`` has more than blanks between its names."""
+    cells = (cell for table in tables if column in table.names for cell in table.text(column))
+    return any(map(masks.SEPARATOR.search, cells))

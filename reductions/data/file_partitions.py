@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from reductions.core import Examples, InputError, ReductionsWarning, Source, TableBlock
-from reductions.data.dataset import Dataset
+from reductions.data.dataset import Dataset, has_separators
 from reductions.data.opening import choose_format, file_name, files, opened
 from reductions.data.partitions import BATCH_CELLS, BATCH_ROWS, Batch, Partitions, Spool
 from reductions.data.reading import (
@@ -92,10 +92,10 @@ class Files:
         """The rows, by the schema that a first pass over all of them shows."""
         read, spool = partial(_raw_batches, asked, self.options), None if self.on_dask else Spool()
         chunks = Partitions(self.pieces, read, self.on_dask, self.watch, spool)
-        if not (found := chunks.total(lambda batch: batch.y.survey(asked))):
+        if not (found := chunks.total(lambda batch: _survey(batch.y, asked))):
             raise InputError(f"{file_name(self.pieces[0].path)} has no rows of data.")
-        asked = asked.among(_columns(found))
-        rows = attrs.evolve(chunks, schema=(schema := schema_for(found, asked)))
+        asked, schema = _settled(found, asked)
+        rows = attrs.evolve(chunks, schema=schema)
         return rows.then(partial(_prepared, asked, partial(prepare, schema)))
 
 
@@ -104,15 +104,22 @@ def held(
 ) -> Partitions:
     """As `Files.rows`, but these blocks become one batch in memory."""
     chunk = chunk_of(by_file, options)
-    asked = asked.among(_columns(found := chunk.survey(asked)))
-    schema = schema_for(found, asked)
+    asked, schema = _settled(_survey(chunk, asked), asked)
     if (batch := prepare(schema, partial(_read, chunk, asked, {}))) is None:
         raise InputError("No event has a label.")
     return Partitions([batch], schema=schema)
 
 
-def _columns(survey: Sums) -> list[str]:
-    return [name for each in survey.get("tables", {}).values() for name in each["samples"]]
+def _survey(chunk: Any, asked: Request) -> Sums:
+    is_separated = asked.tags and has_separators(getattr(chunk, "tables", ()), asked.tags)
+    return Sums(chunk.survey(asked), separated=int(bool(is_separated)))
+
+
+def _settled(found: Sums, asked: Request) -> tuple[Request, Schema]:
+    """The request and the schema, given the total of every chunk's `_survey`."""
+    tables = found.get("tables", {}).values()
+    schema = schema_for(found, asked := asked.among(n for each in tables for n in each["samples"]))
+    return asked, attrs.evolve(schema, has_separators=True) if found["separated"] else schema
 
 
 def _read(chunk: Any, asked: Request, shown: dict[Schema, Any], schema: Schema) -> Any:

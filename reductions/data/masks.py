@@ -158,13 +158,21 @@ def split(cell: str, known: Collection[str], *, by_blanks: bool) -> list[str]:
         return [cell]
     if _ANGLED.fullmatch(cell):
         return [*dict.fromkeys(cell[1:-1].split("><"))]
+    return [*dict.fromkeys(_items(cell, by_blanks))]
+
+
+def spelled_list(cell: Any) -> list[str] | None:
+    """The items, with any repeats, if the ``cell`` is text that lists them in brackets."""
+    return _items(cell, True) if isinstance(cell, str) and _BRACKETS.fullmatch(cell) else None
+
+
+def _items(cell: str, by_blanks: bool) -> list[str]:
     if inside := _BRACKETS.fullmatch(cell):
         cell = _NUMPY.sub(r"\1", inside[1])
     bare = _QUOTED.sub("", cell)
     last = r"\s" if by_blanks or (bare != cell and not bare.strip()) else r"\n"
     mark = next((mark for mark in ",;|" if mark in bare), last)
-    names = ("".join(groups).strip() for groups in _ITEMS[mark].findall(cell))
-    return [*dict.fromkeys(filter(None, names))]
+    return [*filter(None, ("".join(groups).strip() for groups in _ITEMS[mark].findall(cell)))]
 
 
 def _unspelled(cell: Any) -> Any:

@@ -56,6 +56,7 @@ class Schema:
         blank: The columns that have had no values yet. The first values make each a typed feature.
         categories: Those of ``text`` that were stated to be so, and never become free text.
         outcome_units: As ``units``, for outcome columns.
+        has_separators: Whether lists of tags had more than blanks between their names.
         common: The features of a sparse file that many rows had. A model file names no others.
         actions: The schema of the candidates' own features, if rows offer candidates.
     """
@@ -83,7 +84,7 @@ class Schema:
     outcome_units: tuple[tuple[str, str], ...] = attrs.field(
         default=(), converter=_pairs, validator=deep_iterable(_NAMES)
     )
-
+    has_separators: bool = attrs.field(default=False, validator=instance_of(bool))
     common: tuple[str, ...] | None = attrs.field(
         default=None, converter=attrs.converters.optional(_tuple), eq=False, repr=False
     )
@@ -135,6 +136,7 @@ class Request:
         is_implied: Whether nobody named the ``outcomes``, so that a file may carry its own instead.
         watched: Columns to read if the rows have them.
         optional: Those of them that are then outcomes, unless ``features`` names them.
+        tags: A column of lists, which decides the schema's ``has_separators``.
     """
 
     outcomes: tuple[str, ...] = attrs.field(default=(), converter=_several)
@@ -150,6 +152,7 @@ class Request:
     is_implied: bool = False
     watched: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
+    tags: str | None = None
 
     def among(self, columns: Iterable[str]) -> Request:
         """The request for rows that have these ``columns``."""

@@ -1,5 +1,6 @@
 """What a new kind's columns and answers mean is the same from Python and from the shell."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -178,3 +179,16 @@ def test_a_bad_setting_is_named(setting):
     X.assign(label=Z).to_csv("rows.csv", index=False)
     failed = run(f"train rows.csv --label label --set {setting} -o m", status=2)
     assert "memory" not in failed.output
+
+
+@pytest.mark.parametrize("spell", [str, json.dumps, lambda votes: str(np.array(votes))])
+def test_a_vector_may_be_spelled_out_in_one_cell(spell):
+    names = ["big cat", "dog", "eel"]
+    train("CrowdCosts", {"votes": [spell([names[z], names[z], "dog"]) for z in Z]})
+    assert predicted()[:3] == names
+
+
+def test_a_label_without_a_column_is_named_with_its_row():
+    y = {"label": np.append(PETS[Z][1:], "yak"), "toll": pd.DataFrame(0.0, range(N), PETS)}
+    with pytest.raises(rd.InputError, match=f"row {N - 1}: label is 'yak'"):
+        by_costs(shapes.Tolled).fit(X, y)

@@ -353,3 +353,20 @@ def test_rows_in_two_orders_are_refused_in_memory_as_on_dask(method):
 def test_labels_of_another_kind_are_named(source, tmp_path):
     command = f"train - --format vw --source {source} -o {tmp_path}/m"
     assert "labels are classes" in run(command, input="1 | a\n2 | b\n", status=2).output
+
+
+@pytest.mark.parametrize("how", ["--in-memory", "--stream"])
+def test_one_file_with_separators_keeps_the_tags_of_all_whole(how, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("1.csv").write_text("x,t\n1,new york\n2,oslo\n")
+    Path("2.csv").write_text("x,t\n1,new york;lima\n2,oslo\n")
+    trained = answer(f"train 1.csv 2.csv --tags t --learner ridge {how} -o m")
+    assert sorted(trained["names"]) == ["lima", "new york", "oslo"]
+
+
+def test_an_update_reads_outcomes_that_are_stored_as_lists(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"x": [0, 1] * 5, "t": [["a"], ["a", "b"]] * 5}).to_parquet("1.parquet")
+    run("train 1.parquet --tags t --learner ridge -o m")
+    assert answer("train 1.parquet --update m")["rows"] == 10
+    assert [row["prediction"] for row in answer("predict m 1.parquet")[:2]] == [["a"], ["a", "b"]]
