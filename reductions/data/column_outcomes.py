@@ -158,7 +158,8 @@ class ColumnOutcomes(Outcomes):
             numbers = np.sort(np.array(values, dtype=np.int64))
             # Labels such as years, or those from 1, are names, and not places among the classes.
             is_near = numbers[-1] < (k or 2 * len(numbers) + (10 if are_alike else _MOST_LEVELS))
-            is_near &= numbers[0] == 0 if are_alike and not k else numbers[0] >= 0
+            are_names = are_alike and not k and _answers_classes(self.kind)
+            is_near &= numbers[0] == 0 if are_names else numbers[0] >= 0
             if is_near or (k is not None and len(numbers) != k):
                 return np.arange(k or numbers[-1] + 1)
             is_run = (np.diff(numbers) == 1).all() and _count_of_choices(self.kind, _SIZES[0])
@@ -266,7 +267,11 @@ class ColumnOutcomes(Outcomes):
     def labels(self, query: Query, answers: Array) -> Any:
         if len(self.choices) or _are_numbered(self.classes) or not _answers_classes(self.kind):
             return super().labels(query, answers)
-        return self._with_others(max(len(self.classes), answers.max(initial=0) + 1))[answers]
+        places = np.where(answers < 0, len(self.classes) - 1 - answers, answers)  # −1 may decline.
+        names = self._with_others(max(len(self.classes), places.max(initial=0) + 1))
+        every = answers_of(self.kind, _SIZES[0])  # The type must not depend on these rows.
+        has_others = every is not None and not np.isin(every, range(_SIZES[0])).all()
+        return (names.astype(object) if has_others else names)[places]
 
     @property
     def is_single(self) -> bool:
@@ -555,14 +560,15 @@ def _treats_classes_alike(kind: type[Problem]) -> bool:
 def _answers_classes(kind: type[Problem]) -> bool:
     """Whether an answer is made of classes, as a shortlist is, and so is renumbered with them."""
     problem = _specimen(kind, _SIZES[0], 0)
-    if not isinstance(problem, Pointwise) or problem.k < 3:
+    if not isinstance(problem, Pointwise) or problem.k < 2:
         return False
     answers, (moved, order) = _best_in_threes(problem), _renumbered(problem)
-    if answers.dtype.kind not in "iu" or answers.min() < 0:
+    if answers.dtype.kind not in "iu":
         return False
-    order = np.append(order, np.arange(problem.k, answers.max() + 1))
+    is_class = (answers >= 0) & (answers < problem.k)
+    renumbered = np.where(is_class, order[answers * is_class], answers)
     follows, stays = (
-        np.allclose(problem.loss(answers), moved.loss(a)) for a in (order[answers], answers)
+        np.allclose(problem.loss(answers), moved.loss(a)) for a in (renumbered, answers)
     )
     return follows and not stays
 

@@ -158,3 +158,39 @@ class FinedCosts(ByCosts, Reduction[Fined, CostSensitive]):
 @frozen
 class TolledCosts(ByCosts, Reduction[Tolled, CostSensitive]):
     pass
+
+
+@kind
+class Declining(Pointwise):
+    """The answer −1 declines."""
+
+    kind = "declining"
+    label: Array
+
+    def loss(self, answers):
+        return np.where(answers < 0, 0.3, answers != self.label)
+
+    def best(self, cell, cells):
+        losses = self.losses(self.possible_answers(self.k))
+        return sum_by(cell, self.mass[:, None] * losses, cells).argmin(axis=1) - 1
+
+    @classmethod
+    def possible_answers(cls, k):
+        return np.arange(-1, k)
+
+    @classmethod
+    def draw(cls, context, k, rng):
+        return {"label": rng.integers(k, size=len(context))}
+
+
+@frozen
+class DecliningCosts(Reduction[Declining, CostSensitive]):
+    def encode(self, problem, seed):
+        costs = problem.losses(problem.possible_answers(problem.k))
+        return problem.recast(CostSensitive, costs=costs, k=problem.k + 1)
+
+    def decode(self, answers):
+        return answers.at(0) - 1
+
+    def bound(self, problem):
+        return Bound(regret=R)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -192,3 +193,13 @@ def test_a_label_without_a_column_is_named_with_its_row():
     y = {"label": np.append(PETS[Z][1:], "yak"), "toll": pd.DataFrame(0.0, range(N), PETS)}
     with pytest.raises(rd.InputError, match=f"row {N - 1}: label is 'yak'"):
         by_costs(shapes.Tolled).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("names", "none"), [(PETS, "(none)"), (np.arange(1, 4), "(none)"), (np.arange(3), -1)]
+)
+def test_an_answer_of_minus_one_declines_among_any_labels(names, none):
+    model = by_costs(shapes.Declining).fit(X, names[np.where(Z == 2, np.arange(N) // 3 % 3, Z)])
+    assert model.predict(X[:3]).tolist() == [*names[:2], none]
+    parts = dd.from_pandas(X[:3], npartitions=3)
+    assert model.predict(parts).compute().tolist() == [*names[:2], none]
