@@ -44,7 +44,8 @@ def feedback(
         reward: What it earned. Higher is better. A slate has one, or one for each slot.
         propensity: The probability that it had, for each row or one for all. If that was not
             logged, ``"estimate"`` has it estimated from the features wherever it is needed. For
-            a slate, a table with the probability of each slot's action, given the earlier slots.
+            a slate, the probability of each slot's action, given the earlier slots: a table, or
+            one line for all rows.
         cost: In place of ``reward``, where lower is better. The reward is then minus the cost.
         group: Each row's user, or whatever else makes rows depend on each other. A group stays
             together in every split, and counts as one draw in every interval.
@@ -116,7 +117,8 @@ def _slates(action: Any, reward: Any, called: str, **chances: Any) -> dict[str, 
 
     def by_slot(given: Any, name: str, blank: float) -> Array:
         table = _table(given)
-        if table.shape not in (slate.shape, ()):
+        is_for_all_rows = table.shape == slate.shape[1:] != slate.shape[:1]
+        if table.shape not in (slate.shape, ()) and not is_for_all_rows:
             raise InputError(f"the slates have shape {slate.shape}, but {name} has {table.shape}")
         table = table if table.dtype.kind in "biuf" else table.astype(object)
         return numbers(np.where(filled, table, blank), name)

@@ -375,6 +375,10 @@ class Slates(SlateFiles):
     def aligned(self, mask: Array, labels: Array) -> Array:
         return mask if self.longest else super().aligned(mask, labels)
 
+    def is_one_action(self, given: Any) -> bool:
+        is_list = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1
+        return is_list and 0 < len(given) <= MOST_SLOTS and not any(map(np.ndim, given))
+
     def taken_by(self, given: Any, name: str) -> Sums:
         slates = as_slates(given, f"the {name}, for a log of slates,")
         return Sums(shown=_occurring(slates), slots=Span.of(slates.shape[1]))
@@ -407,11 +411,13 @@ class Slates(SlateFiles):
         filled = (log.action != EMPTY).sum(axis=1, keepdims=True)
         return table * filled if len(table) == len(log) else table
 
-    def action_named(self, text: str) -> None:
-        return None
+    def action_named(self, text: str) -> list[Any] | None:
+        names = np.array([each.strip() for each in text.split(",")], object)
+        places = places_of(names, self.classes)
+        return None if (places < 0).any() else [*self.classes[places].tolist()]
 
     def actions_in(self, data: Any, column: str) -> Array:
-        raise InputError("For slates, --baseline is a saved model.")
+        raise InputError("For slates, --baseline is a saved model, or actions with commas.")
 
     def describe(self) -> dict[str, str]:
         among = f"up to {self.longest:,} a row, of {len(self.classes):,} actions"

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--baseline",
     metavar="ACTION|COL|MODEL",
-    help="Also give the lift over one action, over a column of actions, or over a saved model.",
+    help="Also give the lift over one action or slate, a column of actions, or a saved model.",
 )
 @click.option(
     "--periods",
@@ -133,7 +133,7 @@ class _Judge:
 
     def action_named(self, text: str) -> Any:
         if table := self.saved.reader.table:
-            return text if text in table.ids else None
+            return attrs.evolve(self.outcomes, classes=table.ids).action_named(text)
         # The candidates in a VW file have no names that all events share.
         return None if self.saved.schema.actions else self.outcomes.action_named(text)
 

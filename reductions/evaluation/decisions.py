@@ -80,12 +80,21 @@ class Decisions:
         return Decisions(rows, self.actions[entries], self.shares[entries])
 
 
+@frozen(eq=False)
+class Always:
+    """The policy that takes one action of several entries in every row."""
+
+    action: Any
+
+
 def answers_of(policy: Any, name: str, batch: Batch, mask: Any = None, labels: Any = ()) -> Any:
     """An action or a line of probabilities for each row. A ``mask`` has a column for each label."""
     (steps, model), X, rows = unwrap(policy), batch.X, len(batch)
     if isinstance(model, Model) and model.is_fitted:
         allowed = ALL if mask is None else model.outcomes_.aligned(mask, labels)
         return model.predict(transformed(steps, X), allowed=allowed)
+    if isinstance(policy, Always):
+        return np.array([[*policy.action]], object).repeat(rows, axis=0)
     given = policy.predict(X) if hasattr(policy, "predict") else as_pandas(policy)
     if np.isscalar(given):
         given = np.full(rows, given)

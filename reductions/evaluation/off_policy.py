@@ -17,7 +17,7 @@ from reductions.data.features import as_features
 from reductions.data.outcomes import keys_of
 from reductions.data.partitions import Batch, NeedsAllRows, Partitions
 from reductions.data.summaries import First, Sums
-from reductions.evaluation.decisions import answers_of, hashed_for, require_held_out
+from reductions.evaluation.decisions import Always, answers_of, hashed_for, require_held_out
 from reductions.evaluation.estimator import Estimator, range_of
 from reductions.evaluation.log import Log, Narrowing, survey, unchanged
 from reductions.evaluation.periods import check_periods, periods_of
@@ -50,7 +50,7 @@ def evaluate(
         policy: A fitted estimator, an action for each row, one action for all rows, or a table of
             probabilities with a column for each of ``actions`` or, among candidates, each slot. A
             fitted estimator chooses among what each row of the log allowed. For slates, a table
-            has an action for each slot.
+            has an action for each slot, and a flat list is one slate for all rows.
         X: The features or `Candidates`, or ``None`` if nothing needs them. Dask frames and
             arrays are read partition by partition.
         y: The log, from `feedback`. Or classes, costs or label sets, for a model of those.
@@ -113,6 +113,9 @@ class Options:
         policies = {"policy": policy} | ({} if baseline is None else {"baseline": baseline})
         if X is None and any(hasattr(each, "predict") for each in policies.values()):
             raise InputError("X is needed to run a fitted policy")
+        kinds: list[Any] = [logged_outcomes(None, y), *fitted_outcomes([policy])]
+        for kind in [each for each in kinds if each and each.is_log][:1]:
+            policies = {n: Always(e) if kind.is_one_action(e) else e for n, e in policies.items()}
         given = policies | {"reward_model": self.reward_model}
         by_row = {name: each for name, each in given.items() if has_rows(each)}
         rows = as_partitions(X, y, sample_weight, **by_row)

@@ -151,6 +151,10 @@ class LoggedOutcomes(Outcomes):
             return answers, answers >= 0
         return answers, query.allowed[:, place]
 
+    def is_one_action(self, given: Any) -> bool:
+        """Whether the policy ``given`` lists the entries of one action, and not one for each row."""
+        return False
+
     def taken_by(self, given: Any, name: str) -> Sums:
         """What `including` needs of the actions, or the table, ``given`` by the policy ``name``."""
         return Sums()

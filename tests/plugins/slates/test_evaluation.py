@@ -159,3 +159,14 @@ def test_compare_prefers_the_learner_that_can_tell_rows_apart(is_one, has_candid
     named = {"blind": blind, "ridge": rd.PolicyLearner(estimator="ridge")}
     assert rd.compare(named, X, y, random_state=0).winner == "ridge"
     assert rd.compare(None, X, y, random_state=0).winner == "automatic"
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array])
+def test_a_flat_list_is_for_all_rows(form):
+    slates = every_slate(np.ones(4))[0]
+    y = rd.feedback(slates, additive(slates), form([1 / 4, 1 / 3, 1 / 2]))
+    found = rd.evaluate(form(BEST), None, y, "ips", baseline=form([0, 1, 2]), periods=2)
+    assert found.value == pytest.approx(additive(BEST).sum())
+    assert found.baseline.value == pytest.approx(GAINS.trace())
+    with pytest.raises(rd.InputError, match="the propensity has"):  # By row, or by slot?
+        rd.feedback(slates[:3], additive(slates[:3]), form([1 / 4, 1 / 3, 1 / 2]))

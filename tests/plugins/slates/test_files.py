@@ -259,3 +259,12 @@ def test_a_bad_table_is_refused(lines, options, message):
     Path("log.csv").write_text(f"page,x,position,item,click\n{lines}\n")
     output = run(f"train log.csv {LONG} {options} -o model", 2).output
     assert pd.Series([output]).str.contains(message).all(), output
+
+
+@pytest.mark.parametrize("table", ["", "--actions items.csv --action-id item"])
+def test_a_baseline_may_be_one_slate(table):
+    tables()
+    run(f"train wide.csv {WIDE} --reward r1,r2 --features young --learner ridge {table} -o model")
+    tables(seed=1)
+    found = answer("evaluate model wide.csv --baseline a,b --method snips")
+    assert found["lift_over_baseline"]["value"] == pytest.approx(2)
