@@ -83,7 +83,7 @@ def describe(
 
     # The columns of a log are read if the file has them.
     logged = saved.reader.request(schema=schema)
-    needed = [*dict.fromkeys(saved.allowed_columns + costs.columns)]
+    needed = [*dict.fromkeys(saved.allowed_columns + saved.reader.offer_columns + costs.columns)]
     asked = Request(needed, schema=schema, watched=(*logged.outcomes, *logged.watched))
     with (
         saved.allowed_hint(),

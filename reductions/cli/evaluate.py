@@ -95,7 +95,7 @@ def evaluate(
         else:
             judge, other = _Judge(saved, column=baseline), baseline
     asked = saved.reader.request(
-        [judge.column] if judge.column else [],
+        [judge.column] if judge.column else (judge.rival or saved).reader.offer_columns,
         schema=saved.schema,
         features=judge.rival and saved.schema.features + judge.rival.schema.features,
     )

@@ -182,7 +182,11 @@ features = _together(
     _columns("--features", "The columns or VW namespaces to use.  [default: all but outcomes]"),
     _columns("--ignore", "Those to leave out, such as identifiers and other outcomes."),
     _columns("--text", "Columns that are text even though they look like numbers or dates."),
-    _columns("--action-features", "As --features, for the table of --actions."),
+    _columns(
+        "--action-features",
+        "As --features, for the table of --actions. One such as 'affinity_{}' depends on the row: "
+        "FILE has a column of it for each action, whose id stands in the braces.",
+    ),
     _columns("--action-text", "As --text, for the table of --actions."),
     click.option(
         "--labels",

@@ -197,7 +197,7 @@ def _answers(
     from reductions.data.summaries import taken
 
     costs, is_tag = question.costs, id_ == "tag" and saved.schema.layout != "table"
-    wanted = saved.allowed_columns + (costs.columns if costs else [])
+    wanted = saved.allowed_columns + saved.reader.offer_columns + (costs.columns if costs else [])
     wanted = [*dict.fromkeys(wanted + ([] if id_ is None or is_tag else [id_]))]
     unseen, done, strangers = Counter[str](), 0, set[str]()
     with progress("Predicting", shown=not sys.stdout.isatty()) as show:

@@ -136,6 +136,11 @@ class Reader:
             raise BadInput(f"The column {listed(sorted(twice))} is given as an outcome twice.")
         return columns
 
+    @property
+    def offer_columns(self) -> list[str]:
+        """Those of a table that hold features of its candidates."""
+        return self.table.columns if self.table else []
+
     def request(self, others: Sequence[str] = (), **wanted: Any) -> Request:
         """For the outcomes, some ``others``, and what else is ``wanted``."""
         names_actions = self.options.keys() & {"allowed", "charge"} and not self.table
@@ -144,7 +149,7 @@ class Reader:
         charges = amounts(self.options.get("charge", ()), "--charge").values()
         charged = [each for each in charges if isinstance(each, str)]
         ignored = [each for each in charged if each in wanted.get("ignore", ())]
-        columns = [*dict.fromkeys([*self.columns, *others, *ignored])]
+        columns = [*dict.fromkeys([*self.columns, *others, *ignored, *self.offer_columns])]
         # A column may contradict the option of its name.
         wanted["optional"] = optional = (*self.outcomes().optional_columns(self.options),)
         wanted["tags"] = self.options.get("tags")

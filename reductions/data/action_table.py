@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,6 +24,8 @@ from reductions.data.table import TypedTable
 
 # A delimiter, a header's line or a sheet is particular to one file.
 _SHARED_OPTIONS = "encoding", "decimal", "date_order"
+_ANY_ID = "{}"
+"""A feature with this in its name is read from the rows, which have a column for each action."""
 
 
 @attrs.frozen(eq=False)
@@ -35,6 +38,16 @@ class ActionTable:
     def read(cls, path: str, key: str, layout: Mapping[str, Any], asked: Request) -> ActionTable:
         """The table whose column ``key`` names its rows."""
         options: Any = {name: layout.get(name) for name in _SHARED_OPTIONS}
+        named = asked.schema.features if asked.schema else asked.features or ()
+        if offers := [name for name in named if _ANY_ID in name]:
+            own: Any = [name for name in named if name not in offers] or [key]
+            part = {"schema": attrs.evolve(asked.schema, features=own)} if asked.schema else {}
+            table = cls.read(path, key, layout, attrs.evolve(asked, features=own, **part))
+            blanks = dict.fromkeys(offers, np.full(len(table.ids), np.nan))
+            schema = table.features.schema.with_types(dict.fromkeys(offers, "number"))
+            return cls(
+                TypedTable({**table.features.values, **blanks}, len(table.ids), schema), table.ids
+            )
         if folded(key) in map(folded, asked.features or ()):  # A category, even if it is digits.
             asked = attrs.evolve(asked, text=[*asked.text, key])
         else:
@@ -52,6 +65,16 @@ class ActionTable:
             raise InputError(f"{data.where(row)}: column {quoted(key)} {problem}.")
         return cls(data.features, ids)
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of the rows that hold features of the actions."""
+        return [column for each in self._by_row.values() for column in each]
+
+    @property
+    def _by_row(self) -> dict[str, list[str]]:
+        names = (name for name in self.features.columns if _ANY_ID in name)
+        return {name: [name.replace(_ANY_ID, each) for each in self.ids] for name in names}
+
     def joined(self, data: Dataset, allowed: Sequence[str]) -> Dataset:
         """The rows with candidates: those that the column ``allowed`` lists, or else all."""
         if data.schema.layout != "table":
@@ -65,6 +88,11 @@ class ActionTable:
                 else Candidates(data.features, self.features)
             )
         X.labels, schema = self.ids, attrs.evolve(data.schema, actions=self.features.schema)
+        if by_row := self._by_row:
+            row, _, item = X.listed(np.arange(len(X)))
+            read, table = partial(data.numbers, allow_missing=True), self.features[item]
+            own = {name: np.array([*map(read, each)])[item, row] for name, each in by_row.items()}
+            X.describe_offers(attrs.evolve(table, values={**table.values, **own}))
         return attrs.evolve(data, features=X, schema=schema)
 
     def _listed(self, data: Dataset, column: str) -> Candidates:

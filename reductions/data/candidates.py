@@ -80,9 +80,13 @@ class Candidates(Composite):
         if (features := _table(as_pandas(features), "offer_features")).shape[0] != len(row):
             counts = f"{features.shape[0]:,} rows, but there are {len(row):,} offers"
             raise InputError(f"offer_features has {counts}")
+        self.describe_offers(beside({"action": gather(self.actions, item), "offer": features}))
+
+    def describe_offers(self, table: Features) -> None:
+        """Replace ``actions`` by a ``table`` with a row for each offer, as they are `listed`."""
+        row, _, item = self.listed(np.arange(len(self)))
         order, sizes = np.lexsort((item, row)), self.sizes  # Ties still go by the table's order.
-        parts = {"action": gather(self.actions, item[order]), "offer": gather(features, order)}
-        self.actions, self.labels = beside(parts), self.labels[item[order]]
+        self.actions, self.labels = gather(table, order), self.labels[item[order]]
         self._offer(sizes, order.argsort())
 
     @classmethod

@@ -152,7 +152,7 @@ class LoggedOutcomes(Outcomes):
         return answers, query.allowed[:, place]
 
     def is_one_action(self, given: Any) -> bool:
-        """Whether the policy ``given`` lists the entries of one action, and not one for each row."""
+        """Whether the policy ``given`` lists one action's entries, not one for each row."""
         return False
 
     def taken_by(self, given: Any, name: str) -> Sums:

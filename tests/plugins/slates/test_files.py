@@ -268,3 +268,29 @@ def test_a_baseline_may_be_one_slate(table):
     tables(seed=1)
     found = answer("evaluate model wide.csv --baseline a,b --method snips")
     assert found["lift_over_baseline"]["value"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("features", ["liking_{}", "liking_{},colour --stream"])
+def test_a_feature_of_a_candidate_may_have_a_column_for_each_action(features):
+    tables()
+    log, rng = pd.read_csv("wide.csv")[["young", "a1", "a2"]], np.random.default_rng(0)
+    liking = pd.DataFrame(rng.random((len(log), 3)), columns=[*"abc"])
+    for slot in (1, 2):
+        log[f"r{slot}"] = [liking.loc[cell] / slot for cell in log[f"a{slot}"].items()]
+    log = log.join(liking.add_prefix("liking_"))
+    log[:150].to_csv("log.csv", index=False)
+    log[150:].to_csv("later.csv", index=False)
+    options = f"{WIDE} --reward r1,r2 --actions items.csv --action-id item --learner ridge"
+    run(f"train log.csv {options} --action-features {features} -o model")
+    run(f"train log.csv {options} --features young -o blind")
+    best = np.sort(liking[150:])[:, 1:] @ [0.5, 1]
+    found = answer("evaluate blind later.csv --baseline model")
+    assert found["baseline"]["interval"][0] < best.mean() < found["baseline"]["interval"][1]
+    assert found["lift_over_baseline"]["interval"][1] < 0
+    assert answer("describe model later.csv")["drivers"][0]["column"] == "liking_{} of the action"
+
+    rows = "young,stock,liking_a,liking_b,liking_c,liking_d\n1,c a,.9,1,.5,0\n1,b c a,.1,.5,.9,1\n"
+    Path("new.csv").write_text(rows)
+    Path("items.csv").write_text("item,colour\nd,red\nb,blue\n")
+    for flags, slates in {"--allowed stock": "accb", "--actions items.csv": "bddb"}.items():
+        assert "".join(printed(f"predict model new.csv {flags}").to_numpy().flat) == slates
