@@ -41,8 +41,8 @@ class ActionTable:
         named = asked.schema.features if asked.schema else asked.features or ()
         if offers := [name for name in named if _ANY_ID in name]:
             own: Any = [name for name in named if name not in offers] or [key]
-            part = {"schema": attrs.evolve(asked.schema, features=own)} if asked.schema else {}
-            table = cls.read(path, key, layout, attrs.evolve(asked, features=own, **part))
+            schema = asked.schema and attrs.evolve(asked.schema, features=own)
+            table = cls.read(path, key, layout, attrs.evolve(asked, features=own, schema=schema))
             blanks = dict.fromkeys(offers, np.full(len(table.ids), np.nan))
             schema = table.features.schema.with_types(dict.fromkeys(offers, "number"))
             return cls(
