@@ -2,6 +2,8 @@
 
 In a steady world, how a regression's estimates have lately moved says nothing of its errors on new
 rows. If those errors ask for more of the same move, the old rows are holding it back.
+
+A level that all actions share, and that goes up and down, changes no choice. It is taken off first.
 """
 
 from __future__ import annotations
@@ -19,11 +21,16 @@ from reductions.core import (
     Predictor,
     Problem,
     Query,
+    Regression,
     tables_of,
     with_tables,
 )
 
 _STANDARD_ERRORS = 2.5
+_SHIFT_COUNTS, _SHIFT_IS_KEPT = 2, 3
+"""In standard errors: a shift of the level that is taken off, and one that is remembered."""
+_SLOPE_LOST = 0.75
+"""How much of the targets' slope on the estimates a shift may take away."""
 _LEAST_KEPT = 1e-6
 _ROUNDS_BETWEEN_TESTS = 64
 _WINDOW = 0.5
@@ -61,6 +68,7 @@ class Trend:
         sums: Of error × move, of its square, and of the move's square, since the first was last
             found below 0.
         kept: The weight that the old rows kept in the latest update.
+        shifts: The greatest fall and the greatest rise that the tasks have had together.
     """
 
     earlier: Estimates | None = None
@@ -69,6 +77,31 @@ class Trend:
     untested: int = 0
     sums: tuple[float, ...] = (0.0, 0.0, 0.0)
     kept: float = 1.0
+    shifts: tuple[float, float] = (0.0, 0.0)
+
+    def levelled(self, problem: Problem, noise: float) -> tuple[Problem, Trend]:
+        """The ``problem`` less a shift that its tasks share, if such shifts have gone both ways.
+
+        A fall alone is no cycle: when the best actions change, all that were played fall together.
+        """
+        if type(problem) is not Regression or problem.width > 1:
+            return problem, self
+        if self.latest is None or not problem.mass.any():
+            return problem, self
+        estimates, mass = self.latest.on(problem), problem.mass
+        errors, apart = problem.target - estimates, estimates - mass @ estimates / mass.sum()
+        shift, error = float(mass @ errors / mass.sum()), float(noise / mass.sum()) ** 0.5
+        others = mass * (problem.task != np.bincount(problem.task, mass).argmax())
+        if np.sign(shift) * (others @ errors) <= (noise * others.sum()) ** 0.5:
+            return problem, self  # Only the task with most rows shows it.
+        if mass @ (apart * (errors + _SLOPE_LOST * apart)) < 0:
+            return problem, self  # The estimates no longer tell the good rows from the bad.
+        fall, rise = self.shifts
+        if abs(shift) > _SHIFT_IS_KEPT * error:
+            fall, rise = max(fall, -shift - error), max(rise, shift - error)
+        if _SHIFT_COUNTS * error < abs(shift) < 2 * min(fall, rise):
+            problem = evolve(problem, target=problem.target - shift)
+        return problem, evolve(self, shifts=(fall, rise))
 
     def tested(self, problem: Problem, rounds: int, noise: float) -> Trend:
         """The trend on a ``problem`` that is not yet learned, which so many ``rounds`` made.
@@ -84,7 +117,7 @@ class Trend:
                 # fading is steep, since stale rows also mislead where the bandit no longer plays.
                 kept = max((1 + gain / moved) ** -4, 3 ** (1.5 - gain / error), _LEAST_KEPT)
             untested, sums = 0, sums if gain > 0 else (0.0, 0.0, 0.0)
-        return Trend(self.earlier, self.latest, self.rounds + rounds, untested, sums, kept)
+        return evolve(self, rounds=self.rounds + rounds, untested=untested, sums=sums, kept=kept)
 
     def _sums_with(self, problem: Any) -> tuple[float, ...]:
         if self.earlier is None or self.latest is None or self.earlier is self.latest:
@@ -111,5 +144,5 @@ class Trend:
             return self  # Answers that are choices do not move by degrees.
         latest = Estimates.of(fitted, problem)
         if self.latest is None or self.kept < 1 or self.rounds > _WINDOW * age:
-            return Trend(self.latest or latest, latest, kept=self.kept)
-        return Trend(self.earlier, latest, self.rounds, self.untested, self.sums)
+            return Trend(self.latest or latest, latest, kept=self.kept, shifts=self.shifts)
+        return evolve(self, latest=latest)

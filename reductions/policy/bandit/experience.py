@@ -202,8 +202,8 @@ class Experience:
         def solve(fitted: Predictor | None, induced: Problem, seed: int) -> Predictor:
             if fitted is None or self.rounds < _ROUNDS_UNWATCHED:
                 return learner.update(fitted, induced, seed)
-            trend = next(earlier, Trend()).tested(induced, len(problem), noise)
-            fitted, trend = trend.faded(learner, fitted)
+            induced, trend = next(earlier, Trend()).levelled(induced, noise)
+            fitted, trend = trend.tested(induced, len(problem), noise).faded(learner, fitted)
             fitted = learner.update(fitted, induced, seed)
             trends.append(trend.following(fitted, induced, self.age))
             return fitted

@@ -65,6 +65,18 @@ def test_fading_again_and_again_keeps_it_sound():
     assert share_right(bandit, turn) > 0.5
 
 
+@pytest.mark.slow
+def test_rates_that_rise_and_fall_together_stop_passing_for_drift(tmp_path):
+    bandit, pay, ages = rd.Bandit(ACTIONS, random_state=0), noisy(), []
+    for week in range(8):
+        days(bandit, 2, 0, lambda right, low=week % 2: pay(right) - 0.3 * low, 400, seed=week)
+        rd.save(bandit, tmp_path / "bandit")
+        ages.append((bandit := rd.load(tmp_path / "bandit"))._learned[0].age)
+    assert np.diff(ages[3:]).tolist() == [800] * 4
+    assert share_right(bandit) > 0.8
+    assert share_right(days(bandit, 30, 1, pay, 100), turn=1) > 0.7
+
+
 @pytest.mark.parametrize("keys", [["reward"], ["action", "reward"]])
 def test_a_sorted_log_does_not_pass_for_drift(keys):
     X, action = contexts(1500), np.random.default_rng(0).choice(ACTIONS, 1500)
