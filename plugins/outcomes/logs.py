@@ -274,7 +274,12 @@ def generator(epsilon: Any, seed: Any) -> np.random.Generator:
     """For exploring, once ``epsilon`` is checked."""
     if not is_share(epsilon):
         raise InputError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-    return _unseeded() if seed is None else np.random.default_rng(seed)
+    try:
+        return _unseeded() if seed is None else np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state is an integer from 0 or a generator, not {seed!r}"
+        ) from None
 
 
 def is_estimated(log: Array) -> bool:

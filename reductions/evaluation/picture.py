@@ -47,7 +47,7 @@ def draw_gains(curve: GainCurve, path: str | PathLike[str] | None) -> Figure:
         values, spending, [point.value for point in curve.points], _BLUE, "targeted by the policy"
     )
     random = [point.random for point in curve.points]
-    _band(values, spending, random, _GREY, "the same actions, at random", "--")
+    _band(values, spending, random, _GREY, "the same spending, at random", "--")
     _band(gains, spending, [point.gain for point in curve.points], _BLUE, "")
     gains.axhline(0, color=_GREY, linewidth=1.6, linestyle="--")
     _title(values, f"Mean reward, with 95% intervals from {curve.rows:,} logged rows")

@@ -13,6 +13,7 @@ from reductions.core.checks import is_finite, is_share
 from reductions.core.inverse import block_slices
 from reductions.data.menus import Menu
 from reductions.plugins.explorers import as_explorer
+from reductions.plugins.outcomes.logs import generator
 
 _ROUNDING = 1e-10
 _HALVINGS = 30
@@ -47,7 +48,7 @@ class Plan:
     def drawn(self, seed: Any) -> tuple[Array, Array]:
         """An action for each row, and its propensity. The cost is within one row's of expected."""
         menu, chances = self.menu, self.chances
-        options = _balanced_draw(chances, menu.costs, np.random.default_rng(seed))
+        options = _balanced_draw(chances, menu.costs, generator(0, seed))
         is_same = menu.codes == menu.codes[np.arange(len(menu)), options, None]
         return menu.actions(options), (chances * is_same).sum(axis=1).clip(max=1)
 

@@ -296,7 +296,7 @@ def _about_actions(case: _Case, plan: Plan | None, labels: Array) -> Iterator[tu
         if plan is not None and is_open.any():
             cost = plan.menu.costs[np.arange(len(answer)), answer]
             if np.ptp(cost[is_open]):
-                yield f"the cost of {name}", np.where(is_open, cost, cost[is_open].max())
+                yield f"the cost of {name}", np.where(is_open, cost, np.nan)
 
 
 def _fullest(X: Features) -> Array:

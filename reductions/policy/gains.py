@@ -46,7 +46,8 @@ class GainPoint:
         spending: The mean cost a row of the actions that `allocate` gives for it, on average.
         shares: The share of the rows that gets each action, by its label as text.
         value: The mean reward of those actions. Their cost is not taken off.
-        random: That of the same actions handed out at random, for the same cost.
+        random: That of the same actions handed out at random, for the same cost. Of slates, only
+            the level of spending is, and each row gets its best slate at that level.
         gain: The paired difference between the two.
         rate: The predicted reward that one more unit of cost would bring. Charging every action
             this many times its cost leads a policy to spend about this budget.
@@ -120,7 +121,7 @@ class GainCurve:
             ]
             for p in self.points
         ]
-        notes = ["At random: the same actions, at the same cost, given to rows drawn at random."]
+        notes = ["At random: the same levels of spending, given to rows drawn at random."]
         if point := self.at_budget:
             largest = [f"{cell(name)} ({share:.1%})" for name, share in point.shares.items()]
             shares = ", ".join(largest[:_SHOWN]) + " and so on" * (len(largest) > _SHOWN)

@@ -110,6 +110,8 @@ class Tree:
     names: Sequence[str]
     actions: Array
     is_masked: bool = False
+    of_actions: Sequence[str] = ()
+    """The columns that are about an action, and have a gap where it is not allowed."""
 
     @classmethod
     def of(cls, model: Model, names: Sequence[str] | None = None) -> Tree | None:
@@ -129,21 +131,21 @@ class Tree:
     ) -> tuple[Tree, Features, float]:
         """To some ``actions``, with its features, and the share of rows on which it agrees.
 
-        It may name ``more`` columns. One of True and False says whether an action is allowed.
+        It may name ``more`` columns. One of True and False says whether an action is allowed, and
+        one of numbers has a gap where it is not.
         """
         actions, X = as_labels(actions, "the action"), tables_of(as_features(X))[0]
         if len(actions) != X.shape[0]:
             raise InputError(f"X has {X.shape[0]} rows, but there are {len(actions)} actions")
         (encoder, features), width = Encoder().fit(X), X.shape[1]
         names = column_names(width, getattr(X, "columns", None) if names is None else names)
-        meanings = encoder.meanings(width) + [
-            Meaning(width + place, flag="allowed" if column.dtype == bool else None)
-            for place, column in enumerate(more.values())
-        ]
-        if more:
-            features = beside(
-                {"context": features, "more": 1.0 * np.column_stack([*more.values()])}
-            )
+        meanings, parts = encoder.meanings(width), {"context": features}
+        for place, column in enumerate(more.values(), width):
+            is_gap, most = np.isnan(column), float(np.nanmax(column))
+            flag = "allowed" if column.dtype == bool else None
+            meanings.append(Meaning(place, flag=flag, fill=most if is_gap.any() else None))
+            parts[str(place)] = np.where(is_gap, most, column)[:, None]
+        features = beside(parts) if more else features
         label, labels = commonest(actions, _MOST_ACTIONS)
         problem = Multiclass.from_sample(features, label=label.clip(0), k=max(len(labels), 2))
         tree: Any = Rules(depth).train(problem.take(label >= 0), 0)
@@ -153,7 +155,7 @@ class Tree:
             leaf._replace(share=float(share), scores=leaf.scores[: len(labels)])
             for leaf, share in zip(tree.leaves(), shares, strict=True)
         ]
-        return cls(leaves, meanings, [*names, *more], labels), features, agreement
+        return cls(leaves, meanings, [*names, *more], labels, False, [*more]), features, agreement
 
     def rules(self, effects: Array | None = None, is_held_out: bool = False) -> RuleSet:
         """With any `effects_of` its leaves."""
@@ -165,7 +167,10 @@ class Tree:
         tests: dict[str, list[tuple[Meaning, _Range]]] = defaultdict(list)
         for feature, span in leaf.ranges.items():
             tests[self.meanings[feature].subject(self.names)].append((self.meanings[feature], span))
-        condition = " and ".join(_condition(subject, own) for subject, own in tests.items())
+        condition = " and ".join(
+            _condition(subject, own, "not allowed" if subject in self.of_actions else "missing")
+            for subject, own in tests.items()
+        )
         columns = dict.fromkeys(self.names[self.meanings[each].column] for each in leaf.ranges)
         actions, (other, value, low, high) = self.actions.tolist(), figures
         effect = () if np.isnan(other) else (actions[int(other)], Estimate(value, (low, high)))
@@ -194,7 +199,7 @@ def _action(label: Any) -> str:
     return f"{label:.6g}" if isinstance(label, float) and label % 1 else str(label)
 
 
-def _condition(name: str, tests: list[tuple[Meaning, _Range]]) -> str:
+def _condition(name: str, tests: list[tuple[Meaning, _Range]], gap: str) -> str:
     """What a leaf asks of one column, from what it asks of the features made of that column."""
     excluded = []
     for meaning, (low, _) in tests:
@@ -211,7 +216,7 @@ def _condition(name: str, tests: list[tuple[Meaning, _Range]]) -> str:
                 f"{above} < " * bool(above) + f"{name} ≤ {below}" if below else f"{name} > {above}"
             )
             takes_gaps = not excluded and meaning.fill is not None and low < meaning.fill <= high
-            return f"({text} or missing)" if takes_gaps else text
+            return f"({text} or {gap})" if takes_gaps else text
     return f"{name} is {'not' if len(excluded) == 1 else 'none of'} {', '.join(excluded)}"
 
 

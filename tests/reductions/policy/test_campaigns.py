@@ -264,3 +264,22 @@ def test_candidates_in_the_shell_cost_what_their_table_or_their_tags_say(tmp_pat
         found = answer(f"describe {campaign}")
         assert {each["action"]: each["share"] for each in found["actions"]} == pytest.approx(shares)
         assert all(rule["effect"] for rule in found["rules"])
+
+
+def test_a_rule_on_a_cost_says_that_it_takes_rows_without_the_action():
+    rng = np.random.default_rng(0)
+    X, action = rng.normal(size=(1000, 1)), rng.choice(["call", "none"], 1000)
+    policy = rd.PolicyLearner(estimator="ridge").fit(X, rd.feedback(action, action == "call", 0.5))
+    cost, can = rng.choice([1, 3], 1000), rng.random(1000) < 0.6
+    how = {"costs": {"call": cost, "none": 0}, "budget": np.mean(can & (cost == 1)), "depth": 1}
+    rules = rd.describe(policy, X, allowed=np.column_stack([can, can | True]), **how).rules
+    assert {rule.condition: rule.share for rule in rules} == {
+        "the cost of call ≤ 1": np.mean(can & (cost == 1)),
+        "(the cost of call > 1 or not allowed)": np.mean(~can | (cost > 1)),
+    }
+
+
+@pytest.mark.parametrize("seed", [-1, "a"])
+def test_a_bad_seed_is_refused(seed):
+    with pytest.raises(rd.InputError, match="random_state"):
+        rd.allocate([[0, 1]], None, [0, 1], 1, epsilon=0.1, random_state=seed)
