@@ -10,7 +10,7 @@ from reductions.plugins.design import tournament
 from reductions.plugins.design.code import DesignedCode
 from reductions.plugins.design.code_search import require_small
 from reductions.plugins.design.tournament import DesignedTournament
-from reductions.plugins.losses import TableCosts, names_in
+from reductions.plugins.losses import TableCosts
 from reductions.plugins.multiclass import Tournament
 from reductions.plugins.weighting import Costing
 from reductions.registry import DesignRequest, Proposal, find_chains, hookimpl
@@ -22,7 +22,7 @@ def codes(request: DesignRequest) -> Iterator[Proposal]:
     """The linear code with the least pairwise constant, for a table of losses and regression."""
     if request.table is None or request.target is not core.Regression:
         return
-    link, lower = DesignedCode(**_arguments(request.table)).designed(request.show)
+    link, lower = DesignedCode(table=require_small(request.table)).designed(request.show)
     rows = [["regression", "share", *(link.classes or range(len(link.table)))]]
     for number, (share, targets) in enumerate(zip(link.shares, link.targets, strict=True), 1):
         rows.append([number, share / sum(link.shares), *targets])
@@ -30,11 +30,6 @@ def codes(request: DesignRequest) -> Iterator[Proposal]:
     if abs(constant - link.constant) > min(1e-12 * link.constant, 1e-9):
         constant = _in_six_digits(link.constant * (1 - 1e-12), ceil)
     yield Proposal(link, constant, _in_six_digits(lower, floor), "linear codes", rows)
-
-
-def _arguments(table: Any) -> dict[str, Any]:
-    require_small(table)
-    return {"table": table, **names_in(table)}
 
 
 def _in_six_digits(value: float, rounded: Callable[[Fraction], int]) -> Fraction:
@@ -63,7 +58,7 @@ def registered(request: DesignRequest) -> Iterator[Proposal]:
         found = find_chains(request.source, request.target, request.k)
         yield from (Proposal(each.chain) for each in found)
     elif request.target is not core.Regression:  # No chain does better there than a code.
-        link = TableCosts(**_arguments(request.table))
+        link = TableCosts(table=require_small(request.table))
         found = find_chains(core.CostSensitive, request.target, len(link.table[0]))
         yield from (Proposal(link @ each.chain) for each in found)
 

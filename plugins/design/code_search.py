@@ -4,7 +4,7 @@ Subsets of the classes suffice as targets, and the dual of their `best_shares` g
 Doing as well with few targets is a local search.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -23,21 +23,22 @@ _MOST_RESTARTED, _MOST_MOVED = 20, 150
 """Numbers of targets: the local search starts only once past the first, and not past the second."""
 
 
-def require_small(table: Any) -> None:
-    """Refuse a table past the limits, before anything is made of it."""
+def require_small(table: Any) -> Any:
+    """The ``table``. One past the limits is refused before anything is made of it."""
     shape: Any = getattr(table, "shape", ())
+    if isinstance(table, list | tuple) and table and isinstance(table[0], Sized):
+        shape = len(table), len(table[0])
     if len(shape) == 2 and (shape[0] > MOST_CLASSES or shape[1] > MOST_ANSWERS):
         raise InputError(
             f"a design is for at most {MOST_CLASSES} classes and {MOST_ANSWERS} answers, not "
             f"{shape[0]:,} and {shape[1]:,}; the chain CostRegression takes any number"
         )
+    return table
 
 
 def best_code(given: Any, show: Callable[[str], object]) -> tuple[Code, float]:
     """A code for the ``given`` table, with whole shares, and a bound under every constant."""
-    table = np.array(given)
-    require_small(table)
-    losses, rank = centred(table)
+    losses, rank = centred(np.array(require_small(given)))
     if not rank:
         raise InputError("the same answer is best for every class, by as much: nothing to learn")
     scale, rng = abs(losses).max(), np.random.default_rng(0)

@@ -60,6 +60,10 @@ def as_table(table: Any) -> Any:
     """A ``table`` of losses, checked, as nested tuples. ``None`` stays as it is."""
     if table is None:
         return None
+    if isinstance(table, Mapping) or core.is_sparse(table):
+        raise InputError(
+            f"a table of losses is an array or a data frame, not a {type(table).__name__}"
+        )
     if isinstance(table, np.ma.MaskedArray):
         table = np.ma.filled(table.astype(float), np.nan)
     losses = checks.numbers(table, "the loss", _KNOWN)
@@ -68,6 +72,8 @@ def as_table(table: Any) -> Any:
             "a table of losses needs a row for each true class and a column for each answer, "
             f"with at least two of each, but its shape is {losses.shape}"
         )
+    if (largest := abs(losses).max()) and not 1e-100 <= largest <= 1e100:
+        raise InputError(f"the largest loss is {largest:g}; use a unit that puts it nearer to 1")
     return checks.as_tuples(losses)
 
 
@@ -76,6 +82,20 @@ def names_in(table: Any) -> dict[str, Any]:
     if not core.is_frame(table):
         return {}
     return {"classes": [*getattr(table, "index", ())], "answers": [*table.columns]}
+
+
+class _Named(tuple[Any, ...]):
+    """A checked table, until its link has taken the ``names`` of the data frame that it was."""
+
+    names: dict[str, Any]
+
+
+def _with_names(table: Any) -> Any:
+    if not core.is_frame(table):
+        return as_table(table)
+    named = _Named(as_table(table))
+    named.names = names_in(table)
+    return named
 
 
 def _literals(labels: Any) -> tuple[Any, ...]:
@@ -99,11 +119,15 @@ class ForTable(core.Reduction[LossTable, T]):
         answers: The names of its columns.
     """
 
-    table: Any = field(default=None, converter=as_table)
+    table: Any = field(default=None, converter=_with_names)
     classes: tuple[Any, ...] = field(default=(), converter=_literals)
     answers: tuple[Any, ...] = field(default=(), converter=_literals)
 
     def __attrs_post_init__(self) -> None:
+        if isinstance(self.table, _Named):
+            for name, names in self.table.names.items():
+                object.__setattr__(self, name, getattr(self, name) or _literals(names))
+            object.__setattr__(self, "table", tuple(self.table))
         shape = np.shape(self.table) or (0, 0)
         for name, names, count in zip(
             ("classes", "answers"), (self.classes, self.answers), shape, strict=True
@@ -137,7 +161,7 @@ def padded(table: Array, rows: int, columns: int) -> Array:
 class TableCosts(ForTable[CostSensitive]):
     """Turns each class into its row of the table, as costs. ``reg = unit·r``.
 
-    The ``unit`` is 1 or, if a class's losses are far apart, the power of ten below that gap.
+    The ``unit`` is the power of ten below the widest gap in a row, or 1 if that is near.
 
     Args:
         table: The losses, indexed ``[class, answer]``.
@@ -146,7 +170,7 @@ class TableCosts(ForTable[CostSensitive]):
     """
 
     kinds: ClassVar[dict[Any, Any]] = {LossTable: CostSensitive}
-    table: Any = field(converter=as_table)
+    table: Any = field(converter=_with_names)
 
     def encode(self, problem: LossTable, seed: int) -> CostSensitive:
         table = np.array(self.table)
@@ -167,4 +191,5 @@ class TableCosts(ForTable[CostSensitive]):
 
     @property
     def _unit(self) -> float:
-        return float(10 ** np.floor(np.log10(np.ptp(self.table, axis=1).max(initial=1))))
+        gap = np.ptp(self.table, axis=1).max() or 1
+        return 1.0 if 0.01 <= gap < 1 else float(10 ** np.floor(np.log10(gap)))

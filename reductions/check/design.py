@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
 from reductions._console import progress
+from reductions._files import write_text
 from reductions._text import abridged, printable, table
 from reductions.check.proof import Proof, prove
 from reductions.core import ChainError, InputError, Reduction
@@ -49,7 +49,7 @@ class Design:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the chain's text to ``path``. Where a command takes a chain, it takes that file."""
-        Path(path).write_text(f"{self.chain}\n", encoding="utf-8")
+        write_text(path, f"{self.chain}\n")
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as plain data, ready for JSON."""

@@ -122,6 +122,9 @@ def test_an_estimator_asks_for_a_code_by_name():
         (1 - np.eye(33), "at most 32 classes"),
         (np.broadcast_to(0, (50_000, 50_000)), "at most 32 classes"),
         ([[0, 1]], "at least two"),
+        (TRIAGE * 1e200, "use a unit"),
+        (TRIAGE * 1e-200, "use a unit"),
+        (TRIAGE.to_dict(), "not a dict"),
         ([[0, 1], [3, 4]], "nothing to learn"),
         (TRIAGE.set_axis(["a", "a", "b"]), "distinct names"),
     ],
@@ -243,3 +246,66 @@ def test_the_shell_designs_saves_and_trains(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text("class,pass,block\nfine,0,\nfraud,50,0\n")
     assert (refused := run("design t.csv")).exit_code == 2
     assert "line 2" in refused.output
+
+
+@slow
+@pytest.mark.parametrize("unit", [Fraction(1, 10**15), Fraction(1, 10**9), 10**9])
+def test_the_unit_of_the_losses_only_scales_a_binary_design(unit):
+    table = np.array([[0, 1, 5], [2, 0, 1], [7, 3, 0]]) * float(unit)
+    assert float(rd.design(table, "binary").constant / unit) == pytest.approx(11, rel=1e-9)
+
+
+@slow
+def test_a_forbidden_answer_keeps_the_filter_tree():
+    found = rd.design([[0, 1, 5], [2, 0, 1], [1e9, 3, 0]], "binary")
+    assert found.subproblems == 2
+    assert found.constant <= 2e9
+
+
+@pytest.mark.parametrize("link", [rd.DesignedCode, rd.TableCosts])
+def test_a_link_takes_the_names_of_a_data_frame(link):
+    named = link(table=TRIAGE)
+    assert named == link(table=TRIAGE.to_numpy(), classes=TRIAGE.index, answers=TRIAGE.columns)
+    assert rd.chain(str(named)).links == (named,)
+
+
+def designed_from(path, monkeypatch, *flags):
+    """The shell's result, and the tables that it passed on."""
+    tables = []
+    monkeypatch.setattr(rd, "design", lambda table, *_: tables.append(table) or {})
+    return CliRunner().invoke(main, ["design", str(path), *flags]), tables
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (",0,1\n0,0,1\n1,4,0\n", []),
+        ("true,0,1\n0,0,1\n1,4,0\n", []),
+        ("no,yes,class\n0,1,0\n4,0,1\n", []),
+        ("stage,wait,treat\n0,0,1\n1,4,0\n", ["--label", "stage"]),
+        (None, []),
+    ],
+)
+def test_the_shell_finds_the_column_of_classes(text, flags, tmp_path, monkeypatch):
+    if text:
+        (path := tmp_path / "t.csv").write_text(text)
+    else:  # Parquet has the index last.
+        frame = pd.DataFrame({"wait": [0, 4], "treat": [1, 0]}, ["0", "1"])
+        frame.to_parquet(path := tmp_path / "t.parquet")
+    _, [table] = designed_from(path, monkeypatch, *flags)
+    assert (table.to_numpy().tolist(), [*table.index]) == ([[0, 1], [4, 0]], ["0", "1"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c\n0,1,5\n2,0,1\n7,3,0\n",
+        "0,1,2\n1,0,1\n2,1,0\n",
+        "a,0,1,5\nb,2,0,1\nc,7,3,0\n",
+        ",class,0,1\n0,0,0,1\n1,1,4,0\n",
+    ],
+)
+def test_the_shell_takes_no_losses_for_names(text, tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text(text)
+    result, tables = designed_from(tmp_path / "t.csv", monkeypatch)
+    assert (result.exit_code, tables) == (2, [])
