@@ -264,6 +264,24 @@ def takes_sparse_features(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None
         expect_close(one, other, "sparse features must give what dense ones do")
 
 
+def treats_extremes_alike(link: Link, kind: Kind, sizes: Sizes = (3, 4)) -> None:
+    """Nothing is capped or dropped at a huge or tiny mass, nor in a sample of extreme values."""
+    k, rng, samples = next(_sizes_taken(link, kind, sizes)), np.random.default_rng(0), []
+    for _ in range(_SEEDS):
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            exact = kind.from_distribution(distributions.draw(kind, k, rng, wide=True, most=12))
+            settled = link.settle(link.accept(exact), 0)
+            expected = induced_totals(settled, exact)
+            for scale in (2.0**-40, 2.0**40):
+                found = induced_totals(settled, evolve(exact, mass=scale * exact.mass)) / scale
+                expect_close(found, expected, "scaling the masses must scale the induced ones")
+            sample = evolve(exact, exact=False)
+            samples.append([expected, *(induced_totals(settled, sample, seed) for seed in (0, 1))])
+    if all(np.array_equal(one, other) for _, one, other in samples):  # It draws nothing at random.
+        for expected, found, _ in samples:
+            expect_close(found, expected, "a sample of extreme values must give what a table does")
+
+
 def is_deterministic(link: Link, kind: Kind, sizes: Sizes = _USUAL) -> None:
     for exact in _problems(link, kind, sizes):
         sample = evolve(exact, exact=False)

@@ -20,7 +20,8 @@ def expect(holds: Any, law: str) -> None:
 
 def expect_close(actual: Any, desired: Any, law: str, within: float = 1e-9) -> None:
     expect(np.shape(actual) == np.shape(desired), f"{law} (the shapes differ)")
-    np.testing.assert_allclose(actual, desired, rtol=0, atol=within, equal_nan=False, err_msg=law)
+    relative = 1e-11 if within else 0  # Large numbers round more coarsely.
+    np.testing.assert_allclose(actual, desired, relative, within, equal_nan=False, err_msg=law)
 
 
 def noiseless(kind: Kind, k: int, contexts: int, rng: np.random.Generator) -> Problem:

@@ -127,7 +127,9 @@ class Exact:
 
     def tidy(self, value: Fraction) -> Fraction:
         """Where the tables were rounded, so is this: to a small fraction, or else upwards."""
-        return (small(float(value)) or rounded_up(value, 11)) if self.slack and value else value
+        if not (self.slack and value):
+            return value
+        return small(float(value)) or rounded_up(value - value / 10**15, 11)
 
 
 def by_multipliers(tables: Linear, multipliers: Array | None, is_attack: bool = False) -> Claim:
@@ -151,6 +153,12 @@ def by_multipliers(tables: Linear, multipliers: Array | None, is_attack: bool = 
     rest = exact.most(short.max(axis=(0, 1)), own, scale)
     require(rest is not None, "an outcome without mass is not covered")
     return evolve(claim, slope=Fraction(y.sum(axis=3).max(initial=0), scale), floor=rest or ZERO)
+
+
+def ratio_of_units(tables: Linear) -> Fraction:
+    """The source's largest gap in loss over the oracle's, since a link may restate the losses."""
+    lost, paid = (float(abs(each).max(initial=0)) or 1 for each in (tables.need, tables.gain))
+    return small(lost / paid) or Fraction(f"{lost:.15g}") / Fraction(f"{paid:.15g}")
 
 
 def _at_best(tables: Quadratic, share: Array, decoder: Array, is_attack: bool) -> tuple[Any, ...]:

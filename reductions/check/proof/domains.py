@@ -249,7 +249,7 @@ def _between(kind: Kind, k: int, corners: Columns) -> Columns:
         low, high = corners[name].min() * (name != "weight"), corners[name].max()
         level = low + (high - low) * rng.choice([0, 0.25, 0.5, 0.5, 0.9, 1], shape)
         base = np.where(rng.random(shape) < 0.6, level, start[name])
-        start[name] = base + (toward[name] - base) * 10.0 ** -rng.integers(1, 10, shape)
+        start[name] = base + (toward[name] - base) * 10.0 ** -rng.integers(1, 12, shape)
         parts[1][name] = parts[1][name].clip(low, high)
         grid = np.arange(steps + 1).reshape(-1, *shape[1:]) + np.zeros(swept[name].shape)
         swept[name] = low + (high - low) * rng.permuted(grid, axis=0) / steps

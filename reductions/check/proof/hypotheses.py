@@ -19,7 +19,11 @@ from reductions.core import (
 )
 from reductions.core.incremental import Link
 from reductions.core.trace import Trace
-from reductions.testing.reduction_laws import TABLE_LAWS, takes_sparse_features
+from reductions.testing.reduction_laws import (
+    TABLE_LAWS,
+    takes_sparse_features,
+    treats_extremes_alike,
+)
 from reductions.testing.support import induced_totals, noiseless
 
 _PROBES = 2000
@@ -90,15 +94,18 @@ def _is_inside(known: Problem, ranges: dict[str, Any], problem: Problem) -> bool
 
 
 def attack_laws(chain: Link, trace: Trace) -> None:
-    for link, calls in zip(chain.links, trace.stages, strict=False):
+    for link, calls, made in zip(chain.links, trace.stages, trace.stages[1:], strict=False):
         kind, k = type(calls[0].problem), calls[0].problem.k
-        for law in TABLE_LAWS if _is_ours(link) else (*TABLE_LAWS, takes_sparse_features):
+        further = () if _is_ours(link) else (takes_sparse_features, treats_extremes_alike)
+        for law in (*TABLE_LAWS, *further):
             try:
                 law(link, kind, (max(k, 2) if k < 16 else 5,))
             except AssertionError as error:
                 raise OutOfReach(f"{link} fails the plugin kit's law {law.__name__}") from error
         _attack_seeds(calls[0])
-        if operator_of(link) and link.only_k is None:
+        # A link for two classes may follow an operator. A plugin's kind may be slow to solve.
+        follows = further and kind.fixed_k() == 2 and is_built_in(type(made[0].problem))
+        if follows or (operator_of(link) and link.only_k is None):
             _attack_many_games(Subject(link, kind))
 
 
@@ -162,7 +169,11 @@ def _probes(recorder: Recorder, D: Array, d: Array, best: Array) -> tuple[Array,
         scores = estimates @ D.T + d
         second, first = np.argsort(scores, axis=1)[:, -2:].T
         v, lead = D[first] - D[second], np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
-        lead += rng.choice([-1e-8, 1e-8], _PROBES) * (1 + scale[:, 0])
+        lead += (
+            rng.choice([-1e-8, 1e-8, -1e-10, 1e-10], _PROBES)
+            * (1 + scale[:, 0])
+            * max(1, abs(D).max())
+        )
         step = lead / (v**2).sum(axis=1).clip(1e-30) * v.any(axis=1)
         estimates[::2] -= (step[:, None] * v)[::2]
     return estimates, scale

@@ -108,6 +108,10 @@ $k$ actions adds an expected weight of at most 1.""",
 taken. If that is not the best choice, and their values differ by $g$, then the errors of the two
 estimates add up to at least $g$. So their squares add up to at least $g^2/2$. Each of the two has
 the mass $M$ of the context or, in a log that is not weighted, the share $1/k$ of it.""",
+    "ordered classes": r"""A class loses 1 for each of the $k-1$ thresholds that lie between it and
+the label. So its regret is that of the answers ``above'' at the thresholds below it, and at no
+others. What ``above'' saves does not grow from one threshold to the next, so any other answers with
+as many ``above'' have no less regret.""",
     "orthonormal code": _CODE,
     "orthogonal code": _CODE,
 }

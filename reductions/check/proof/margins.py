@@ -9,9 +9,9 @@ from reductions.check.proof.domains import Outcomes, OutOfReach
 from reductions.check.proof.recording import Recorder
 from reductions.core import Array
 
-_PLAIN = np.array([0.25, 0.5, 1, 2, 4])
+_PLAIN = np.outer([1, 2, 2.5, 3, 4, 5, 6, 7.5, 8], [0.01, 0.1, 1, 10, 100]).ravel()
 _HUGE = np.geomspace(1e3, 1e30, 28)
-_SIZES = np.concatenate([[0], _PLAIN, np.geomspace(1e-5, 30, 3000), [1e-12, 50, 100, 300], _HUGE])
+_SIZES = np.concatenate([[0], _PLAIN, np.geomspace(1e-5, 30, 3000), [1e-12], _HUGE])
 """The sizes of the scores that are tried."""
 _KNOTS = np.array([ZERO, *(rounded_up(Fraction(x), 4) for x in np.geomspace(1e-3, 0.99, 800)), ONE])
 

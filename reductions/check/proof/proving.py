@@ -147,6 +147,8 @@ class _Attempt:
                 found.append(Proof(*about, None, "out of reach", str(error)))
             if found[-1].verdict != "out of reach":
                 return self._attacked(found[-1], k)
+        if _LARGEST_TRIED < k <= _LARGEST_CERTIFIED and not any(p.certificate for p in found):
+            found.reverse()  # The certificate's obstacle says more than that no theorem applies.
         return self._attacked(next((each for each in found if each.certificate), found[0]), k)
 
     def _by_certificates(self, k: int) -> Proof:

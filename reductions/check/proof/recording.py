@@ -201,7 +201,8 @@ class Recorder:
         context = np.zeros(count, dtype=np.intp)
         if shuffle and isinstance(source.X, np.ndarray) and not any(self._contexts):
             context = rng.integers(16, size=count)
-            source = evolve(source, X=rng.normal(size=(16, 3)), rows=context[source.task])
+            X = rng.normal(size=(16, 3)) * 100.0 ** rng.choice([0, 0, 1, 3], (16, 1))
+            source = evolve(source, X=X, rows=context[source.task])
         source = self.chain.accept(source)
         oracle = _Scripted(answers, source.X, self._contexts)
         replay = Replay(self.chain.links, oracle, _as_before, lambda _, *call: oracle.train(*call))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog, minimize
 
+from reductions.check.proof.checking import ratio_of_units
 from reductions.check.proof.recording import Linear, Quadratic
 from reductions.core import Array
 
@@ -39,7 +40,12 @@ def multipliers(tables: Linear) -> Array | tuple[int, int]:
         if (solved := _least(tables, chunk)) is None:
             return next((b, a) for b, a in chunk if _least(tables, np.array([[b, a]])) is None)
         y[tuple(chunk.T)] = solved
-    return _fractions(y)
+    for unit in (1, ratio_of_units(tables)):  # Small fractions, perhaps in the link's own unit.
+        rounded = _fractions(y / float(unit)) * unit
+        covered = np.einsum("brco,bcoz->brz", rounded.astype(float), tables.gain)
+        if (tables.need <= covered + 1e-13 * max(1, tables.need.max())).all():
+            return rounded
+    return np.asarray(np.frompyfunc(lambda v: Fraction(f"{v:.15f}"), 1, 1)(y.clip(min=0)))
 
 
 def _least(tables: Linear, pairs: Array) -> Array | None:
@@ -50,6 +56,7 @@ def _least(tables: Linear, pairs: Array) -> Array | None:
     for b, rival in pairs:
         gain = tables.gain[b].reshape(tasks * others, -1)
         rows = np.unique(np.vstack([gain, tables.need[b, rival]]), axis=1).T
+        rows /= abs(rows).max(axis=1, keepdims=True).clip(1e-10)  # Else it drops small entries.
         covers = np.column_stack([-rows[:, :-1], np.zeros(len(rows))])
         blocks.append(sparse.csr_array(np.vstack([covers, caps])))
         limits += [-rows[:, -1], np.zeros(tasks)]

@@ -118,6 +118,14 @@ def _few_answers(recorder: Recorder, book: Book) -> Step:
     domain, oracles, declared = recorder.domain, recorder.oracles(), recorder.trace.bound()
     tables, y = recorder.linear(domain.corners, oracles), None
     has_floor = declared.consistency == "up to a floor"
+    lost, paid = _unit_of(tables.need), _unit_of(tables.gain)
+
+    def in_units(each: Linear) -> Linear:
+        errors = each.errors / np.array([[lost], [paid]], dtype=float)
+        need, gain = each.need / float(lost), each.gain / float(paid)
+        return each._replace(need=need, gain=gain, errors=errors)
+
+    tables = in_units(tables)
 
     def solve() -> Array:
         found = _one_for_one(tables, has_floor) if recorder.cells == 1 else None
@@ -136,10 +144,13 @@ def _few_answers(recorder: Recorder, book: Book) -> Step:
     if y is None and claim.error is None:
         raise Inconsistent(f"under {recorder.chain}, an oracle without error leaves some")
     some = domain.between.some(max(12, int(200_000 * len(domain.corners) / tables.need.size)))
-    found = partial(checking.by_multipliers, recorder.linear(some, oracles, True), y, True)
+    between = in_units(recorder.linear(some, oracles, True))
+    found = partial(checking.by_multipliers, between, y, True)
     if claim.error is not None and y is not None and not claim.covers(found()):
         claim = evolve(claim, error=None)  # Its regret bound may hold even so.
     _attack(claim, found)
+    slope, error = (each and each * lost / paid for each in (claim.slope, claim.error))
+    claim = evolve(claim, slope=slope, error=error, floor=claim.floor * lost)
     rule = "errors" if y is None else "multipliers"
 
     def cases() -> Any:
@@ -151,18 +162,16 @@ def _few_answers(recorder: Recorder, book: Book) -> Step:
 def _one_for_one(tables: Linear, has_floor: bool) -> Array | None:
     """Multipliers for a link that keeps the answers: a rival is covered by the nearest answer."""
     gain = np.concatenate([0 * tables.gain[:, 0, :1], tables.gain[:, 0]], axis=1)
-    ratio = abs(tables.need).max() / (abs(gain).max() or 1)
-    unit = 10 ** round(np.log10(max(ratio, 1)))  # The link may restate the losses in a larger unit.
-    unit = unit if abs(ratio - unit) < 1e-12 * unit else 1
+    unit = checking.ONE if has_floor else checking.ratio_of_units(tables)
     nearest = []
-    for needs, gains in zip(tables.need / unit, gain, strict=True):
+    for needs, gains in zip(tables.need / float(unit), gain, strict=True):
         short = (needs[:, None] - gains) / tables.own.clip(1e-300)
         apart = abs(short).max(axis=2)
         if not has_floor and apart.min(axis=1).max() > 1e-11:
             return None
         nearest.append((short.max(axis=2).clip(0) + 1e-6 * apart).argmin(axis=1))
     chosen = np.array(nearest)[:, :, None, None] == np.arange(1, gain.shape[1])
-    return np.asarray(np.array([checking.ZERO, Fraction(unit)])[chosen * 1])
+    return np.asarray(np.array([checking.ZERO, unit])[chosen * 1])
 
 
 def _affine(recorder: Recorder) -> Array | None:
@@ -384,12 +393,19 @@ def _growth(recorder: Recorder, outcomes: Outcomes) -> Fraction:
 
 
 def _games(table: Any, outcomes: Outcomes) -> Outcomes:
-    """Every pair of choices in every outcome, either way round."""
+    """Every pair of choices in every outcome, either way round.
+
+    Tied costs sit out, but they are corners of the costs that do play.
+    """
     pairs = all_pairs(table)
     games = Outcomes.of(pairs)
     if isinstance(table, PartialLabel):  # Two actions' rows stand for the whole of their context.
         games = Outcomes(pairs, np.repeat(outcomes.mass, len(games) // len(outcomes)))
     games, own = games.distinct(), OWN_CHOICE.get(type(table))
+    if not own and len(games):
+        row = games.take(np.arange(1)).table.take(np.arange(1))
+        ties = (evolve(row, costs=np.full((1, 2), end)) for end in range_of(table))
+        games = joined([games, *map(Outcomes.of, ties)])
     columns = games.table.columns
     turned = {own: 1 - columns[own]} if own else {"costs": columns["costs"][:, ::-1]}
     return joined([games, evolve(games, table=evolve(games.table, **turned))]).distinct()

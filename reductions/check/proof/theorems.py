@@ -20,6 +20,7 @@ from reductions.core.problem import Kind
 from reductions.core.trace import Trace
 from reductions.plugins import costs, multiclass, partial_label
 from reductions.plugins.labels import LabelSet
+from reductions.plugins.losses import Ordinal, OrdinalThresholds
 from reductions.plugins.operators import Knockout, RoundRobin
 from reductions.plugins.vectors import OutputCode
 from reductions.plugins.weighting import Costing
@@ -33,6 +34,7 @@ _THEOREMS: dict[Any, str] = {
     costs.CostRegression: "a regression for each choice",
     multiclass.OneHot: "a regression for each choice",
     multiclass.Tournament: "flow of defeats",
+    OrdinalThresholds: "ordered classes",
     OutputCode: "orthogonal code",
     costs.FilterTree: "knockout on cost gaps",
     costs.CostGapAllPairs: "round robin on cost gaps",
@@ -47,6 +49,7 @@ _KINDS = (
     core.VectorRegression,
     core.ClassProbability,
     LabelSet,
+    Ordinal,
 )
 """The kinds that those theorems are about. Another's losses or views may differ at any size."""
 _SETTLING = Knockout.settle, partial_label.OffsetTree.settle
@@ -86,7 +89,7 @@ def theorem_for(link: Link) -> Any:
 def require_theorems(kind: Kind, small: Trace, large: Trace) -> None:
     """Every link whose problem grows between two traces must have one."""
     if kind not in _KINDS:
-        raise OutOfReach(f"no theorem says what a {kind.kind} problem is at every size")
+        raise OutOfReach(f"no theorem says what the kind {kind.kind} is at every size")
     for one, other in zip(small.stages[:-1], large.stages[:-1], strict=True):
         if one[0].problem.k != other[0].problem.k:
             theorem_for(one[0].predictor.reduction)  # type: ignore[attr-defined]

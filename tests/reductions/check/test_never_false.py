@@ -137,6 +137,58 @@ class WrapsHugeScores(rd.HingeLoss):
         return ((scores > 0) & (scores < 1000)) * 1
 
 
+@frozen
+class ClipsInSamples(rd.BinaryOffset):
+    def gain(self, problem):
+        return (problem.reward - 0.5) / problem.propensity.clip(0 if problem.exact else 0.001)
+
+
+@frozen
+class PassesOn(Reduction[Binary, Binary]):
+    keeps_answers = True
+    least_mass: float = 0
+    most_mass: float = np.inf
+    tasks: int = 2**40
+
+    def encode(self, problem, seed):
+        mass = problem.mass.clip(max=self.most_mass) * (problem.mass >= self.least_mass)
+        return evolve(problem, mass=mass, task=problem.task % self.tasks)
+
+    def bound(self, problem):
+        return Bound()
+
+
+@frozen
+class AboveAHalf(Reduction[Binary, Regression]):
+    unit: float = 1
+    cut: float = 0.5
+
+    def encode(self, problem, seed):
+        return problem.recast(Regression, target=self.unit * problem.label)
+
+    def decode(self, answers):
+        return (answers.at(0) > self.cut * self.unit) * 1
+
+    def bound(self, problem):
+        return Bound()
+
+
+@frozen
+class BothCosts(Reduction[CostSensitive, WeightedBinary]):
+    """Each cost votes for the other choice, so two high costs weigh 2."""
+
+    keeps_answers, only_k = True, 2
+    tolerance: float = 0
+
+    def encode(self, problem, seed):
+        twice = problem.take(np.tile(np.arange(len(problem)), 2))
+        weight = problem.costs.T.ravel() * (np.ptp(twice.costs, axis=1) >= self.tolerance)
+        return twice.recast(WeightedBinary, label=np.repeat([1, 0], len(problem)), weight=weight)
+
+    def bound(self, problem):
+        return Bound()
+
+
 @pytest.mark.parametrize(
     ("chain", "k"),
     [
@@ -149,6 +201,13 @@ class WrapsHugeScores(rd.HingeLoss):
         (undeclared(FailsOnSomeSeeds), 3),
         (rd.OffsetTree() @ undeclared(CapsWeights), 200),
         (undeclared(WrapsHugeScores), 2),
+        (rd.RoundRobin(undeclared(ClipsInSamples)), 3),
+        (rd.OffsetTree() @ rd.Costing() @ PassesOn(least_mass=1e-9), 3),
+        (rd.OffsetTree() @ rd.Costing() @ PassesOn(most_mass=1000), 3),
+        (rd.AllPairs() @ PassesOn(tasks=2**16), 400),
+        (AboveAHalf(cut=0.5 + 1e-9), 2),
+        (AboveAHalf(unit=1e-4, cut=0.4999), 2),
+        (rd.Knockout(BothCosts(tolerance=1e-10)), "all"),
         (IgnoresConfounding(), 3),
         (ClaimsMasks(), 3),
         (WrongOnFullSets(), 6),
@@ -327,3 +386,48 @@ def test_a_link_that_is_wrong_on_sparse_features_is_not_proved(link, k):
     proof = rd.prove(link @ rd.Costing(), k)
     assert not proof.proved
     assert "takes_sparse_features" in proof.reason
+
+
+@pytest.mark.parametrize(
+    ("chain", "bound"),
+    [
+        (rd.Knockout(BothCosts()), "reg ≤ 2(k−1)·r"),
+        (rd.RoundRobin(BothCosts()), "reg ≤ k(k−1)·r"),
+        (rd.AllPairs() @ PassesOn(), "reg ≤ (k−1)·r"),
+        ("OrdinalThresholds", "reg ≤ (k−1)·r"),
+    ],
+    ids=str,
+)
+def test_a_sound_link_is_proved_for_every_k(chain, bound):
+    proof = rd.prove(chain, "all")
+    assert (proof.proved, str(proof.bound)) == (True, bound)
+    assert proof.latex().isascii()
+
+
+def test_large_targets_pass_the_laws():
+    check(AboveAHalf(unit=1234567.89))
+
+
+@frozen(eq=False, kw_only=True, repr=False)
+class HingeAtThree(Scored):
+    kind = "hinge-at-three"
+
+    def loss(self, answers):
+        return np.maximum(0, 3 - self.margins(answers))
+
+    def best(self, cell, cells):
+        against, favour = abs(self.masses(cell, cells))
+        return np.where(favour > against, 3.0, -3.0)
+
+
+@frozen
+class ByWideSign(Reduction[Binary, HingeAtThree]):
+    decode, bound = BySign.decode, BySign.bound
+
+    def encode(self, problem, seed):
+        return problem.recast(HingeAtThree, label=problem.label)
+
+
+def test_a_hinge_with_another_margin_gets_its_own_constant():
+    proof = rd.prove(ByWideSign())  # A score of 0 costs 3, and the best 3·(1 − θ).
+    assert (proof.constant, proof.floor, proof.has_root) == (Fraction(1, 3), 0, False)
