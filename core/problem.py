@@ -210,8 +210,12 @@ class Problem(ABC):
     @classmethod
     def size_of(cls, distribution: Distribution) -> int:
         """The ``k`` of ``distribution``: the kind's fixed one, a column's width, or its ``k=``."""
-        widths = [column.shape[1] for column in distribution.columns.values() if column.ndim == 2]
-        k = cls.fixed_k() or (widths[0] if widths else distribution.k)
+        widths = {name: c.shape[1] for name, c in distribution.columns.items() if c.ndim == 2}
+        if (stated := distribution.k) and {*widths.values()} - {stated}:
+            drawn = cls.draw(np.arange(1), stated, np.random.default_rng(0))
+            # A column that the kind draws with another width than k does not show k.
+            widths = {n: w for n, w in widths.items() if np.shape(drawn.get(n, 0))[1:] != (w,)}
+        k = cls.fixed_k() or next(iter(widths.values()), stated)
         if k is None:
             raise InputError(f"a {cls.kind} distribution needs k=, its number of classes")
         return k

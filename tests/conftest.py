@@ -31,6 +31,7 @@ def pytest_collection_modifyitems(items):
     costly = ("obeys_", "long_table", "keeps_tasks_apart", "treats_a_sample")
     costly += ("without_noise", "in_any_order", "linear_in_mass", "resumable_training")
     costly += ("is_deterministic", "row_by_row", "either_type", "degenerate", "follows_mass")
+    costly += ("extremes_alike",)
     for item in items:
         if item.originalname == "test_built_in" and any(law in item.name for law in costly):
             item.add_marker("slow")

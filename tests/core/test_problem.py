@@ -53,3 +53,12 @@ def test_a_bad_distribution(arguments, message):
     arguments = {"rewards": [[0, 1], [1, 0]], **arguments}
     with pytest.raises(rd.InputError, match=message):
         PartialLabel.from_distribution(rd.Distribution("aa", **arguments))
+
+
+def test_a_column_of_fixed_width_does_not_set_the_size():
+    class Fined(Multiclass):
+        @classmethod
+        def draw(cls, context, k, rng):
+            return {"label": 0 * context, "fines": rng.random((len(context), 2))}
+
+    assert Fined.size_of(rd.core.Distribution([0], k=4, label=[3], fines=[[0.5, 1]])) == 4
