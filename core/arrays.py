@@ -159,9 +159,10 @@ def derive_seed(seed: int, *path: int) -> int:
 
 def random_seed(random_state: Any) -> int:
     """A seed from ``random_state``: an integer, a ``RandomState``, or ``None`` for NumPy's own."""
-    if isinstance(random_state, int | np.integer):
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
         random_state = np.random.RandomState(random_state)
     source = np.random if random_state is None else random_state
     if not hasattr(source, "randint"):
-        raise InputError(f"random_state is an integer or a RandomState, not {random_state!r}")
+        wanted = "an integer from 0 to 2³²−1 or a RandomState"
+        raise InputError(f"random_state is {wanted}, not {random_state!r}")
     return int(source.randint(2**31 - 1))

@@ -70,7 +70,7 @@ def require(good: Array, values: Array, name: str, rule: str, columns: Any = Non
     """
     if not good.all():
         row, *column = (int(i) for i in np.unravel_index(np.argmin(good), good.shape))
-        value = np.asarray(values[(row, *column)]).item()
+        value = np.asarray(values[(row, *column)]).tolist()
         named = column[:1] if columns is None else [list(columns)[column[0]]]
         raise RowError(f"{name} is {value!r:.80}, but {rule}", row, *named)
 

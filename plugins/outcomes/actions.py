@@ -52,6 +52,7 @@ from reductions.plugins.outcomes.logs import ENOUGH_ROWS, Logs, is_estimated
 from reductions.plugins.outcomes.propensities import (
     DUE_ROWS,
     estimated_propensities,
+    require_chance,
     require_explored,
     require_room,
 )
@@ -148,6 +149,7 @@ class FixedActions(Logs):
         )
         if stated is None:
             learned._refuse_real_values()
+        require_chance(learned.totals[:, 0], learned.propensities)
         if learned.is_masked:
             require_room(learned.propensities, learned.offered.low, learned.rows)
         else:
@@ -180,7 +182,7 @@ class FixedActions(Logs):
         if len(self.untried):
             unlogged = self.classes[self.untried].tolist()
             warn([f"the log never took {unlogged}, so nothing is known of those rewards"])
-        require_explored(self.totals, self.propensities)
+        require_explored(self.totals)
 
     def doubts(self) -> Iterator[str]:
         yield from super().doubts()

@@ -97,7 +97,9 @@ class OfferedActions(SharedActions):
             return None
         return Candidates(np.zeros((2, 1)), np.zeros((2, 1))), feedback([0, 1], [0, 0], 0.5)
 
-    def summary(self, X: Candidates, y: Array) -> Sums:
+    def summary(self, X: Features, y: Array) -> Sums:
+        if not isinstance(X, Candidates):
+            raise InputError(f"a {self.kind.kind} problem needs X as rd.Candidates")
         if "actions" in self.settings or "allowed" in keys_of(y):
             raise InputError(
                 "Candidates say what each row is offered, so give no actions= or allowed="

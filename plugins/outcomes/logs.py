@@ -52,7 +52,7 @@ class Logs(LoggedOutcomes):
     """``y`` is what `feedback` returns.
 
     Args:
-        rewards: The span of those so far.
+        rewards: The span of those so far. Once they differ, it only shows that they do.
         effects: If the policy is a tree of rules, their `effects_of` on the training rows.
     """
 
@@ -105,7 +105,10 @@ class Logs(LoggedOutcomes):
         return Sums(rewards=Span.of(y["reward"]))
 
     def learned(self, summary: Sums, classes: Any = None) -> Self:
-        return evolve(super().learned(summary), rewards=self.rewards + summary["rewards"])
+        span = (
+            self.rewards + summary["rewards"]
+        )  # Its ends are two rows' own, so they are not kept.
+        return evolve(super().learned(summary), rewards=Span(0, 1) if span.width else span)
 
     def require_enough(self) -> None:
         if not self.rewards.width:

@@ -150,7 +150,11 @@ def _ascending(labels: Array) -> Array:
     if len(values) > 2 and (values % 1 == 0).all() and (abs(values) < 2**53).all():
         step = int(np.gcd.reduce(np.diff(whole := np.sort(values.astype(int)))))
         if len(values) < np.ptp(whole) // max(step, 1) + 1 <= 2 * len(values) + 10:
-            return np.arange(whole[0], whole[-1] + 1, step)
+            every = np.arange(whole[0], whole[-1] + 1, step)
+            if isinstance(labels[0], str):  # Those that occur keep their spelling.
+                every = every.astype(str).astype(object)
+                every[(values.astype(int) - whole[0]) // step] = labels
+            return every
     return labels[np.argsort(values)]
 
 

@@ -57,7 +57,17 @@ def require_listed(propensity: Array, sizes: Array) -> None:
         )
 
 
-def require_explored(totals: Array, propensities: Span) -> None:
+def require_chance(taken: Array, propensities: Span) -> None:
+    """Refuse a log whose propensities are all 1, though it has often ``taken`` each action."""
+    k = len(taken)
+    if propensities.low == 1 and np.count_nonzero(taken) > 1 and taken[taken > 0].min() >= DUE_ROWS:
+        raise InputError(
+            f"every propensity is 1, so no row could have taken another action; with {k} equally "
+            f'likely ones that should be 1/{k}, or else {_WAY_OUT}, or "estimate"'
+        )
+
+
+def require_explored(totals: Array) -> None:
     """Refuse a whole log whose propensities do not fit the actions that it took.
 
     ``totals`` has for each action the rows that took it, and their sums of 1/p and of 1/p².
@@ -65,11 +75,6 @@ def require_explored(totals: Array, propensities: Span) -> None:
     (rows, inverse, squares), k = totals.sum(axis=0), len(totals)
     if totals[totals[:, 0] > 0, 0].min() < DUE_ROWS:  # There may be more that it has yet to take.
         return
-    if propensities.low == 1 and np.count_nonzero(totals[:, 0]) > 1:
-        raise InputError(
-            f"every propensity is 1, so no row could have taken another action; with {k} equally "
-            f'likely ones that should be 1/{k}, or else {_WAY_OUT}, or "estimate"'
-        )
     # The inverse propensities average the number of actions that a row could take.
     if inverse - _STANDARD_ERRORS * np.sqrt(squares) > 1.25 * k * rows:
         raise InputError(

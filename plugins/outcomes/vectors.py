@@ -269,7 +269,7 @@ class Numbers(_Vectors):
 
     def vectors(self, y: Any) -> Array:
         """A column for each target. A frame that has training's may have them in any order."""
-        is_named = isinstance(y, Matrix) and {*y.columns.tolist()} == {*self.classes.tolist()}
+        is_named = isinstance(y, Matrix) and bool({*y.columns.tolist()} & {*self.classes.tolist()})
         columns = np.asarray(in_column_order(y, self.classes, "y") if is_named else y)
         if (columns := columns.reshape(len(y), -1)).shape[1] != (k := len(self.classes)):
             raise InputError(f"y has {columns.shape[1]} targets a row, but training had {k}")

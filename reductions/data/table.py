@@ -40,6 +40,8 @@ from reductions.data.times import (
     to_durations,
 )
 
+_PLAIN: Any = int, float, np.integer, np.floating, np.bool_
+
 
 @attrs.frozen(eq=False)
 class Table:
@@ -197,6 +199,8 @@ def _cells(column: Any) -> Cells:
         raise InputError(
             f"column {column.name!r} holds lists or dicts ({error}); leave it out"
         ) from None
+    if not is_category and all(isinstance(v, _PLAIN) and abs(v) < 2**53 for v in values):
+        return as_cells(np.append(np.asarray(values, float), np.nan)[codes])  # True beside 1.
     cells = as_cells(strings([*map(spelling, values)]).take(from_numpy(codes, codes < 0)))
     return cells.dictionary_encode() if is_category else cells
 

@@ -204,3 +204,35 @@ def test_a_stray_word_among_numbers_is_a_gap_or_an_error():
 def test_a_chain_that_lacks_its_first_link():
     with pytest.raises(rd.ChainError, match="put OneHot first"):
         rd.ReductionClassifier("OutputCode").fit(X, CLASS)
+
+
+def test_a_column_of_true_beside_1_holds_numbers():
+    y = np.arange(40) % 2
+    frame = pd.DataFrame({"flag": pd.Series([*map(bool, y[:20]), *y[20:].tolist()], dtype=object)})
+    assert rd.ReductionClassifier().fit(frame, y).score(pd.DataFrame({"flag": y}), y) == 1
+
+
+def test_lists_of_labels_are_refused_with_the_way_out():
+    with pytest.raises(rd.InputError, match=r"row 0.*\['a', 'b'\].*MultiLabelBinarizer"):
+        rd.MultilabelClassifier().fit(X[:2], pd.Series([["a", "b"], ["c"]]))
+
+
+def test_targets_that_share_some_names_are_not_matched_by_position():
+    Y = pd.DataFrame(X[:, :2] / 2, columns=["a", "b"])
+    with pytest.raises(rd.InputError, match=r"\['b', 'c'\], not \['a', 'b'\]"):
+        rd.ReductionRegressor().fit(X, Y).partial_fit(X, Y.set_axis(["b", "c"], axis=1))
+
+
+def test_ordered_classes_keep_their_spelling_across_a_gap():
+    y = np.array(["1", "2", "10"])[CLASS]
+    assert rd.Model(loss="absolute").fit(X, y).predict(X).tolist() == y.tolist()
+
+
+def test_a_seed_out_of_range_is_refused_by_name():
+    with pytest.raises(rd.InputError, match="random_state"):
+        rd.Bandit([1, 2], random_state=-1)
+
+
+def test_candidates_problems_need_candidates():
+    with pytest.raises(rd.InputError, match=r"rd\.Candidates"):
+        rd.Model(source="candidate-label").fit(X, rd.feedback(CLASS, CLASS, 1 / 3))

@@ -188,3 +188,9 @@ def test_a_column_that_sets_the_actions_on_offer_or_most_of_the_reward_is_no_lea
         allowed=np.arange(4) // 2 == contexts[["half"]].to_numpy(),
     )
     assert len(ridge().fit(contexts, y).classes_) == 4
+
+
+def test_an_update_refuses_propensities_of_1_as_a_fit_does():
+    action = np.arange(60) % 2
+    with pytest.raises(rd.InputError, match="every propensity is 1"):
+        rd.PolicyLearner(estimator="ridge").partial_fit(np.eye(60), rd.feedback(action, action, 1))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -84,3 +85,14 @@ def test_a_file_without_a_fitted_attribute_fails_on_loading(model, path, rewrite
     rewrite('"encoder_"', '"coder_"')
     with pytest.raises(rd.InputError, match="lacks 'encoder_'"):
         rd.load(path)
+
+
+def test_a_file_does_not_hold_the_greatest_reward(tmp_path):
+    rng = np.random.default_rng(0)
+    X, reward = rng.normal(size=(200, 2)), rng.lognormal(3, 1, 200)
+    policy = rd.PolicyLearner(estimator="ridge").fit(
+        X, rd.feedback(np.arange(200) % 2, reward, 0.5)
+    )
+    rd.save(policy, tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as file:
+        assert str(reward.max())[:9].encode() not in file.read("model.json")
