@@ -56,6 +56,7 @@ def test_regret_reaches_zero(source, skewed, k):
 
 
 @pytest.mark.parametrize("logging", [[0.25] * 4, [0.1, 0.5, 0.25, 0.15]])
+@pytest.mark.slow
 def test_the_four_contexts_that_defeat_a_tree_without_filtering(logging):
     """The best pair, (.7, .6), does not hold the best action, .9."""
     means = np.array([(0.9, 0.1, 0.7, 0.6), (0.1, 0.9, 0.6, 0.7), (0.7, 0.6, 0.9, 0.1)])

@@ -231,6 +231,7 @@ def test_a_plugins_proposal_is_not_believed(monkeypatch):
     assert (type(found.chain), found.constant) == (rd.OrdinalThresholds, 2)
 
 
+@pytest.mark.slow
 def test_the_shell_designs_saves_and_trains(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "t.csv").write_text(",pass,block,review\nfine,0,5,1\nfraud,50,0,1\n")

@@ -102,6 +102,7 @@ def test_listing_the_formats_imports_no_table_library():
         ("xlsx", pd.DataFrame.to_excel),
     ],
 )
+@pytest.mark.slow
 def test_reading_imports_only_the_libraries_that_it_needs(file, name, content):
     if callable(content):
         content(pd.DataFrame({"x": [0.5, None], "y": ["a", "b"]}), path := f"a.{name}")

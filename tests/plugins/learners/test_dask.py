@@ -61,6 +61,7 @@ def test_predictions_equal_the_local_ones_and_X_is_sent_once(client, rank, X, le
     assert [[item.shape for item in data] for data in sent] == [[X.shape]]
 
 
+@pytest.mark.slow
 def test_the_cluster_is_idle_after_a_fit_and_keeps_X_until_the_caller_drops_it(client, rank, X):
     X, others = 1.0 * (X > 0), set(client.who_has())  # Flags reach the learner without a copy.
     with parallel_config(backend="dask"):
@@ -77,6 +78,7 @@ def test_the_cluster_is_idle_after_a_fit_and_keeps_X_until_the_caller_drops_it(c
     assert key not in client.futures
 
 
+@pytest.mark.slow
 def test_a_fit_inside_a_worker_stays_there(client, X):
     model = rd.ReductionClassifier("AllPairs", ExtraTreesClassifier(2), random_state=0)
     y = np.arange(len(X)) % 4

@@ -31,6 +31,7 @@ def test_registering_the_learners_imports_none_of_them():
     assert modules == {f"{learners.__name__}.by_name"}
 
 
+@pytest.mark.slow
 def test_predicting_on_dense_features_needs_only_numpy(rng, pose, tmp_path):
     cases = []
     for X in rng.normal(size=(300, 3)), one_hot(rng, 300, 220):
@@ -65,6 +66,7 @@ def test_predicting_on_dense_features_needs_only_numpy(rng, pose, tmp_path):
     ],
     ids=["dense", "sparse"],
 )
+@pytest.mark.slow
 def test_training_ridge(convert, unused):
     code = f"""
 import numpy as np

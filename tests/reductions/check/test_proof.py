@@ -82,6 +82,7 @@ def test_inconsistency_comes_with_a_witness():
         ("PartialRegression(single=True)", 2, "reg ≤ √(4·r)"),
     ],
 )
+@pytest.mark.slow
 def test_link_by_link(chain, k, bound):
     proof = rd.prove(chain, k)
     assert (proof.proved, str(proof.bound)) == (True, bound)
@@ -115,6 +116,7 @@ def test_out_of_reach_says_why(chain, reason, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_false_bound_is_refuted_however_narrowly(chain):
     proof = rd.prove(chain, 4)
     assert (proof.proved, proof.witness.replay().claim.broken) == (False, True)
@@ -193,6 +195,7 @@ def test_conjectures(constants, formula):
     assert conjecture(constants) == formula
 
 
+@pytest.mark.slow
 def test_a_proof_says_where_it_beats_the_composed_bound(certificate_only):
     text = str(rd.prove("InversePropensity ∘ FilterTree ∘ Costing", 4))
     assert "that is reg ≤ 8·r\nCertified   reg ≤ 6·r" in text

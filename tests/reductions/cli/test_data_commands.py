@@ -211,6 +211,7 @@ def test_compare_ranks_by_rows_held_out():
     assert board["winner"] == "PartialRegression, ridge"
 
 
+@pytest.mark.slow
 def test_models_that_were_fitted_in_python():
     log = pd.read_csv("log.csv")
     rd.save(rd.ReductionClassifier().fit(log[["city"]], log.north), "m")

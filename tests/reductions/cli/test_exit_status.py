@@ -41,6 +41,7 @@ def test_a_closed_pipe():
         "audit AllPairs -k 4096",
     ],
 )
+@pytest.mark.slow
 def test_a_job_that_cannot_fit(command, tmp_path):
     if not command.startswith("audit"):
         command = f"train - --format csv --features x -o {tmp_path / 'm'} {command}"

@@ -53,6 +53,7 @@ def test_audit_draws_saves_and_replays(tmp_path):
     assert json.loads(replayed.stdout)["witness"] == json.loads(found.stdout)["witness"]
 
 
+@pytest.mark.slow
 def test_a_broken_bound_exits_with_1(monkeypatch):
     claims = installed().reductions._claims
     monkeypatch.setitem(claims, "DoesNotFilter", [("tests", DoesNotFilter)])
@@ -92,6 +93,7 @@ def test_bad_input_exits_with_2(arguments, message):
     ],
     ids=" ".join,
 )
+@pytest.mark.slow
 def test_explaining_imports_no_heavy_library(arguments):
     script = (
         "import sys; from reductions.cli import main; main(standalone_mode=False);"

@@ -133,6 +133,7 @@ def test_every_door_gives_the_same_scores(seed, left_out):
         ("open", "nothing", "allowed says that the row could not take it"),
     ],
 )
+@pytest.mark.slow
 def test_every_door_refuses_a_bad_row_alike_and_says_where_it_is(column, value, cause):
     rows = log(0).astype({column: str if isinstance(value, str) else float})
     rows.loc[310, column] = value

@@ -152,6 +152,7 @@ def test_two_updates_at_once_are_both_learned():
     assert rd.load("m").model_.outcomes_.rows == 4 * N
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_earlier_file_whole(monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

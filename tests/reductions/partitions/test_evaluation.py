@@ -29,6 +29,7 @@ def policy(logged):
 
 
 @pytest.mark.parametrize("method", ["ips", "snips", "dr"])
+@pytest.mark.slow
 def test_a_fitted_policy_and_a_baseline(cut, logged, policy, method):
     X, y = logged(1500)
     parted = rd.evaluate(policy, cut(X, *ENDS), cut(y, 700), method, baseline="offer 1")

@@ -37,6 +37,7 @@ def test_the_units_of_reward_do_not_matter(automatic, shop):
     assert np.mean(rescaled.predict(shop.X) == automatic.predict(shop.X)) > 0.97
 
 
+@pytest.mark.slow
 def test_sparse_features(shop):
     X = sparse.csr_matrix((shop.best[:, None] == ["a", "b"]) * 1e-4)
     assert (rd.PolicyLearner(random_state=0).fit(X, shop.y).predict(X) == shop.best).all()

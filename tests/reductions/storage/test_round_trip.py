@@ -69,6 +69,7 @@ def fitted(name, X):
     return estimator(name + tail.get(target, ""), random_state=0).fit(X, y)
 
 
+@pytest.mark.slow
 def test_every_reduction_and_the_automatic_policy_predict_alike_in_a_new_process(X, tmp_path):
     # No estimator explores. The rest of these have round trips in their own tests, as have the
     # links that need arguments.

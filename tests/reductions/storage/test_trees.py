@@ -35,6 +35,7 @@ def test_ones_own_forest_keeps_its_settings(X, classes, path):
 
 
 @pytest.mark.filterwarnings("ignore::reductions.ReductionsWarning")
+@pytest.mark.slow
 def test_the_default_policy_needs_no_skops_even_to_estimate_propensities(X, path):
     action = np.arange(len(X)) % 2
     rd.save(
