@@ -42,9 +42,10 @@ bench: $(VENV)/.has-bench
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# pip would compile on one core, and the libraries' own tests too.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
-	$(BIN)/python -m compileall -q core plugins reductions registry
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".$(if $(filter base,$*),,[$*])"
+	-$(BIN)/python -m compileall -qq -j 0 -x /tests/ core plugins reductions registry $(VENV)/lib
 	touch $@
 
 $(LOWEST)/.has-test: pyproject.toml .ci/lowest.py
