@@ -17,7 +17,7 @@ test-slow: $(VENV)/.has-test
 # With the lowest versions that pyproject.toml allows. Models saved there must open in $(VENV).
 test-lowest: $(LOWEST)/.has-test $(VENV)/.has-test
 	$(LOWEST)/bin/reductions demo
-	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile \
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile -m "not packaging" \
 		tests/released tests/reductions/storage tests/reductions/estimators tests/plugins/formats
 	$(LOWEST)/bin/python .ci/upgrade.py save $(LOWEST)/models
 	$(BIN)/python .ci/upgrade.py check $(LOWEST)/models

@@ -27,11 +27,7 @@ def client():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The kit's costliest laws, for every built-in, would not fit in three minutes."""
-    costly = ("obeys_", "long_table", "keeps_tasks_apart", "treats_a_sample")
-    costly += ("without_noise", "in_any_order", "linear_in_mass", "resumable_training")
-    costly += ("is_deterministic", "row_by_row", "either_type", "degenerate", "follows_mass")
-    costly += ("extremes_alike",)
+    """Most of the kit's laws, for every built-in, would not fit in three minutes."""
     for item in items:
-        if item.originalname == "test_built_in" and any(law in item.name for law in costly):
+        if item.originalname == "test_built_in" and "makes_the_kinds" not in item.name:
             item.add_marker("slow")

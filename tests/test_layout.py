@@ -79,6 +79,7 @@ def imports():
     return found
 
 
+@pytest.mark.slow
 def test_there_are_no_import_cycles(imports):
     graph = {
         module: {f"{home}.{name}" if f"{home}.{name}" in imports else home for home, name in pairs}

@@ -126,6 +126,7 @@ def test_every_package_that_exports_names_is_in_the_reference():
 @pytest.mark.parametrize(
     "module", [name for name, path in source_modules().items() if b">>> " in path.read_bytes()]
 )
+@pytest.mark.slow
 def test_docstring_examples(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(import_module(module), verbose=False)

@@ -36,6 +36,7 @@ def assert_as_recorded(found, name):
 
 
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_released_model_predicts_as_it_did_also_when_saved_again(saved, tmp_path):
     if saved.suffix == ".xz":
         (tmp_path / saved.stem).write_bytes(lzma.decompress(saved.read_bytes()))

@@ -88,6 +88,7 @@ def test_a_fit_inside_a_worker_stays_there(client, X):
     assert work_done(client) == before + 2
 
 
+@pytest.mark.slow
 def test_sparse_and_memory_mapped_features(client, rank, X, tmp_path):
     np.save(tmp_path / "X.npy", X)
     for features in sparse.csr_array(X * (X > 1.5)), np.load(tmp_path / "X.npy", mmap_mode="r"):
@@ -104,6 +105,7 @@ def test_features_changed_in_place_are_sent_again(client, rank, X):
     assert_array_equal(remote, rank("ridge", X))
 
 
+@pytest.mark.slow
 def test_a_learners_error_comes_back(client, rank, X):
     with parallel_config(backend="dask"), pytest.raises(LearnerError, match="failed on task"):
         rank(KNeighborsClassifier(-1), X)

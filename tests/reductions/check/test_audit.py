@@ -70,6 +70,7 @@ def test_no_bound_is_not_a_pass():
     assert (report.holds, report.worst_ratio, report.verdict) == (None, None, "no bound")
 
 
+@pytest.mark.slow
 def test_the_report_says_whether_the_search_was_exhaustive():
     small, large = (rd.audit("OffsetTree ∘ Costing", k, effort=0.1) for k in (3, 40))
     assert small.searched.exhaustive
@@ -177,6 +178,7 @@ def test_the_lower_bound_does_not_bind_every_chain_under_pooling():
         rd.lower_bound("PartialRegression")
 
 
+@pytest.mark.slow
 def test_the_picture_draws_every_point_under_the_curve(tmp_path):
     figure = rd.audit("PartialRegression", 4, effort=0.1).plot(tmp_path / "audit.png")
     (axes,) = figure.axes

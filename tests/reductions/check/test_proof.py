@@ -53,6 +53,7 @@ class Undeclared(rd.AllPairs):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_constant_is_found(chain, k, constant):
     proof = rd.prove(chain, k)
     assert (proof.proved, type(proof.constant)) == (True, Fraction)

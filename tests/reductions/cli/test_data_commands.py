@@ -84,6 +84,7 @@ def test_other_ways_to_name_outcomes(outcomes):
     assert predictions("predict m -", input="city\nLima\nOslo\n") == ["NA", "007"]
 
 
+@pytest.mark.slow
 def test_the_automatic_policy_reports_its_choice():
     assert answer(f"train log.csv {LOGGED} -o m")["leaderboard"]["entries"]
     assert predictions("predict m new.csv") == ["NA", "007", "=1+1"]

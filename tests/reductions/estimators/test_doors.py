@@ -76,6 +76,7 @@ def doors(columns, folder):
 
 @settings(derandomize=True, deadline=None, max_examples=1)
 @given(seed=st.integers(0, 2**32 - 1))
+@pytest.mark.slow
 def test_a_model_from_any_door_predicts_the_same_through_every_other(tmp_path_factory, seed):
     folder, columns = tmp_path_factory.mktemp("doors"), table(seed)
     ways, y = doors(columns, folder), np.random.default_rng(seed).normal(size=70)

@@ -126,6 +126,7 @@ def test_spending_follows_sample_weights(trial):
     assert curve.at_budget.rate == pytest.approx(0.75, abs=0.02)
 
 
+@pytest.mark.slow
 def test_text_json_and_picture(plain, new_shop, tmp_path):
     curve = rd.gain_curve(
         plain, new_shop.X, new_shop.y, {"a": 1, "b": 1, "c": 0}, budget=0.25, steps=2

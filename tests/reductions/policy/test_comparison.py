@@ -96,6 +96,7 @@ def test_no_candidates_means_the_portfolio(automatic, shop):
     assert rd.compare(None, shop.X, shop.y, random_state=0) == automatic.leaderboard_
 
 
+@pytest.mark.slow
 def test_text_json_and_picture(automatic, tmp_path):
     board = automatic.leaderboard_
     names = [entry.name for entry in board.entries]

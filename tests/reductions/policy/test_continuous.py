@@ -34,6 +34,7 @@ X, Y = simulated(6000)
         pytest.param(None, None, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_it_finds_the_best_price(chain, learner, tmp_path):
     rd.save(
         rd.PolicyLearner(chain, learner, random_state=0).fit(X[:4000], Y[:4000]), tmp_path / "m"

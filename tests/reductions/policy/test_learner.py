@@ -31,6 +31,7 @@ def test_workers_and_pickling_change_nothing(automatic, shop):
     assert np.array_equal(again.decision_function(shop.X), automatic.decision_function(shop.X))
 
 
+@pytest.mark.slow
 def test_the_units_of_reward_do_not_matter(automatic, shop):
     y = rd.feedback(shop.y["action"], 1024 * shop.y["reward"] - 4096, 1 / 3)
     rescaled = rd.PolicyLearner(random_state=0).fit(shop.X, y)

@@ -68,6 +68,7 @@ def test_estimated_propensities_undo_confounding():
     assert any("estimated" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 def test_a_request_for_estimates_survives_slicing_and_reaches_the_leaderboard(shop):
     y = rd.feedback(shop.y["action"], shop.y["reward"], "estimate")
     policy = rd.PolicyLearner(random_state=0).fit(shop.X[:300], y[:300])
