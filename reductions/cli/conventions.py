@@ -1,7 +1,5 @@
 """What all commands have in common: errors, warnings, exit statuses and JSON."""
 
-import atexit
-import gc
 import io
 import json
 import os
@@ -18,7 +16,6 @@ BAD_INPUT = 2
 CRASH = 3
 INTERRUPTED, CLOSED_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = (
     "audit chains compare demo describe design evaluate explain gain list predict prove train"
 )
@@ -46,10 +43,6 @@ class Program(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # Formulas and labels need more than ASCII.
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-        if not args and kwargs.get("args") is None:  # The process is this program's own.
-            # Looking for cycles while modules load, and again at exit, takes a sixth of a second.
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-            atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
