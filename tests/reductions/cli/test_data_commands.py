@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import shlex
 import socket
 import sys
 from functools import partial
@@ -12,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from shell import answer, run
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import reductions as rd
-from reductions.cli import main
 from reductions.data import text
 
 LOGGED = "--action offer --reward won --propensity p --features city"
@@ -37,16 +35,6 @@ def files(tmp_path, monkeypatch):
     log = log.assign(won=(log.offer == log.best) * 1, north=(log.city == "Oslo") * 1)
     log.assign(lost=1 - log.won, south=1 - log.north).to_csv("log.csv", index=False)
     Path("new.csv").write_text("ID;CITY\n01;Lima\n@2;Oslo\n3;Rome\n")
-
-
-def run(command, status=0, **options):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def answer(command, **options):
-    return json.loads(run(f"{command} --json", **options).stdout)
 
 
 def predictions(command, **options):

@@ -1,17 +1,16 @@
 """Streams, samples and updates, on files that count as large because parts are made tiny."""
 
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from shell import answer, run
 
 import reductions as rd
-from reductions.cli import main, rows
+from reductions.cli import rows
 from reductions.data import file_partitions, partitions, text
 from reductions.plugins.formats import delimited, parquet
 from reductions.storage import read_manifest
@@ -19,16 +18,6 @@ from reductions.storage import read_manifest
 LOGGED = "--action offer --reward won --propensity p"
 RIDGE = "--learner ridge"
 N = 600
-
-
-def run(command, status=0, **options):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def answer(command, **options):
-    return json.loads(run(f"{command} --json", **options).stdout)
 
 
 def scores(model, file):
