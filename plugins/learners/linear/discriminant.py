@@ -20,6 +20,8 @@ _NEVER = -1e30
 _TINY = 1e-3
 """A scatter of standardised features that is added so that classes of one row have some."""
 _MOST_AGREEMENT, _USUAL_AGREEMENT, _FEW_ROWS = 0.95, 0.3, 5
+"""The first keeps a weight finite. The second is assumed where no class has two rows. A column's
+agreement is averaged with the mean of all columns, which counts as the third's number of rows."""
 
 
 @frozen
